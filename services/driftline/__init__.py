@@ -1,0 +1,1 @@
+"""driftline: live drift, contract and loop signals for multi-agent LLM systems."""
