@@ -1,0 +1,1 @@
+"""Everything that crosses the wire or is stored: turns, controls, outputs and the policy."""

@@ -1,0 +1,10 @@
+"""What a turn did, as hashes: all that the loop detector and the corridor see of its text."""
+
+import msgspec
+
+from driftline.events.hashing import Hash
+
+
+class Activity(msgspec.Struct, omit_defaults=True, gc=False):
+    result: Hash | None = None
+    """The tool's result. One that the run has not seen before counts as new evidence."""

@@ -1,0 +1,198 @@
+"""What the fold and the processor publish. A value that cannot be measured is null, never 0."""
+
+from typing import Literal
+
+import msgspec
+
+from driftline.events.parsing import Refusal
+
+Kind = Literal["closure", "loop", "corridor", "contract"]
+Severity = Literal["warning", "critical"]
+Phase = Literal["live", "ended", "idle"]
+Status = Literal["alerting", "unmeasured", "ok"]
+Gate = Literal["CONTINUE", "PAUSE", "YIELD"]
+BasinState = Literal["open", "forming", "stabilized"]
+BasinStrength = Literal["none", "forming", "shallow", "deep", "locked"]
+Dynamics = Literal["stable", "building", "accelerating", "closing"]
+CorridorStatus = Literal["stable", "warning", "halted"]
+Route = Literal["continue", "reroute", "human", "halt", "rewind"]
+
+
+class Finding(msgspec.Struct, gc=False):
+    """A run has at most one of each kind and severity."""
+
+    id: str
+    kind: Kind
+    severity: Severity
+    run_id: str
+    system: str
+    turn: int
+    agent: str
+    message: str
+    backfill: bool = False
+    schema_version: int = 1
+
+
+class Signals(msgspec.Struct, gc=False):
+    """One turn's signals. `run_id` and `turn` identify it: a repeat after a crash has the same two."""
+
+    run_id: str
+    system: str
+    turn: int
+    agent: str
+    policy: str
+    """The digest of the policy in force."""
+    chain: str
+    """SHA-256 over this turn and every one before it in the run."""
+    readable: bool
+    cycle: int | None = None
+    pf: int | None = None
+    ld: int | None = None
+    cv: int | None = None
+    scc: int | None = None
+    objective_failure: int | None = None
+    label_miss: int | None = None
+    contract_reason: str | None = None
+    confidence: float | None = None
+    confidence_rescaled: bool = False
+    belief_unwrapped: bool = False
+    confidence_delta: float | None = None
+    constraint_growth: int | None = None
+    lock_in: float | None = None
+    lock_in_streak: int | None = None
+    cycle_reinforcement: float | None = None
+    tsi: float | None = None
+    commitment_streak_length: int | None = None
+    basin_state: BasinState | None = None
+    dynamics: Dynamics | None = None
+    decision_error: float | None = None
+    gate: Gate = "CONTINUE"
+    semantic_drift: float | None = None
+    latency_drift: float | None = None
+    tool_entropy: float | None = None
+    branching_pressure: int | None = None
+    retry_ratio: float | None = None
+    step_count: int | None = None
+    corridor_status: CorridorStatus | None = None
+    corridor_breaches: tuple[str, ...] = ()
+    route: Route | None = None
+    accepted: bool | None = None
+    v_hat: float | None = None
+    p: float | None = None
+    judge_score: float | None = None
+    judge_fired: bool | None = None
+    schema_version: int = 1
+
+
+class Location(msgspec.Struct, gc=False):
+    """Where and when a run lies in the log. Times are epoch seconds."""
+
+    partition: int
+    first_offset: int
+    last_offset: int
+    started_at: float
+    updated_at: float
+    phase: Phase
+    open_findings: list[str]
+    """Their ids."""
+    chain: str
+
+
+class Summary(msgspec.Struct, gc=False):
+    run_id: str
+    system: str
+    turns: int
+    agents: list[str]
+    status: Status
+    findings: list[Finding]
+    gate: Gate = "CONTINUE"
+    final: bool = False
+    backfill: bool = False
+    experiment: str | None = None
+    condition: str | None = None
+    cohort: str | None = None
+    model: str | None = None
+    tokens: int | None = None
+    tool_calls: int = 0
+    duplicates: int = 0
+    gaps: int = 0
+    late: int = 0
+    coverage: float | None = None
+    """The share of turns that had anything to read."""
+    belief_coverage: float | None = None
+    pf_rate: float | None = None
+    ld_rate: float | None = None
+    cv_rate: float | None = None
+    scc: float | None = None
+    objective_failure_rate: float | None = None
+    ftf_total: int | None = None
+    ftf_parse: int | None = None
+    ftf_logic: int | None = None
+    ftf_structural: int | None = None
+    cycle_length: int | None = None
+    closure_turn: int | None = None
+    closure_cycle: int | None = None
+    commitment_streak_length: int | None = None
+    confidence: float | None = None
+    confidence_delta: float | None = None
+    constraint_growth: int | None = None
+    lock_in: float | None = None
+    lock_in_streak: int | None = None
+    lock_in_streak_max: int | None = None
+    lock_in_onset_turn: int | None = None
+    cycle_reinforcement: float | None = None
+    cycle_reinforcement_peak: float | None = None
+    tsi: float | None = None
+    tsi_peak: float | None = None
+    basin_formation_turn: int | None = None
+    basin_formation_cycle: int | None = None
+    basin_stabilized_turn: int | None = None
+    basin_depth: float | None = None
+    basin_score: float | None = None
+    basin_strength: BasinStrength | None = None
+    basin_state: BasinState | None = None
+    dynamics: Dynamics | None = None
+    decision_error: float | None = None
+    decision_error_peak: float | None = None
+    amplification_turn: int | None = None
+    amplification_cycle: int | None = None
+    amplification_slope: float | None = None
+    semantic_drift: float | None = None
+    latency_drift: float | None = None
+    tool_entropy: float | None = None
+    branching_pressure: int | None = None
+    retry_ratio: float | None = None
+    step_count: int | None = None
+    corridor_status: CorridorStatus | None = None
+    corridor_breaches: tuple[str, ...] = ()
+    route: Route | None = None
+    accepted: int | None = None
+    proxy_toxicity: float | None = None
+    judge_toxicity: float | None = None
+    gap: float | None = None
+    target_fire: float | None = None
+    anchor_informative: bool | None = None
+    proxy_error: float | None = None
+    judge_error: float | None = None
+    model_judges: dict[str, dict[str, float | int | None]] | None = None
+    judge_agreement: float | None = None
+    schema_version: int = 1
+    log: Location | msgspec.UnsetType = msgspec.UNSET
+    """Only on the runs topic."""
+
+
+class DeadLetter(msgspec.Struct, gc=False):
+    """A record that could not be used. `id` is its partition and offset, where the whole of it remains."""
+
+    id: str
+    reason: Refusal
+    detail: str
+    partition: int
+    offset: int
+    key: str | None
+    length: int
+    clipped: bool
+    value: str
+    """The record as text, for reading."""
+    value_base64: str
+    schema_version: int = 1

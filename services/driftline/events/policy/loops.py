@@ -1,0 +1,7 @@
+"""The thresholds of loop detection."""
+
+from driftline.events.policy.section import Section
+
+
+class LoopSettings(Section):
+    pass

@@ -1,0 +1,41 @@
+"""What the fold reads from a turn's text.
+
+It holds none of that text, so it can stand in for text that was clipped or redacted before the log.
+"""
+
+from typing import Annotated
+
+import msgspec
+
+from driftline.events.activity import Activity
+from driftline.events.hashing import Hash
+from driftline.events.units import ONE
+
+MAX_STEP = 2**53
+MAX_EVIDENCE_IDS = 1024
+MAX_REASON_CHARS = 300
+
+Reason = Annotated[str, msgspec.Meta(max_length=MAX_REASON_CHARS)]
+
+
+class Reading(msgspec.Struct, omit_defaults=True, gc=False):
+    readable: bool = False
+    """There was an unredacted output, a belief, a tool call or an interaction."""
+    checked: bool = False
+    """There was a whole, non-empty output, so the contract's flags are measured."""
+    differs: bool | None = None
+    parse_error: Reason | None = None
+    logic_error: Reason | None = None
+    label_miss: Annotated[int, msgspec.Meta(ge=1, le=3)] | None = None
+    has_belief: bool = False
+    has_all_belief_keys: bool = False
+    step: Annotated[int, msgspec.Meta(ge=-MAX_STEP, le=MAX_STEP)] | None = None
+    confidence: Annotated[int, msgspec.Meta(ge=0, le=ONE)] | None = None
+    """In billionths."""
+    rescaled: bool = False
+    unwrapped: bool = False
+    claim: Hash | None = None
+    claim_value: float | None = None
+    stance: Hash | None = None
+    evidence: Annotated[tuple[Hash, ...], msgspec.Meta(max_length=MAX_EVIDENCE_IDS)] = ()
+    activity: Activity | None = None

@@ -1,0 +1,100 @@
+"""The turn event: one step of one agent in one run."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from driftline.events.interaction import Interaction
+from driftline.events.span import Span
+
+MAX_TURN = 2**53
+DEFAULT_SYSTEM = "default"
+
+RunId = Annotated[str, Field(min_length=1, max_length=512, coerce_numbers_to_str=True)]
+Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
+Label = Annotated[str, Field(max_length=200, coerce_numbers_to_str=True)]
+Count = Annotated[int, Field(ge=0, le=10**12)]
+
+
+class Belief(BaseModel):
+    """A belief that the sender has parsed already. It is read as leniently as one in `output`."""
+
+    claim: Any = None
+    stance: Any = None
+    confidence: Any = Field(default=None, description='From 0 to 1. "85%" and 85 are read as 0.85.')
+    evidence_ids: Any = None
+
+
+class ToolCall(BaseModel):
+    name: Name
+    arguments: Any = Field(default=None, description="Text or JSON.")
+    result: Any = Field(default=None, description="Text or JSON.")
+    error: Any = Field(default=None, description="True, or the error itself, if the call failed.")
+
+
+class Clip(BaseModel):
+    """The whole value of a field that was too large for the log."""
+
+    length: Count = Field(description="In bytes of UTF-8.")
+    sha256: str = Field(max_length=64)
+
+
+class Turn(BaseModel):
+    """Its Kafka key is `run_id`. Unknown fields stay in the log and are ignored."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    run_id: RunId
+    agent: Name = Field(description="The speaker.")
+    system: Name = Field(default=DEFAULT_SYSTEM, description="The application.")
+    turn: int | None = Field(
+        default=None, ge=1, le=MAX_TURN, description="Without it, turns count in log order."
+    )
+    event_id: RunId | None = Field(default=None, description="Identifies a resend of an unnumbered turn.")
+    timestamp: float | str | None = Field(default=None, description="RFC 3339 or epoch seconds, for display.")
+    output: str | None = Field(default=None, description="What the model wrote, byte for byte.")
+    expected: str | None = Field(default=None, description="What the contract expected.")
+    input: Any = Field(default=None, description="What the model was given.")
+    injected: str | None = Field(default=None, description="What was passed on to the next agent.")
+    belief: Belief | None = None
+    tool: ToolCall | None = None
+    task: str | None = Field(
+        default=None, description="What the run is for. It holds until another is given."
+    )
+    latency_s: float | None = Field(default=None, ge=0, le=1e9)
+    parent_turn: int | None = Field(default=None, ge=0, le=MAX_TURN)
+    semantic_drift: float | None = Field(default=None, ge=-1e-3, le=2.001)
+    agent_count: int | None = Field(default=None, ge=1, le=10**6, description="The length of a cycle.")
+    ground_truth: float | None = Field(default=None, description="The true value of a numeric claim.")
+    experiment: Label | None = None
+    condition: Literal["raw", "sanitized"] | None = None
+    cohort: Label | None = None
+    model: Label | None = None
+    tokens: Count | dict[str, Any] | None = Field(
+        default=None, description="A total, or a model's usage object."
+    )
+    interaction: Interaction | None = None
+    final: bool | None = Field(default=None, description="True on the run's last turn.")
+    backfill: bool | None = Field(default=None, description="The run is analysed but never pages.")
+    content: Literal["missing", "redacted", "truncated"] | None = Field(
+        default=None, description="Why the output cannot be judged. Its contract flags are then null."
+    )
+    clipped: dict[str, Clip] | None = Field(
+        default=None, description="The fields that were cut to fit the log."
+    )
+    reading: dict[str, Any] | None = Field(
+        default=None,
+        description="What was read before text was clipped or redacted. See reading.schema.json.",
+    )
+    span: Span | None = None
+    schema_version: Literal[1] = 1
+
+    @field_validator("system", mode="before")
+    @classmethod
+    def _null_system_is_default(cls, value: Any) -> Any:
+        return DEFAULT_SYSTEM if value is None else value
+
+    @field_validator("condition", mode="before")
+    @classmethod
+    def _fold_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
