@@ -1,0 +1,1 @@
+"""The pure fold from turns to signals: no I/O, no clock and no randomness."""

@@ -1,0 +1,171 @@
+"""The one fold. The worker, the embedded server, the audit and the in-process corridor all call it."""
+
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from driftline.events.controls import Control, Embedding, Expire, Judgement, Release, Rest
+from driftline.events.hashing import hash_text
+from driftline.events.outputs import Finding, Signals
+from driftline.events.parsing import Arrival, InvalidTurnError
+from driftline.events.policy import Policy, SystemPolicy
+from driftline.events.turn import Turn
+from driftline.observer import (
+    anchor,
+    basin,
+    closure,
+    contract,
+    corridor,
+    decision,
+    loops,
+    ordering,
+    trajectory,
+)
+from driftline.observer.read import read_turn
+from driftline.observer.state import MAX_AGENTS, SHARED_SEATS, RunState
+from driftline.observer.step import Alarm, Step
+
+# Raise this whenever the same log and policy would give another output. The log records it.
+FOLD_VERSION = 1
+
+_MAX_MESSAGE_CHARS = 1000
+_USAGE_KEYS = ("input", "output", "input_tokens", "output_tokens", "prompt_tokens", "completion_tokens")
+
+
+class Outputs(msgspec.Struct):
+    steps: list[Step] = msgspec.field(default_factory=list)
+    """The turns folded, in order, each with its `signals`."""
+    findings: list[Finding] = msgspec.field(default_factory=list)
+
+
+def fold(state: RunState | None, event: Arrival | Control, policy: Policy) -> tuple[RunState | None, Outputs]:
+    """Takes over `state`, which is None before a run's first turn and after it expires."""
+    outputs = Outputs()
+    if isinstance(event, Arrival):
+        state = state or RunState(event.turn.run_id, event.turn.system)
+        fold_turn(state, event, policy, outputs)
+    elif state is not None and not fold_control(state, event, policy, outputs):
+        state = None
+    return state, outputs
+
+
+def fold_turn(state: RunState, arrival: Arrival, policy: Policy, outputs: Outputs) -> None:
+    """Raises InvalidTurnError, and changes nothing, if the turn belongs to another system than its run."""
+    if arrival.turn.system != state.system:
+        detail = f"system is {arrival.turn.system!r}, but run {state.run_id!r} belongs to {state.system!r}"
+        raise InvalidTurnError("system_mismatch", detail)
+    rules = policy.for_system(state.system)
+    for number, placed in ordering.admit(state.order, arrival, rules.lifecycle):
+        _advance(state, number, placed, rules, policy.digest, outputs)
+
+
+def fold_control(state: RunState, control: Control, policy: Policy, outputs: Outputs) -> bool:
+    """Whether the run's state lives on."""
+    rules = policy.for_system(state.system)
+    match control:
+        case Release():
+            for number, placed in ordering.release(state.order, control.arrivals):
+                _advance(state, number, placed, rules, policy.digest, outputs)
+        case Rest() if control.arrivals == state.order.arrivals:
+            state.open_findings.clear()
+            if state.phase == "live":
+                state.phase = "idle"
+        case Expire() if control.arrivals == state.order.arrivals:
+            return False
+        case Embedding():
+            if alarm := corridor.note_embedding(state.corridor, control, rules):
+                _raise(state, alarm, control.turn, control.agent, outputs)
+        case Judgement():
+            anchor.note_judgement(state.anchor, control)
+    return True
+
+
+def _advance(
+    state: RunState, number: int, arrival: Arrival, rules: SystemPolicy, digest: str, outputs: Outputs
+) -> None:
+    turn = arrival.turn
+    agent = turn.agent
+    reading = arrival.reading or read_turn(turn, rules)
+    state.chain = sha256(state.chain.encode() + arrival.body).hexdigest()
+    signals = Signals(state.run_id, state.system, number, agent, digest, state.chain, reading.readable)
+    seat = state.seats.get(agent)
+    if seat is None:
+        seat = _new_seat(state, agent)
+    step = Step(number, seat, turn, reading, rules, signals, state.open_findings)
+    _tally(state, turn, reading.readable)
+
+    if alarm := contract.observe(state.contract, step):
+        _raise(state, alarm, number, agent, outputs)
+    path = state.trajectory
+    trajectory.note_evidence(path, reading)
+    if (confidence := reading.confidence) is not None:
+        trajectory.observe(path, step, confidence)
+        if alarm := closure.observe(state.closure, path, step, confidence):
+            _raise(state, alarm, number, agent, outputs)
+        basin.observe(state.basin, path, step, confidence, state.closure.turn is not None)
+        decision.observe(state.decision, step, path.claim)
+    if alarm := loops.observe(state.loops, step):
+        _raise(state, alarm, number, agent, outputs)
+    if alarm := corridor.observe(state.corridor, step):
+        _raise(state, alarm, number, agent, outputs)
+    anchor.observe(state.anchor, step)
+    signals.gate = state.gate
+    outputs.steps.append(step)
+
+
+def _new_seat(state: RunState, agent: str) -> int:
+    if len(state.seats) >= MAX_AGENTS:
+        return MAX_AGENTS + hash_text(agent) % SHARED_SEATS
+    return state.seats.setdefault(agent, len(state.seats))
+
+
+def _tally(state: RunState, turn: Turn, readable: bool) -> None:
+    state.turns += 1
+    state.readable_turns += readable
+    state.phase = "ended" if turn.final else "live"
+    # A backfilled run that carries on live can page again.
+    state.backfill = turn.backfill is True
+    if turn.tool is not None:
+        state.tool_calls += 1
+    if turn.tokens is not None:
+        state.tokens = min((state.tokens or 0) + _token_total(turn.tokens), 2**53)
+    if turn.agent_count is not None:
+        state.trajectory.agent_count = turn.agent_count
+    if turn.ground_truth is not None:
+        state.decision.ground_truth = turn.ground_truth
+    state.experiment = state.experiment or turn.experiment
+    state.condition = state.condition or turn.condition
+    state.cohort = state.cohort or turn.cohort
+    state.model = state.model or turn.model
+
+
+def _token_total(tokens: int | dict[str, Any]) -> int:
+    if isinstance(tokens, int):
+        return tokens
+    counts = {key: count for key, count in tokens.items() if type(count) is int and count >= 0}
+    return counts.get("total") or counts.get("total_tokens") or sum(counts.get(key, 0) for key in _USAGE_KEYS)
+
+
+def _raise(state: RunState, alarm: Alarm, number: int, agent: str, outputs: Outputs) -> None:
+    """A run that resumes and trips the same detector reopens its finding instead of getting a second."""
+    for known in state.findings:
+        if known.kind == alarm.kind and known.severity == alarm.severity:
+            if known not in state.open_findings:
+                state.open_findings.append(known)
+            return
+    identity = f"{alarm.kind}/{alarm.severity}/{number}/{state.run_id}"
+    finding = Finding(
+        id=sha256(identity.encode()).hexdigest()[:20],
+        kind=alarm.kind,
+        severity=alarm.severity,
+        run_id=state.run_id,
+        system=state.system,
+        turn=number,
+        agent=agent,
+        message=alarm.message[:_MAX_MESSAGE_CHARS],
+        backfill=state.backfill,
+    )
+    state.findings.append(finding)
+    state.open_findings.append(finding)
+    outputs.findings.append(finding)
