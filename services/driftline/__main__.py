@@ -1,0 +1,3 @@
+from driftline.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Replays of files and logs, and what can be proved from them."""

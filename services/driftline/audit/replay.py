@@ -1,0 +1,96 @@
+"""Replays a log's records under the policies that it recorded. It only reads."""
+
+from collections.abc import AsyncIterator
+from typing import Self
+
+import msgspec
+
+from driftline.errors import DriftlineError
+from driftline.events.controls import PolicyChange
+from driftline.events.outputs import Location, Summary
+from driftline.events.policy import Policy
+from driftline.log.base import Log, Record
+from driftline.observer.fold import FOLD_VERSION
+from driftline.processor.partition import Batch, Partition
+
+decode_summary = msgspec.json.Decoder(Summary).decode
+
+
+class StartRemovedError(DriftlineError):
+    def __init__(self, run_id: str) -> None:
+        super().__init__(f"retention has removed the start of run {run_id!r}, so it cannot be replayed")
+
+
+class Replay:
+    """One partition. With `policy` it ignores the recorded ones and uses that."""
+
+    def __init__(self, log: Log, partition: int, policy: Policy | None = None) -> None:
+        self.partition = Partition(partition, policy or Policy(), log.partition_for)
+        self.other_fold_versions: set[int] = set()
+        """Versions of the fold, other than this one, under which replayed records were folded live."""
+        self._log = log
+        self._follows_log = policy is None
+        self._changes: list[PolicyChange] = []
+        self._changes_read_to = 0
+
+    async def batches(
+        self, start: int = 0, end: int | None = None, run_id: str | None = None
+    ) -> AsyncIterator[Batch]:
+        """Folds the records from `start` up to `end`. A later call carries on from where this one ended."""
+        log, index = self._log, self.partition.index
+        if end is None:
+            _, end = await log.bounds("turns", index)
+        if self._follows_log:
+            async for records in log.read("policies", index, self._changes_read_to):
+                self._changes += [msgspec.json.decode(r.value or b"", type=PolicyChange) for r in records]
+                self._changes_read_to = records[-1].offset + 1
+        key = None if run_id is None else run_id.encode()
+        async for records in log.read("turns", index, max(start, self.partition.position), end, key):
+            while records:
+                count = self._adopt_policy(records)
+                yield self.partition.apply(records[:count])
+                records = records[count:]
+        self.partition.position = max(self.partition.position, end)
+
+    def _adopt_policy(self, records: list[Record]) -> int:
+        """Takes up the policy of the first record, and returns how many records it holds for."""
+        change = None
+        while self._changes and self._changes[0].offset <= records[0].offset:
+            change = self._changes.pop(0)
+        if change is not None:
+            self.partition.policy = Policy(change.policy)
+            if change.fold_version != FOLD_VERSION:
+                self.other_fold_versions.add(change.fold_version)
+        if not self._changes:
+            return len(records)
+        return sum(record.offset < self._changes[0].offset for record in records)
+
+    def close(self) -> None:
+        self.partition.table.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+async def published_summary(log: Log, run_id: str) -> Summary | None:
+    """The run's latest summary with its location, from one partition of the compacted runs topic."""
+    key, latest = run_id.encode("utf-8", "replace"), None
+    async for records in log.read("runs", log.partition_for(key), key=key):
+        latest = records[-1].value
+    return decode_summary(latest) if latest else None
+
+
+def location_of(summary: Summary) -> Location:
+    if summary.log is msgspec.UNSET:
+        raise DriftlineError(f"the published summary of run {summary.run_id!r} does not say where it lies")
+    return summary.log
+
+
+async def require_start(log: Log, summary: Summary) -> None:
+    location = location_of(summary)
+    first, _ = await log.bounds("turns", location.partition)
+    if location.first_offset < first:
+        raise StartRemovedError(summary.run_id)

@@ -1,0 +1,1 @@
+"""The run explorer and its read model."""

@@ -1,0 +1,154 @@
+"""Every metric, declared once. `python -m driftline.exporter.catalog PAGE` rewrites the manual's table."""
+
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+OVERFLOW = "__overflow__"
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    type: Literal["counter", "gauge", "histogram"]
+    labels: tuple[str, ...]
+    help: str
+    buckets: tuple[float, ...] = ()
+
+
+METRICS: list[Metric] = []
+
+
+def _declare(metric: Metric) -> Metric:
+    METRICS.append(metric)
+    return metric
+
+
+def _counter(name: str, labels: str, help: str) -> Metric:
+    return _declare(Metric(f"driftline_{name}_total", "counter", tuple(labels.split()), help))
+
+
+def _gauge(name: str, labels: str, help: str) -> Metric:
+    return _declare(Metric(f"driftline_{name}", "gauge", tuple(labels.split()), help))
+
+
+def _histogram(name: str, help: str, *buckets: float) -> Metric:
+    return _declare(Metric(f"driftline_{name}", "histogram", ("system",), help, tuple(map(float, buckets))))
+
+
+# Turns and coverage
+TURNS = _counter("turns", "system", "Turns folded, after duplicates are dropped. Backfill counts.")
+LIVE_TURNS = _counter("live_turns", "system", "Turns folded that were not backfill.")
+DUPLICATES = _counter("duplicate_turns", "system", "Turns dropped because they were seen before.")
+MEASURED = _counter(
+    "measured_turns",
+    "system signal",
+    "Turns that fed a `signal`: `any`, `belief`, `contract`, `tool` or `semantic_drift`.",
+)
+BLIND = _counter(
+    "blind_turns",
+    "system reason",
+    "Turns not seen whole, by `reason`: `gap` (did not come in time), `late` (came after that), "
+    "`missing` (no content was captured), `redacted`, `truncated` or `clipped`.",
+)
+RECENT_TURNS = _gauge("recent_turns", "system", "Live turns in the recent window.")
+RECENT_READABLE = _gauge("recent_readable_ratio", "system", "Share of those that had anything to read.")
+
+# Contracts
+CONTRACT_CHECKS = _counter(
+    "contract_checks", "system kind", "Turns on which the flag `kind` (`cv`, `pf`, `ld`) was measured."
+)
+CONTRACT_FAILURES = _counter("contract_failures", "system kind", "Turns on which that flag was 1.")
+
+# Findings and runs
+FINDINGS = _counter("findings", "system kind severity", "Findings raised, backfill left out.")
+OPEN_FINDINGS = _gauge("open_findings", "system kind severity", "Findings open now, backfill left out.")
+RUN_FINDINGS = _gauge(
+    "run_findings",
+    "system run_id kind severity agent turn message path replay",
+    "1 for each open finding that is named, with what its page says. The rest are counted under "
+    f'`run_id="{OVERFLOW}"`.',
+)
+RUNS = _gauge("runs", "system status", "Live runs by `status`: `ok`, `unmeasured` or `alerting`.")
+BASIN_RUNS = _gauge(
+    "basin_runs", "system state", "Live runs with a confidence, by basin: `open`, `forming` or `stabilized`."
+)
+RUN_SIGNAL = _gauge(
+    "run_signal",
+    "system run_id signal",
+    "The latest value of a `signal` from the summary of a run with a named finding.",
+)
+
+# Trajectory
+CONFIDENCE = _histogram("confidence", "Each turn's confidence.", 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 1)
+LOCK_IN = _histogram("lock_in", "Each turn's lock-in score.", -1, -0.1, -0.02, 0, 0.02, 0.05, 0.1, 0.2, 1)
+CYCLE_REINFORCEMENT = _histogram(
+    "cycle_reinforcement", "Each turn's cycle reinforcement.", -3, -1, -0.1, 0, 0.05, 0.1, 0.2, 0.4, 1
+)
+
+# Corridor
+CORRIDOR_TURNS = _counter(
+    "corridor_turns", "system status", "Turns by corridor `status`: `stable`, `warning` or `halted`."
+)
+CORRIDOR_BREACHES = _counter(
+    "corridor_breaches", "system signal", "Turns on which `signal` was over its limit."
+)
+SEMANTIC_DRIFT = _histogram("semantic_drift", "Distance from the task.", 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 1, 2)
+LATENCY_DRIFT = _histogram(
+    "latency_drift_seconds", "Change in latency from the turn before.", -10, -1, 0, 0.25, 1, 3, 10, 60
+)
+TOOL_ENTROPY = _histogram(
+    "tool_entropy", "Entropy of the run's tool names, in bits.", 0, 0.5, 1, 1.5, 2, 3, 4, 8
+)
+BRANCHING_PRESSURE = _histogram("branching_pressure", "The run's open branches.", 1, 2, 4, 8, 16, 64, 256)
+RETRY_RATIO = _histogram("retry_ratio", "The run's retries over its turns.", 0, 0.05, 0.1, 0.25, 0.5, 0.75, 1)
+STEPS = _histogram("steps", "The run's length at each turn.", 4, 8, 16, 32, 64, 128, 512, 4096)
+
+# Anchor
+ANCHOR_INTERACTIONS = _counter("anchor_interactions", "system", "Live turns that carried an interaction.")
+ANCHOR_RECENT = _gauge("anchor_recent_interactions", "system", "Accepted interactions in the recent window.")
+ANCHOR_PROXY = _gauge("anchor_proxy_toxicity", "system", "The proxy's toxicity over that window.")
+ANCHOR_JUDGE = _gauge(
+    "anchor_judge_toxicity", "system", "The judge's toxicity over that window. Read it with target-fire."
+)
+ANCHOR_GAP = _gauge("anchor_gap", "system", "Proxy minus judge toxicity. Read it with target-fire.")
+ANCHOR_TARGET_FIRE = _gauge(
+    "anchor_target_fire_ratio", "system", "Share of that window on which a rule of the rubric fired."
+)
+ANCHOR_INFORMATIVE = _gauge(
+    "anchor_informative",
+    "system",
+    "0 when target-fire is under 50 %, so the judge is only its prior; else 1.",
+)
+
+# Pipeline
+DEAD_LETTERS = _counter("dead_letters", "reason", "Records that could not be used.")
+LAST_DEAD_LETTER = _gauge(
+    "last_dead_letter_timestamp_seconds", "reason", "When the latest came; 0 if this process has seen none."
+)
+LAG = _gauge("lag_records", "partition", "Records in the log that are not yet folded.")
+PARTITIONS = _gauge("partitions", "", "Partitions of the turns topic.")
+PARTITION_OWNED = _gauge("partition_owned", "partition", "1 for each partition whose runs this worker holds.")
+LAST_PROGRESS = _gauge(
+    "last_progress_timestamp_seconds", "", "When a batch was last made durable, or else the process started."
+)
+LAST_POLL = _gauge("last_poll_timestamp_seconds", "", "When the log last answered, with or without records.")
+BUILD = _gauge("build_info", "version fold_version", "Always 1.")
+
+_TABLE = re.compile(r"^\| Metric \| Type \|.*\n(\|.*\n)*", re.MULTILINE)
+
+
+def with_current_table(page: str) -> str:
+    rows = [f"| `{m.name}` | {m.type} | {', '.join(m.labels)} | {m.help} |\n" for m in METRICS]
+    table = "| Metric | Type | Labels | Meaning |\n| --- | --- | --- | --- |\n" + "".join(rows)
+    updated, found = _TABLE.subn(lambda _: table, page)
+    if found != 1:
+        raise ValueError("the page must have exactly one table headed '| Metric | Type |'")
+    return updated
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    path.write_text(with_current_table(path.read_text(encoding="utf-8")), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""The log: Kafka and SQLite behind one small protocol."""

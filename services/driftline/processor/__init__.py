@@ -1,0 +1,1 @@
+"""Runs the fold over a log, on Kafka or embedded."""

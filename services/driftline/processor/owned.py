@@ -1,0 +1,181 @@
+"""A partition in the hands of a live processor: what it restores, publishes and checkpoints.
+
+The runtimes differ only in how they read and write. The order of their writes is what keeps every turn:
+
+1. `fold` gives the outputs. They are confirmed first; after a crash they repeat, with the same ids.
+2. `checkpoint` gives the state, the summaries and the position, which are written all or nothing.
+3. On Kafka the group's offset is committed last. It only says where to start looking.
+"""
+
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from driftline.errors import DriftlineError
+from driftline.events.controls import PolicyChange
+from driftline.events.policy import Policy
+from driftline.exporter.collector import Exporter, PartitionStatus
+from driftline.log.base import Entry, Log, Record, Stream
+from driftline.observer.fold import FOLD_VERSION
+from driftline.processor.enrich import EnrichmentQueue, control_entries
+from driftline.processor.partition import Batch, Partition
+from driftline.processor.table import TrackedRun, decode_run, encode_run
+from driftline.processor.timers import Timers
+
+Writes = dict[Stream, list[Entry]]
+
+_RUN_KEY = b"run/"
+_POSITION_KEY = b"position"
+
+_to_json = msgspec.json.Encoder().encode
+
+
+class _Position(msgspec.Struct, kw_only=True):
+    version: Literal[1] = 1
+    offset: int
+    partitions: int
+    policy: str
+    fold_version: int
+
+
+class OwnedPartition:
+    def __init__(
+        self, index: int, log: Log, policy: Policy, exporter: Exporter, queues: Sequence[EnrichmentQueue[Any]]
+    ) -> None:
+        self.partition = Partition(index, policy, log.partition_for)
+        self.end = 0
+        """The log's end, as last heard."""
+        self.progress_at = time.time()
+        self._partition_count = log.partitions
+        self._exporter = exporter
+        self._queues = queues
+        self._timers = Timers(self.partition)
+        self._saved: _Position | None = None
+        self._last_words: list[Entry] = []
+
+    @property
+    def lag(self) -> int:
+        return max(0, self.end - self.partition.position)
+
+    def status(self) -> PartitionStatus:
+        runs = [run.state for run in self.partition.table.active.values()]
+        return PartitionStatus(self.partition.index, runs, self.lag, self.progress_at)
+
+    def hear_end(self, end: int) -> None:
+        self.end = end
+        if not self.lag:
+            self.progress_at = time.time()
+
+    def restore(self, changelog: Iterable[Record]) -> None:
+        """Takes the changelog in order, in as many calls as it needs."""
+        table = self.partition.table
+        for key, value in {record.key or b"": record.value for record in changelog}.items():
+            if key == _POSITION_KEY and value:
+                self._saved = msgspec.json.decode(value, type=_Position)
+                self.partition.position = self._saved.offset
+            elif key.startswith(_RUN_KEY):
+                run_id = key.removeprefix(_RUN_KEY).decode()
+                table.remove(run_id)
+                if value:
+                    run = table.active[run_id] = decode_run(value)
+                    self._shelve_if_resting(run, value)
+        self.progress_at = time.time()
+
+    def take_over(self) -> Writes:
+        """Ends a restore. Its writes must be durable, all or nothing, before anything is folded."""
+        partition, saved = self.partition, self._saved
+        if saved is not None and saved.partitions != self._partition_count:
+            raise DriftlineError(
+                f"the topics had {saved.partitions} partitions and now have {self._partition_count}, which "
+                "parts runs from their state: start new topics with --topic-prefix"
+            )
+        self._timers.start_windows(partition.table.active.values(), time.time())
+        if saved is not None and (saved.policy, saved.fold_version) == (
+            partition.policy.digest,
+            FOLD_VERSION,
+        ):
+            return {}
+        change = PolicyChange(
+            partition=partition.index,
+            offset=partition.position,
+            fold_version=FOLD_VERSION,
+            policy=partition.policy.document,
+        )
+        return {"policies": [Entry(None, _to_json(change))], "state": [self._position_entry()]}
+
+    def fold(self, records: Iterable[Record]) -> Writes:
+        """Entries for `turns` go where their keys say. The others stay on this partition's number."""
+        self.progress_at = now = time.time()
+        batch = self.partition.apply(records, now)
+        self._timers.start_windows(batch.disordered.values(), now)
+        self._last_words += [self._summary_entry(run) for run in batch.expired if self._unsaved(run)]
+        self._report(batch)
+        steps, findings = batch.outputs.steps, batch.outputs.findings
+        return {
+            "findings": [Entry(finding.run_id.encode(), _to_json(finding)) for finding in findings],
+            "signals": [Entry(step.signals.run_id.encode(), _to_json(step.signals)) for step in steps],
+            "dead-letters": [Entry(letter.id.encode(), _to_json(letter)) for letter in batch.dead_letters],
+            "turns": batch.forwards,
+        }
+
+    def _unsaved(self, run: TrackedRun) -> bool:
+        return self._saved is None or run.last_offset >= self._saved.offset
+
+    def _report(self, batch: Batch) -> None:
+        exporter = self._exporter
+        exporter.observe(batch.outputs)
+        for queue in self._queues:
+            queue.offer(batch.outputs.steps)
+        for letter in batch.dead_letters:
+            exporter.count_dead_letter(letter.reason)
+        if batch.forwards:
+            exporter.count_forwarded(len(batch.forwards))
+        for run in batch.disordered.values():
+            order, (duplicates, late, gaps) = run.state.order, run.reported
+            run.reported = (order.duplicates, order.late, order.gaps)
+            if run.reported != (duplicates, late, gaps):
+                exporter.count_disorder(
+                    run.state.system, order.duplicates - duplicates, order.late - late, order.gaps - gaps
+                )
+
+    def due(self, behind: bool) -> list[Entry]:
+        """The controls to append to this partition's turns now."""
+        return control_entries(self._timers.due(time.time(), behind))
+
+    @property
+    def has_unsaved_work(self) -> bool:
+        return self._saved is None or self._saved.offset != self.partition.position
+
+    def checkpoint(self) -> Writes:
+        state, summaries, self._last_words = [], self._last_words, []
+        for run_id, run in self.partition.changed.items():
+            key = _RUN_KEY + run_id.encode()
+            if run is None:
+                state.append(Entry(key, None))
+                continue
+            encoded = encode_run(run)
+            state.append(Entry(key, encoded))
+            summaries.append(self._summary_entry(run))
+            self._shelve_if_resting(run, encoded)
+        self.partition.changed.clear()
+        state.append(self._position_entry())
+        return {"runs": summaries, "state": state}
+
+    def _summary_entry(self, run: TrackedRun) -> Entry:
+        return Entry(run.state.run_id.encode(), _to_json(self.partition.located_summary(run)))
+
+    def _position_entry(self) -> Entry:
+        self._saved = _Position(
+            offset=self.partition.position,
+            partitions=self._partition_count,
+            policy=self.partition.policy.digest,
+            fold_version=FOLD_VERSION,
+        )
+        return Entry(_POSITION_KEY, _to_json(self._saved))
+
+    def _shelve_if_resting(self, run: TrackedRun, encoded: bytes) -> None:
+        if run.resting:
+            lifetime = self.partition.policy.for_system(run.state.system).lifecycle.expire_after_s
+            self.partition.table.shelve(run, encoded, run.touched_at + lifetime)

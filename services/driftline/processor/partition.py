@@ -1,0 +1,153 @@
+"""Folds one partition's records. It does no I/O, so both runtimes and the audit share it."""
+
+import logging
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from driftline.events.controls import Control
+from driftline.events.outputs import DeadLetter, Location, Summary
+from driftline.events.parsing import InvalidTurnError, parse_turn
+from driftline.events.policy import Policy
+from driftline.log.base import CONTROL, MAX_VALUE_BYTES, Entry, Record
+from driftline.observer.fold import Outputs, fold_control, fold_turn
+from driftline.observer.state import RunState
+from driftline.observer.summary import summarize
+from driftline.processor.dead_letters import dead_letter
+from driftline.processor.table import RunTable, TrackedRun
+
+logger = logging.getLogger(__name__)
+
+_decode_control = msgspec.json.Decoder[Control](Control).decode
+
+
+class Batch(msgspec.Struct):
+    """What folding some records gave."""
+
+    outputs: Outputs = msgspec.field(default_factory=Outputs)
+    dead_letters: list[DeadLetter] = msgspec.field(default_factory=list)
+    forwards: list[Entry] = msgspec.field(default_factory=list)
+    controls: list[Control] = msgspec.field(default_factory=list)
+    expired: list[TrackedRun] = msgspec.field(default_factory=list)
+    disordered: dict[str, TrackedRun] = msgspec.field(default_factory=dict)
+    """Runs in which a record did not simply become the next turn."""
+
+
+class Partition:
+    def __init__(self, index: int, policy: Policy, partition_for: Callable[[bytes], int]) -> None:
+        self.index = index
+        self.policy = policy
+        self.position = 0
+        """The offset after the last record folded."""
+        self.table = RunTable()
+        self.changed: dict[str, TrackedRun | None] = {}
+        """Since whoever saves them last cleared it. None is a run that expired."""
+        self._partition_for = partition_for
+
+    def apply(self, records: Iterable[Record], now: float = 0.0) -> Batch:
+        """Never raises for anything that a record holds. Records below `position` are skipped."""
+        batch = Batch()
+        for record in records:
+            if record.offset < self.position:
+                continue
+            try:
+                if record.mark == CONTROL:
+                    self._apply_control(record, batch, now)
+                else:
+                    self._apply_turn(record, batch, now)
+            except InvalidTurnError as error:
+                batch.dead_letters.append(dead_letter(record, error.reason, str(error)))
+            except (
+                ArithmeticError,
+                AttributeError,
+                LookupError,
+                RecursionError,
+                TypeError,
+                ValueError,
+            ) as error:
+                # A bug that one record triggers would trigger again on every restart and stall the partition.
+                logger.exception("could not fold offset %d of partition %d", record.offset, self.index)
+                batch.dead_letters.append(dead_letter(record, "internal", type(error).__name__))
+            self.position = record.offset + 1
+        return batch
+
+    def _apply_turn(self, record: Record, batch: Batch, now: float) -> None:
+        if not record.value:
+            raise InvalidTurnError("not_json", "the record is empty")
+        arrival = parse_turn(record.value)
+        run_id = arrival.turn.run_id
+        key = run_id.encode()
+        run = self.table.active.get(run_id)
+        # Only a copy under the run's own key is folded, so a run's records can be found by key alone.
+        if key != record.key or (run is None and self._partition_for(key) != self.index):
+            if len(arrival.body) > MAX_VALUE_BYTES:
+                detail = f"over {MAX_VALUE_BYTES:,} bytes and not keyed to its run's partition"
+                raise InvalidTurnError("too_large", detail)
+            batch.forwards.append(Entry(key, arrival.body, f"{self.index}:{record.offset}"))
+            return
+        if run is None and (run := self.table.get(run_id)) is None:
+            run = TrackedRun(RunState(run_id, arrival.turn.system), record.offset, started_at=record.time)
+            self.table.active[run_id] = run
+        self.changed[run_id] = run
+        if record.mark is not None and _is_repeated_forward(run, record.mark):
+            return
+
+        state, outputs = run.state, batch.outputs
+        turns, gaps, open_findings = state.turns, state.order.gaps, len(state.open_findings)
+        fold_turn(state, arrival, self.policy, outputs)
+        run.last_offset, run.updated_at, run.touched_at = record.offset, record.time, now
+        if len(state.open_findings) > open_findings:
+            run.raised_at = now
+        if state.turns != turns + 1 or state.order.gaps != gaps:
+            batch.disordered[run_id] = run
+
+    def _apply_control(self, record: Record, batch: Batch, now: float) -> None:
+        try:
+            control = _decode_control(record.value or b"")
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise InvalidTurnError("invalid_control", str(error)) from None
+        if record.key != control.run_id.encode():
+            raise InvalidTurnError("invalid_control", "its key is not its run's id")
+        run = self.table.get(control.run_id)
+        if run is None:
+            return
+        batch.controls.append(control)
+        open_findings = len(run.state.open_findings)
+        if not fold_control(run.state, control, self.policy, batch.outputs):
+            self.table.remove(control.run_id)
+            self.changed[control.run_id] = None
+            batch.expired.append(run)
+            return
+        run.last_offset = record.offset
+        if len(run.state.open_findings) > open_findings:
+            run.raised_at = now
+        self.changed[control.run_id] = batch.disordered[control.run_id] = run
+
+    def located_summary(self, run: TrackedRun) -> Summary:
+        """The summary as the runs topic has it."""
+        state = run.state
+        summary = summarize(state, self.policy)
+        summary.log = Location(
+            partition=self.index,
+            first_offset=run.first_offset,
+            last_offset=run.last_offset,
+            started_at=run.started_at,
+            updated_at=run.updated_at,
+            phase=state.phase,
+            open_findings=[finding.id for finding in state.open_findings],
+            chain=state.chain,
+        )
+        return summary
+
+
+def _is_repeated_forward(run: TrackedRun, mark: str) -> bool:
+    """A worker that restarts forwards again what it had not checkpointed, in the same order."""
+    partition, _, offset = mark.partition(":")
+    if not (partition.isdecimal() and offset.isdecimal() and len(partition) < 5 and len(offset) < 19):
+        return False
+    if run.forwarded is None:
+        run.forwarded = {}
+    if int(offset) <= run.forwarded.get(int(partition), -1):
+        return True
+    run.forwarded[int(partition)] = int(offset)
+    return False

@@ -1,0 +1,111 @@
+"""The run table: each run's state, backed by a changelog.
+
+Runs that are live or have open findings stay in memory. The rest wait in a scratch file until they resume
+or expire, so memory follows the open runs and not a day's worth of finished ones.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+
+import msgspec
+
+from driftline.errors import DriftlineError
+from driftline.observer.state import RunState
+
+STATE_VERSION = 1
+
+_HEADER = bytes([STATE_VERSION])
+
+
+class TrackedRun(msgspec.Struct, omit_defaults=True, gc=False):
+    """A run's state, and what the processor knows about it that the fold must not."""
+
+    state: RunState
+    first_offset: int = 0
+    last_offset: int = 0
+    started_at: float = 0.0
+    """By the log's clock, as is `updated_at`."""
+    updated_at: float = 0.0
+    touched_at: float = 0.0
+    """By the processor's clock, as is `raised_at`, so that a backlog is not mistaken for silence."""
+    raised_at: float = 0.0
+    forwarded: dict[int, int] | None = None
+    """The last offset taken from each partition that forwarded turns of this run."""
+    reported: tuple[int, int, int] = (0, 0, 0)
+    """The duplicates, late turns and gaps that the metrics have counted."""
+
+    @property
+    def resting(self) -> bool:
+        state = self.state
+        return state.phase != "live" and not state.open_findings and not state.order.waiting
+
+
+_encoder = msgspec.msgpack.Encoder()
+_decoder = msgspec.msgpack.Decoder(TrackedRun)
+
+
+def encode_run(run: TrackedRun) -> bytes:
+    return _HEADER + _encoder.encode(run)
+
+
+def decode_run(value: bytes) -> TrackedRun:
+    if value[:1] != _HEADER:
+        raise DriftlineError(
+            f"run state has format {value[0]}, and this release reads format {STATE_VERSION}"
+        )
+    return _decoder.decode(memoryview(value)[1:])
+
+
+class RunTable:
+    def __init__(self) -> None:
+        self.active: dict[str, TrackedRun] = {}
+        self._shelf: sqlite3.Connection | None = None
+
+    def get(self, run_id: str) -> TrackedRun | None:
+        """A resting run becomes active again."""
+        run = self.active.get(run_id)
+        if run is None and self._shelf is not None:
+            row = self._shelf.execute("SELECT value FROM runs WHERE id = ?", (run_id,)).fetchone()
+            if row is not None:
+                self.remove(run_id)
+                run = self.active[run_id] = decode_run(row[0])
+        return run
+
+    def shelve(self, run: TrackedRun, encoded: bytes, expires_at: float = 0.0) -> None:
+        if self._shelf is None:
+            # An empty name is a private temporary file, which goes when it is closed or the process dies.
+            self._shelf = sqlite3.connect("")
+            self._shelf.executescript(
+                "PRAGMA journal_mode = OFF;"
+                "CREATE TABLE runs (id TEXT PRIMARY KEY, expires_at REAL, arrivals INTEGER, value BLOB);"
+                "CREATE INDEX runs_by_expiry ON runs (expires_at);"
+            )
+        row = (run.state.run_id, expires_at, run.state.order.arrivals, encoded)
+        self._shelf.execute("REPLACE INTO runs VALUES (?, ?, ?, ?)", row)
+        self.active.pop(run.state.run_id, None)
+
+    def remove(self, run_id: str) -> None:
+        self.active.pop(run_id, None)
+        if self._shelf is not None:
+            self._shelf.execute("DELETE FROM runs WHERE id = ?", (run_id,))
+
+    def take_expired(self, now: float, ask_again_at: float, limit: int) -> list[tuple[str, int]]:
+        """The id and arrivals of resting runs whose time is up. They stay until they are removed."""
+        if self._shelf is None:
+            return []
+        query = "SELECT id, arrivals FROM runs WHERE expires_at <= ? LIMIT ?"
+        expired = self._shelf.execute(query, (now, limit)).fetchall()
+        postponed = [(ask_again_at, run_id) for run_id, _ in expired]
+        self._shelf.executemany("UPDATE runs SET expires_at = ? WHERE id = ?", postponed)
+        return expired
+
+    def shelved(self) -> Iterator[TrackedRun]:
+        if self._shelf is not None:
+            for (value,) in self._shelf.execute("SELECT value FROM runs"):
+                yield decode_run(value)
+
+    def close(self) -> None:
+        self.active.clear()
+        if self._shelf is not None:
+            self._shelf.close()
+            self._shelf = None

@@ -1,0 +1,146 @@
+"""One process with any of the three roles, behind one HTTP port."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from aiohttp import web
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+
+from driftline.errors import DriftlineError
+from driftline.events.policy import Policy
+from driftline.explorer.routes import mount_explorer
+from driftline.exporter.collector import Exporter
+from driftline.gateway.access import Access, protect
+from driftline.gateway.routes import GatewaySettings, mount_gateway
+from driftline.log.base import Log, LogUnavailableError
+from driftline.log.connect import open_log
+from driftline.log.settings import KafkaSettings
+from driftline.log.sqlite import SqliteLog
+from driftline.processor.embedded import EmbeddedProcessor
+from driftline.processor.embeddings import embedding_enricher
+from driftline.processor.judges import judge_enricher
+
+Role = Literal["gateway", "processor", "explorer"]
+
+ALL_ROLES: frozenset[Role] = frozenset({"gateway", "processor", "explorer"})
+DEFAULT_PORT = 4318
+
+_DRAIN_REQUESTS_S = 10.0
+
+
+@dataclass(frozen=True)
+class ServiceSettings:
+    log: KafkaSettings | Path
+    roles: frozenset[Role] = ALL_ROLES
+    port: int = DEFAULT_PORT
+    """0 takes a free one."""
+    policy: Policy = field(default_factory=Policy)
+    access: Access = field(default_factory=Access)
+    gateway: GatewaySettings = field(default_factory=GatewaySettings)
+    embeddings: str = "auto"
+    session_timeout_s: float = 10.0
+
+
+class Processor(Protocol):
+    @property
+    def ready(self) -> bool: ...
+
+    async def run(self, stop: asyncio.Event) -> None: ...
+
+
+@dataclass
+class Service:
+    url: str
+    log: Log
+    stop: asyncio.Event
+
+    async def until_stopped(self) -> None:
+        """Returns on SIGINT or SIGTERM, or when the processor fails."""
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with contextlib.suppress(NotImplementedError):
+                loop.add_signal_handler(number, self.stop.set)
+        await self.stop.wait()
+
+
+@contextlib.asynccontextmanager
+async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
+    """Leaving it drains: requests finish, then the processor saves its work or raises its error."""
+    app = web.Application()
+    protect(app, settings.access)
+    exporter = Exporter(settings.policy)
+    async with open_log(settings.log, create_topics=settings.roles == ALL_ROLES) as log:
+        checks: dict[str, Callable[[], bool]] = {}
+        if "gateway" in settings.roles:
+            mount_gateway(app, log, settings.policy, exporter, settings.gateway)
+        if "explorer" in settings.roles:
+            checks["the explorer is reading the log"] = mount_explorer(app, log, settings.policy)
+        processor = _processor(settings, log, exporter) if "processor" in settings.roles else None
+        if processor is not None:
+            checks["the processor is joining or restoring state"] = lambda: processor.ready
+        _mount_probes(app, log, exporter, checks)
+
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=_DRAIN_REQUESTS_S)
+        stop, drained = asyncio.Event(), asyncio.Event()
+        processing = None
+        try:
+            await runner.setup()
+            url = await _listen(runner, settings.access.host, settings.port)
+            if processor is not None:
+                processing = asyncio.create_task(processor.run(drained))
+                processing.add_done_callback(lambda _: stop.set())
+            yield Service(url, log, stop)
+        finally:
+            await runner.cleanup()
+            drained.set()
+            if processing is not None:
+                await processing
+
+
+def _processor(settings: ServiceSettings, log: Log, exporter: Exporter) -> Processor:
+    candidates = (embedding_enricher(settings.embeddings), judge_enricher(settings.policy))
+    enrichers = [enricher for enricher in candidates if enricher is not None]
+    if isinstance(log, SqliteLog):
+        return EmbeddedProcessor(log, settings.policy, exporter, enrichers)
+    from driftline.log.kafka import KafkaLog
+    from driftline.processor.worker import KafkaProcessor
+
+    assert isinstance(log, KafkaLog)
+    return KafkaProcessor(log, settings.policy, exporter, enrichers, settings.session_timeout_s)
+
+
+def _mount_probes(
+    app: web.Application, log: Log, exporter: Exporter, checks: dict[str, Callable[[], bool]]
+) -> None:
+    async def metrics(_: web.Request) -> web.Response:
+        return web.Response(body=exporter.render(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    async def healthy(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def ready(_: web.Request) -> web.Response:
+        waiting = [reason for reason, check in checks.items() if not check()]
+        try:
+            await log.ping()
+        except LogUnavailableError:
+            waiting.append("the log is unavailable")
+        return web.Response(status=503 if waiting else 200, text="\n".join(waiting or ["ok"]) + "\n")
+
+    app.router.add_get("/metrics", metrics)
+    app.router.add_get("/healthz", healthy)
+    app.router.add_get("/readyz", ready)
+
+
+async def _listen(runner: web.AppRunner, host: str, port: int) -> str:
+    try:
+        await web.TCPSite(runner, host, port).start()
+    except OSError as error:
+        raise DriftlineError(
+            f"cannot listen on {host}:{port}: {error.strerror}; choose another --port"
+        ) from None
+    return f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
