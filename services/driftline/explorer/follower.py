@@ -1,0 +1,56 @@
+"""Keeps the index abreast of the runs topic, through outages of the log."""
+
+import asyncio
+import logging
+import time
+
+from driftline.errors import DriftlineError
+from driftline.explorer.index import RunIndex
+from driftline.log.base import Log
+from driftline.log.topics import declared_topics
+
+logger = logging.getLogger(__name__)
+
+_RETRY_S = 1.0
+_FORGET_EVERY_S = 3600.0
+
+
+class Follower:
+    def __init__(self, log: Log, index: RunIndex) -> None:
+        self.caught_up = False
+        """It has read to the end at least once, so a run that it lacks is unknown."""
+        self.problem: str | None = None
+        """Why the index is standing still, while it is."""
+        self._log = log
+        self._index = index
+        self._next_offsets: dict[int, int] = {}
+        self._forget_at = time.time() + _FORGET_EVERY_S
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._follow()
+            except DriftlineError as error:
+                if self.problem is None:
+                    logger.warning("the explorer cannot follow the log and keeps trying: %s", error)
+                self.problem = str(error)
+            await asyncio.sleep(_RETRY_S)
+
+    async def _follow(self) -> None:
+        async for records in self._log.follow("runs"):
+            if not records:
+                self.caught_up, self.problem = True, None
+                await self._forget_expired()
+                continue
+            # After an outage the topic comes again from its start, and must not turn a run's clock back.
+            if fresh := [r for r in records if r.offset >= self._next_offsets.get(r.partition, 0)]:
+                await self._index.add(fresh)
+                self._next_offsets.update((record.partition, record.offset + 1) for record in fresh)
+                self.problem = None
+
+    async def _forget_expired(self) -> None:
+        """Retention removes a summary without a word to those who follow the topic."""
+        now, retention_s = time.time(), declared_topics().topics["runs"].retention_s
+        if now >= self._forget_at and retention_s is not None:
+            self._forget_at = now + _FORGET_EVERY_S
+            await self._index.forget_before(now - retention_s)
