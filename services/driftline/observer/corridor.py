@@ -1,26 +1,182 @@
 """The corridor: six signals and their limits."""
 
+from math import log2
+from typing import NamedTuple
+
 import msgspec
 
 from driftline.events.controls import Embedding
-from driftline.events.outputs import Summary
-from driftline.events.policy import SystemPolicy
+from driftline.events.hashing import hash_text
+from driftline.events.outputs import CorridorStatus, Route, Signals, Summary
+from driftline.events.policy import CorridorSpec, SystemPolicy
+from driftline.observer.branches import Branches
 from driftline.observer.step import Alarm, Step
+
+# The model reads 256 tokens, which is about this much English.
+MAX_TASK_CHARS = 1200
+# Tool names beyond these share counters, so entropy is understated only far above any useful limit.
+MAX_TOOLS = 256
+SHARED_TOOLS = 64
+
+
+class Limit(NamedTuple):
+    key: str
+    """In CorridorSpec."""
+    label: str
+    violation: bool
+
+
+LIMITS = {
+    "semantic_drift": Limit("max_semantic_drift", "semantic drift", False),
+    "latency_drift": Limit("max_latency_drift", "latency drift", False),
+    "tool_entropy": Limit("max_tool_entropy", "tool entropy", True),
+    "branching_pressure": Limit("max_branching_pressure", "branching pressure", True),
+    "retry_ratio": Limit("max_retry_ratio", "retry ratio", True),
+    "step_count": Limit("max_steps", "step count", True),
+}
+"""By the signal's name, which is also its name in `corridor_breaches`."""
+
+_DEFAULT_SPEC = CorridorSpec()
+# Rounding keeps a value that equals its limit from breaching it by a float's error.
+_DIGITS = 9
 
 
 class CorridorState(msgspec.Struct, omit_defaults=True, gc=False):
-    pass
+    steps: int = 0
+    turn: int = 0
+    task: str | None = None
+    semantic_drift: float | None = None
+    semantic_turn: int = 0
+    latency: float | None = None
+    latency_drift: float | None = None
+    latency_turn: int = 0
+    tools: dict[int, int] | None = None
+    """Calls, by the hash of the tool's name."""
+    calls: int = 0
+    weight: float = 0.0
+    """The sum of n log n over those counts, from which entropy follows in constant time."""
+    entropy: float | None = None
+    failed_tool: int | None = None
+    """The tool of the latest call, if that call failed."""
+    retries: int = 0
+    branches: Branches | None = None
 
 
 def observe(state: CorridorState, step: Step) -> Alarm | None:
     """Called on every turn."""
-    return None
+    turn, signals = step.turn, step.signals
+    state.turn = step.number
+    signals.step_count = state.steps = state.steps + 1
+    if turn.task:
+        state.task = turn.task[:MAX_TASK_CHARS]
+    step.task = state.task
+    if turn.semantic_drift is not None:
+        signals.semantic_drift = state.semantic_drift = turn.semantic_drift
+        state.semantic_turn = step.number
+    if (latency := turn.latency_s) is not None:
+        if state.latency is not None:
+            signals.latency_drift = state.latency_drift = round(latency - state.latency, _DIGITS)
+            state.latency_turn = step.number
+        state.latency = latency
+    if turn.tool is not None:
+        activity = step.reading.activity
+        _count_call(state, turn.tool.name, activity is not None and activity.failed)
+    if turn.parent_turn is not None:
+        state.branches = state.branches or Branches()
+        state.branches.add(step.number, turn.parent_turn)
+    if state.branches is not None:
+        signals.branching_pressure = state.branches.open
+    signals.tool_entropy = state.entropy
+    signals.retry_ratio = state.retries / state.steps
+
+    own_spec = step.policy.corridor
+    _judge(signals, own_spec or _DEFAULT_SPEC)
+    if own_spec is None or not signals.corridor_breaches or step.is_open("corridor", "warning"):
+        return None
+    values = {name: getattr(signals, name) for name in signals.corridor_breaches}
+    return _alarm(values, own_spec, step.number)
 
 
 def note_embedding(state: CorridorState, embedding: Embedding, policy: SystemPolicy) -> Alarm | None:
     """It may come long after its turn, out of order or twice."""
-    return None
+    if embedding.turn > state.turn:
+        return None  # It was measured for an earlier run of the same id, which has expired.
+    drift, spec = embedding.semantic_drift, policy.corridor
+    if embedding.turn > state.semantic_turn:
+        state.semantic_drift, state.semantic_turn = drift, embedding.turn
+    if spec is None or spec.max_semantic_drift is None or drift <= spec.max_semantic_drift:
+        return None
+    return _alarm({"semantic_drift": drift}, spec, embedding.turn)
 
 
 def summarize(state: CorridorState, policy: SystemPolicy, summary: Summary) -> None:
-    pass
+    if not state.steps:
+        return
+    summary.tool_entropy = state.entropy
+    summary.branching_pressure = None if state.branches is None else state.branches.open
+    summary.retry_ratio = state.retries / state.steps
+    summary.step_count = state.steps
+    # The status is the latest turn's, so a value from an earlier turn is reported but not judged.
+    summary.semantic_drift = state.semantic_drift if state.semantic_turn == state.turn else None
+    summary.latency_drift = state.latency_drift if state.latency_turn == state.turn else None
+    _judge(summary, policy.corridor or _DEFAULT_SPEC)
+    summary.semantic_drift, summary.latency_drift = state.semantic_drift, state.latency_drift
+
+
+def with_semantic_drift(signals: Signals, drift: float, policy: SystemPolicy) -> Signals:
+    """A turn's signals as they would be had its measured drift come with it."""
+    completed = msgspec.structs.replace(signals, semantic_drift=drift)
+    _judge(completed, policy.corridor or _DEFAULT_SPEC)
+    return completed
+
+
+def _count_call(state: CorridorState, name: str, failed: bool) -> None:
+    tool = hash_text(name)
+    state.retries += tool == state.failed_tool or "retry" in name.lower()
+    state.failed_tool = tool if failed else None
+    if state.tools is None:
+        state.tools = {}
+    if tool not in state.tools and len(state.tools) >= MAX_TOOLS:
+        tool %= SHARED_TOOLS
+    state.tools[tool] = count = state.tools.get(tool, 0) + 1
+    state.calls += 1
+    if count > 1:
+        state.weight += count * log2(count) - (count - 1) * log2(count - 1)
+    state.entropy = abs(round(log2(state.calls) - state.weight / state.calls, _DIGITS))
+
+
+def _judge(values: Signals | Summary, spec: CorridorSpec) -> None:
+    # Spelt out because it runs on every turn: a loop over LIMITS takes four times as long.
+    breaches: tuple[str, ...] = ()
+    if (value := values.semantic_drift) and (limit := spec.max_semantic_drift) is not None and value > limit:
+        breaches += ("semantic_drift",)
+    if (value := values.latency_drift) and (limit := spec.max_latency_drift) is not None and value > limit:
+        breaches += ("latency_drift",)
+    warnings = len(breaches)
+    if (value := values.tool_entropy) and (limit := spec.max_tool_entropy) is not None and value > limit:
+        breaches += ("tool_entropy",)
+    value = values.branching_pressure
+    if value and (limit := spec.max_branching_pressure) is not None and value > limit:
+        breaches += ("branching_pressure",)
+    if (value := values.retry_ratio) and (limit := spec.max_retry_ratio) is not None and value > limit:
+        breaches += ("retry_ratio",)
+    if (value := values.step_count) and (limit := spec.max_steps) is not None and value > limit:
+        breaches += ("step_count",)
+
+    status: CorridorStatus = "stable"
+    route: Route = "continue"
+    if len(breaches) > warnings:
+        status, route = "halted", spec.on_violation
+    elif breaches:
+        status, route = "warning", spec.on_warning
+    values.corridor_status, values.route, values.corridor_breaches = status, route, breaches
+
+
+def _alarm(values: dict[str, float], spec: CorridorSpec, number: int) -> Alarm:
+    parts = []
+    for name, value in values.items():
+        limit = getattr(spec, LIMITS[name].key)
+        shown = round(value, 3) if round(value, 3) > limit else value
+        unit = " s" if name == "latency_drift" else ""
+        parts.append(f"{LIMITS[name].label} was {shown}{unit} (limit {limit}{unit})")
+    return Alarm("corridor", "warning", f"The run left its corridor on turn {number}: {' and '.join(parts)}.")
