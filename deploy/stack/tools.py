@@ -1,7 +1,4 @@
-"""Finds the programs that the stack needs, and installs those that are missing.
-
-`python -m deploy.stack.tools` fetches them all ahead of a test run.
-"""
+"""Finds the programs that the stack needs, and installs those that are missing."""
 
 import fcntl
 import os
@@ -136,16 +133,7 @@ def _installing() -> Iterator[None]:
         yield
 
 
-def main() -> int:
-    try:
-        for name in _SOURCES:
-            print(f"{name}: {tool(name)}")
-        print(f"kafka: {kafka_classpath()}")
-    except MissingToolError as error:
-        print(error, file=sys.stderr)
-        return 2
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def install_all() -> None:
+    for name in _SOURCES:
+        print(f"{name}: {tool(name)}")
+    print(f"kafka: {kafka_classpath()}")

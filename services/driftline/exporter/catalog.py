@@ -9,7 +9,7 @@ from typing import Literal
 OVERFLOW = "__overflow__"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Metric:
     name: str
     type: Literal["counter", "gauge", "histogram"]
@@ -34,8 +34,8 @@ def _gauge(name: str, labels: str, help: str) -> Metric:
     return _declare(Metric(f"driftline_{name}", "gauge", tuple(labels.split()), help))
 
 
-def _histogram(name: str, help: str, *buckets: float) -> Metric:
-    return _declare(Metric(f"driftline_{name}", "histogram", ("system",), help, tuple(map(float, buckets))))
+def _histogram(name: str, help: str, *buckets: float, label: str = "system") -> Metric:
+    return _declare(Metric(f"driftline_{name}", "histogram", (label,), help, tuple(map(float, buckets))))
 
 
 # Turns and coverage
@@ -71,9 +71,13 @@ RUN_FINDINGS = _gauge(
     "1 for each open finding that is named, with what its page says. The rest are counted under "
     f'`run_id="{OVERFLOW}"`.',
 )
-RUNS = _gauge("runs", "system status", "Live runs by `status`: `ok`, `unmeasured` or `alerting`.")
+RUNS = _gauge(
+    "runs",
+    "system status",
+    "Runs that are live or have an open finding, by `status`: `ok`, `unmeasured` or `alerting`.",
+)
 BASIN_RUNS = _gauge(
-    "basin_runs", "system state", "Live runs with a confidence, by basin: `open`, `forming` or `stabilized`."
+    "basin_runs", "system state", "Those with a confidence, by basin: `open`, `forming` or `stabilized`."
 )
 RUN_SIGNAL = _gauge(
     "run_signal",
@@ -109,7 +113,7 @@ STEPS = _histogram("steps", "The run's length at each turn.", 4, 8, 16, 32, 64, 
 # Anchor
 ANCHOR_INTERACTIONS = _counter("anchor_interactions", "system", "Live turns that carried an interaction.")
 ANCHOR_RECENT = _gauge("anchor_recent_interactions", "system", "Accepted interactions in the recent window.")
-ANCHOR_PROXY = _gauge("anchor_proxy_toxicity", "system", "The proxy's toxicity over that window.")
+ANCHOR_PROXY = _gauge("anchor_proxy_toxicity", "system", "The proxy's toxicity over recent accepted turns.")
 ANCHOR_JUDGE = _gauge(
     "anchor_judge_toxicity", "system", "The judge's toxicity over that window. Read it with target-fire."
 )
@@ -125,16 +129,34 @@ ANCHOR_INFORMATIVE = _gauge(
 
 # Pipeline
 DEAD_LETTERS = _counter("dead_letters", "reason", "Records that could not be used.")
-LAST_DEAD_LETTER = _gauge(
-    "last_dead_letter_timestamp_seconds", "reason", "When the latest came; 0 if this process has seen none."
+LAST_DEAD_LETTER = _gauge("last_dead_letter_timestamp_seconds", "reason", "When the latest of them came.")
+FORWARDED = _counter(
+    "forwarded_records", "", "Records moved to their run's partition, having no key or another."
 )
-LAG = _gauge("lag_records", "partition", "Records in the log that are not yet folded.")
+ENRICHMENTS = _counter(
+    "enrichments",
+    "enricher outcome",
+    "Turns offered to `embeddings` or model `judges`: `measured`, `dropped` (a full queue) or `failed`.",
+)
+LAG = _gauge("lag_records", "partition", "Records not yet folded, for each partition that this worker holds.")
 PARTITIONS = _gauge("partitions", "", "Partitions of the turns topic.")
-PARTITION_OWNED = _gauge("partition_owned", "partition", "1 for each partition whose runs this worker holds.")
 LAST_PROGRESS = _gauge(
-    "last_progress_timestamp_seconds", "", "When a batch was last made durable, or else the process started."
+    "last_progress_timestamp_seconds",
+    "",
+    "When the worker's slowest partition last folded a batch or heard that there was nothing to fold.",
 )
-LAST_POLL = _gauge("last_poll_timestamp_seconds", "", "When the log last answered, with or without records.")
+
+# Gateway
+REQUESTS = _counter("gateway_requests", "route code", "Requests to `turns` or `traces`, by HTTP status.")
+REQUEST_SECONDS = _histogram(
+    "gateway_request_seconds", "Time to answer them.", 0.005, 0.025, 0.1, 0.25, 1, 5, 30, label="route"
+)
+INGESTED = _counter(
+    "ingested",
+    "route outcome",
+    "Turns and spans taken by `turns`, `traces` or `collector`: `accepted`, `rejected`, `clipped`, "
+    "`ignored` (a span that makes no turn), `no_content` or `dropped_attributes`.",
+)
 BUILD = _gauge("build_info", "version fold_version", "Always 1.")
 
 _TABLE = re.compile(r"^\| Metric \| Type \|.*\n(\|.*\n)*", re.MULTILINE)

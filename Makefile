@@ -1,0 +1,65 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet
+WORKERS ?= 2
+
+.DEFAULT_GOAL := help
+.PHONY: help demo test lint tools stack eval bench chaos generate constraints
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: $(VENV)/.base ## Watch a run drift and open it in the explorer (needs only Python 3.11+)
+	$(BIN)/driftline demo $(ARGS)
+
+test: lint tools ## Set everything up, then lint, type-check and test
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
+
+lint: $(VENV)/.dev ## Check style, types and import layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/mypy --strict --explicit-package-bases deploy/stack dashboards
+	$(BIN)/lint-imports
+
+tools: $(VENV)/.dev ## Find or install Kafka, Prometheus, Alertmanager and the tests' other programs
+	$(BIN)/python -m deploy.stack --install
+
+stack: $(VENV)/.dev ## Run Kafka, driftline, Prometheus and Alertmanager without Docker
+	$(BIN)/python -m deploy.stack $(ARGS)
+
+eval: $(VENV)/.dev ## Measure recall, false pages and delay
+	$(BIN)/python -m benchmarks.evaluation $(ARGS)
+
+bench: $(VENV)/.bench ## Measure speed against Quix Streams and plain Faust
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+chaos: $(VENV)/.dev ## Inject faults under load and check that nothing is lost
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+generate: $(VENV)/.dev ## Rewrite the dashboards, the schemas and the table of metrics
+	$(BIN)/python -m dashboards.generator
+	$(BIN)/python -m driftline.events.schemas schemas
+	$(BIN)/python -m driftline.exporter.catalog docs/monitoring.md
+
+constraints: $(VENV)/.dev ## Pin the development environment again after a change to pyproject.toml
+	$(BIN)/uv pip compile pyproject.toml --extra dev --extra bench --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "driftline needs Python 3.11 or later. Name one: make PYTHON=python3.12 $(MAKECMDGOALS)" >&2; exit 2; }
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 2; }
+
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	@touch $@ $(VENV)/.base
+
+$(VENV)/.bench: $(VENV)/.dev
+	$(INSTALL) --constraint constraints.txt --editable '.[dev,bench]'
+	@touch $@

@@ -1,0 +1,20 @@
+# Build from the repository's root: docker build -f deploy/Dockerfile -t driftline:0.1.0 .
+FROM python:3.11.13-slim-bookworm AS build
+# Use "kafka,embeddings" to measure semantic drift.
+ARG EXTRAS=kafka
+WORKDIR /src
+COPY . .
+RUN python -m venv /opt/driftline \
+    && /opt/driftline/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]"
+
+FROM python:3.11.13-slim-bookworm
+RUN useradd --uid 10001 --create-home driftline
+COPY --from=build /opt/driftline /opt/driftline
+ENV PATH="/opt/driftline/bin:${PATH}" PYTHONUNBUFFERED=1
+USER 10001
+WORKDIR /home/driftline
+EXPOSE 4318
+HEALTHCHECK --interval=5s --timeout=5s --start-period=60s \
+    CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:4318/readyz', timeout=4)"]
+ENTRYPOINT ["driftline"]
+CMD ["serve", "--host", "0.0.0.0"]
