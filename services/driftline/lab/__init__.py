@@ -1,0 +1,1 @@
+"""Experiments: scripted and model-driven drift loops, and the calibration study."""
