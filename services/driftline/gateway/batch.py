@@ -1,0 +1,70 @@
+"""What one request, or one of a Collector's records, adds to the log."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from driftline.events.outputs import DeadLetter
+from driftline.events.parsing import InvalidTurnError, validate_turn
+from driftline.events.policy import Policy
+from driftline.exporter.collector import Exporter
+from driftline.gateway.intake import prepare_noting_clips
+from driftline.log.base import Entry, Log, Record
+from driftline.processor.dead_letters import dead_letter
+
+logger = logging.getLogger(__name__)
+
+NEVER_LOGGED = -1
+"""The partition and offset of a dead letter that was refused before it reached the turns."""
+
+
+@dataclass
+class Batch:
+    policy: Policy
+    entries: list[Entry] = field(default_factory=list)
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    """By the outcomes of Exporter.count_ingested."""
+
+    def add(self, event: Any) -> None:
+        """Raises InvalidTurnError."""
+        arrival = validate_turn(event)
+        try:
+            entry, clipped = prepare_noting_clips(arrival, self.policy)
+        except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+            # A bug that one turn triggers must not cost the rest of its batch. Its message may quote text.
+            logger.error("could not prepare a turn: %s", type(error).__name__)
+            raise InvalidTurnError("internal", type(error).__name__) from None
+        self.entries.append(entry)
+        if clipped:
+            self.counts["clipped"] += 1
+
+    def reject(self, raw: bytes, error: InvalidTurnError, place: str) -> str:
+        """Keeps a dead letter, and returns the reason in a form that is safe to repeat."""
+        kept, reason = raw, str(error)
+        letter = dead_letter(Record(NEVER_LOGGED, NEVER_LOGGED, 0.0, None, kept), error.reason, "")
+        identity = sha256(place.encode() + kept).hexdigest()[:20]
+        self.dead_letters.append(
+            msgspec.structs.replace(
+                letter, id=f"gateway:{identity}", detail=f"{place}: {reason}"[:2000], length=len(raw)
+            )
+        )
+        self.counts["rejected"] += 1
+        return reason
+
+    async def write(self, log: Log, exporter: Exporter, route: str) -> None:
+        """Returns once all is durable. Raises LogUnavailableError."""
+        # Dead letters first: if the turns came first and these failed, the retry would repeat the turns.
+        if self.dead_letters:
+            letters = [Entry(each.id.encode(), msgspec.json.encode(each)) for each in self.dead_letters]
+            await log.append("dead-letters", letters)
+        if self.entries:
+            await log.append("turns", self.entries)
+        for letter in self.dead_letters:
+            exporter.count_dead_letter(letter.reason)
+        for outcome, count in self.counts.items():
+            exporter.count_ingested(route, outcome, count)
