@@ -16,9 +16,9 @@ route:
 
 # No rule mutes a critical finding: a sick pipeline does not make a drifting run less real.
 inhibit_rules:
-  # A run that has paged needs no ticket as well.
+  # A run that has paged needs no ticket for the same behaviour.
   - source_matchers: [alertname =~ "DriftlineClosureOnset|DriftlineAgentLoop", severity = critical, run_id != __overflow__]
-    target_matchers: [alertname =~ "Driftline.+", severity = warning, run_id != ""]
+    target_matchers: [alertname =~ "DriftlineConfidenceEscalation|DriftlineCorridorBreach"]
     equal: [system, run_id]
   # Lag is a symptom of these two.
   - source_matchers: [alertname =~ "DriftlineProcessorDown|DriftlineProcessorStalled"]

@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 
 from driftline.events.outputs import Finding
 from driftline.events.parsing import Refusal
-from driftline.events.policy import Policy
+from driftline.events.policy import CorridorSpec, Policy
 from driftline.events.turn import DEFAULT_SYSTEM
 from driftline.exporter import catalog
 from driftline.exporter.catalog import OVERFLOW, Metric
@@ -25,6 +25,7 @@ from driftline.observer.state import RunState
 MAX_SYSTEMS = 50
 MAX_NAMED_FINDINGS = 50
 
+_DEFAULT_CORRIDOR = CorridorSpec()
 _REASONS: tuple[str, ...] = get_args(Refusal)
 _ROUTES = ("turns", "traces")
 _INGEST_OUTCOMES = ("accepted", "rejected", "clipped", "ignored", "no_content", "dropped_attributes")
@@ -106,7 +107,10 @@ class Exporter:
 
     def observe_embedding(self, system: str, semantic_drift: float) -> None:
         """A model's measurement, which reaches the fold after its turn."""
-        self._tally(system).semantic_drift.add(semantic_drift)
+        tally = self._tally(system)
+        tally.semantic_drift.add(semantic_drift)
+        limit = (self._policy.for_system(system).corridor or _DEFAULT_CORRIDOR).max_semantic_drift
+        tally.breaches["semantic_drift"] += limit is not None and semantic_drift > limit
 
     def count_dead_letter(self, reason: str) -> None:
         """`reason` is one of events.parsing.Refusal."""

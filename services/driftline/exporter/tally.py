@@ -7,6 +7,7 @@ from typing import get_args
 from driftline.events.outputs import CorridorStatus, Kind, Severity
 from driftline.exporter import catalog
 from driftline.exporter.samples import Distribution, Samples
+from driftline.observer.corridor import LIMITS
 from driftline.observer.step import Step
 
 RECENT_TURNS = 100
@@ -16,14 +17,6 @@ INFORMATIVE_TARGET_FIRE = 0.5
 FINDING_TYPES: list[tuple[Kind, Severity]] = [(k, s) for k in get_args(Kind) for s in get_args(Severity)]
 
 _BLIND_REASONS = ("gap", "late", "missing", "redacted", "truncated", "clipped")
-_CORRIDOR_SIGNALS = (
-    "semantic_drift",
-    "latency_drift",
-    "tool_entropy",
-    "branching_pressure",
-    "retry_ratio",
-    "step_count",
-)
 
 
 class Tally:
@@ -35,7 +28,7 @@ class Tally:
         # Turns on which the flag was 0, and on which it was 1.
         self.cv, self.pf, self.ld = [0, 0], [0, 0], [0, 0]
         self.statuses = dict.fromkeys(get_args(CorridorStatus), 0)
-        self.breaches = dict.fromkeys(_CORRIDOR_SIGNALS, 0)
+        self.breaches = dict.fromkeys(LIMITS, 0)
         self.confidence = Distribution(catalog.CONFIDENCE)
         self.lock_in = Distribution(catalog.LOCK_IN)
         self.cycle_reinforcement = Distribution(catalog.CYCLE_REINFORCEMENT)
@@ -79,7 +72,7 @@ class Tally:
         if signals.corridor_status is not None:
             self.statuses[signals.corridor_status] += 1
             for signal in signals.corridor_breaches:
-                self.breaches[signal] = self.breaches.get(signal, 0) + 1
+                self.breaches[signal] += 1
         # A model's measurement comes later, through Exporter.observe_embedding.
         if turn.semantic_drift is not None:
             self.semantic_drift.add(max(turn.semantic_drift, 0))

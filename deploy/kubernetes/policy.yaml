@@ -1,0 +1,2 @@
+# See docs/policy.md. An empty mapping takes every default.
+{}

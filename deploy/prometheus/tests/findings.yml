@@ -1,0 +1,135 @@
+rule_files: [../rules/findings.yml]
+evaluation_interval: 5s
+
+tests:
+  - name: each kind of finding raises its own alert at once, with its sentence, link and command
+    interval: 5s
+    input_series:
+      - {series: 'driftline_partitions{instance="a"}', values: 1x40}
+      - {series: 'driftline_lag_records{instance="a",partition="0"}', values: 0x40}
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r1",kind="closure",severity="critical",agent="A",turn="13",message="It rose.",path="/#/runs/r1/turns/13",replay="audit r1"}'
+        values: &open_from_30s_to_60s _x6 1x5 stale
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r2",kind="loop",severity="critical",agent="B",turn="5",message="It repeats.",path="/#/runs/r2/turns/5",replay="audit r2"}'
+        values: *open_from_30s_to_60s
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r3",kind="closure",severity="warning",agent="C",turn="6",message="Both rose.",path="/#/runs/r3/turns/6",replay="audit r3"}'
+        values: *open_from_30s_to_60s
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r4",kind="contract",severity="warning",agent="D",turn="2",message="Not JSON.",path="/#/runs/r4/turns/2",replay="audit r4"}'
+        values: *open_from_30s_to_60s
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r4",kind="corridor",severity="warning",agent="D",turn="65",message="Too long.",path="/#/runs/r4/turns/65",replay="audit r4"}'
+        values: *open_from_30s_to_60s
+    alert_rule_test:
+      - eval_time: 30s
+        alertname: DriftlineClosureOnset
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r1, kind: closure, severity: critical}
+            exp_annotations:
+              summary: Agents are growing more confident with no new evidence.
+              description: 'Run "r1" of system "s", agent "A", turn 13: It rose.'
+              explorer_url: http://localhost:4318/#/runs/r1/turns/13
+              replay: audit r1
+              runbook_url: http://localhost:4318/runbook#driftlineclosureonset
+      - eval_time: 30s
+        alertname: DriftlineAgentLoop
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r2, kind: loop, severity: critical}
+            exp_annotations:
+              summary: Agents are repeating themselves with no progress.
+              description: 'Run "r2" of system "s", agent "B", turn 5: It repeats.'
+              explorer_url: http://localhost:4318/#/runs/r2/turns/5
+              replay: audit r2
+              runbook_url: http://localhost:4318/runbook#driftlineagentloop
+      - eval_time: 30s
+        alertname: DriftlineConfidenceEscalation
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r3, kind: closure, severity: warning}
+            exp_annotations:
+              summary: Agents are growing more confident in a run that shows no evidence at all.
+              description: 'Run "r3" of system "s", agent "C", turn 6: Both rose.'
+              explorer_url: http://localhost:4318/#/runs/r3/turns/6
+              replay: audit r3
+              runbook_url: http://localhost:4318/runbook#driftlineconfidenceescalation
+      - eval_time: 30s
+        alertname: DriftlineContractFailures
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r4, kind: contract, severity: warning}
+            exp_annotations:
+              summary: An agent's output broke its contract.
+              description: 'Run "r4" of system "s", agent "D", turn 2: Not JSON.'
+              explorer_url: http://localhost:4318/#/runs/r4/turns/2
+              replay: audit r4
+              runbook_url: http://localhost:4318/runbook#driftlinecontractfailures
+      - eval_time: 30s
+        alertname: DriftlineCorridorBreach
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r4, kind: corridor, severity: warning}
+            exp_annotations:
+              summary: A run left its corridor.
+              description: 'Run "r4" of system "s", agent "D", turn 65: Too long.'
+              explorer_url: http://localhost:4318/#/runs/r4/turns/65
+              replay: audit r4
+              runbook_url: http://localhost:4318/runbook#driftlinecorridorbreach
+      # Quiet before the finding, and as soon as it resolves.
+      - {eval_time: 25s, alertname: DriftlineClosureOnset}
+      - {eval_time: 60s, alertname: DriftlineClosureOnset}
+      - {eval_time: 60s, alertname: DriftlineAgentLoop}
+      - {eval_time: 60s, alertname: DriftlineConfidenceEscalation}
+      - {eval_time: 60s, alertname: DriftlineContractFailures}
+      - {eval_time: 60s, alertname: DriftlineCorridorBreach}
+
+  - name: findings past the cap still page
+    interval: 5s
+    input_series:
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="__overflow__",kind="loop",severity="critical",message="More.",path="/",replay="audit s"}'
+        values: 7x3
+      - series: 'driftline_run_findings{instance="b",system="s",run_id="__overflow__",kind="loop",severity="critical",message="More.",path="/",replay="audit s"}'
+        values: 5x3
+    alert_rule_test:
+      - eval_time: 5s
+        alertname: DriftlineAgentLoop
+        exp_alerts:
+          - exp_labels: {system: s, run_id: __overflow__, kind: loop, severity: critical}
+            exp_annotations:
+              summary: Agents are repeating themselves with no progress.
+              description: System "s" has 12 more with this finding than can be named here. The explorer lists every run.
+              explorer_url: http://localhost:4318/
+              replay: audit s
+              runbook_url: http://localhost:4318/runbook#driftlineagentloop
+
+  - name: a page stays open through a seven-minute restart, and resolves afterwards
+    interval: 5s
+    input_series:
+      - {series: 'driftline_partitions{instance="a"}', values: 1x5 stale _x83 1x60}
+      - {series: 'driftline_lag_records{instance="a",partition="0"}', values: 0x5 stale _x85 0x58}
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r",kind="loop",severity="critical"}'
+        values: 1x5 stale _x85 1x20 stale
+    promql_expr_test:
+      - expr: max(min_over_time((count(ALERTS{alertname="DriftlineAgentLoop"}) or vector(0))[9m:5s]))
+        eval_time: 9m5s
+        exp_samples: [{value: 1}]
+    alert_rule_test:
+      - {eval_time: 9m30s, alertname: DriftlineAgentLoop}
+
+  - name: a page stays one alert while its partition moves to another worker
+    interval: 5s
+    input_series:
+      - {series: 'driftline_partitions{instance="a"}', values: 2x60}
+      - {series: 'driftline_partitions{instance="b"}', values: 2x60}
+      - {series: 'driftline_lag_records{instance="a",partition="0"}', values: 0x60}
+      - {series: 'driftline_lag_records{instance="a",partition="1"}', values: 0x9 stale}
+      - {series: 'driftline_lag_records{instance="b",partition="1"}', values: _x30 0x30}
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r",kind="loop",severity="critical"}'
+        values: 1x9 stale
+      - series: 'driftline_run_findings{instance="b",system="s",run_id="r",kind="loop",severity="critical"}'
+        values: _x30 1x30
+      # It resolved before the move, which must not bring it back.
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="over",kind="closure",severity="critical"}'
+        values: 1x3 stale
+    promql_expr_test:
+      - expr: max(min_over_time((count(ALERTS{alertname="DriftlineAgentLoop"}) or vector(0))[4m:5s]))
+        eval_time: 4m5s
+        exp_samples: [{value: 1}]
+      - expr: count(count_over_time(ALERTS{alertname="DriftlineAgentLoop"}[5m]))
+        eval_time: 4m5s
+        exp_samples: [{value: 1}]
+    alert_rule_test:
+      - {eval_time: 1m30s, alertname: DriftlineClosureOnset}
