@@ -20,7 +20,7 @@ def corridor() -> str:
         lines(
             "Turns by status",
             "Reported for every system. A breach is a finding only where the policy has a `corridor` key.",
-            {"{{status}}": share(rate("corridor_turns_total", by="status"), turns, "on () group_left ")},
+            {"{{status}}": share(rate("corridor_turns_total", by="status"), turns, "on () group_left () ")},
             unit="percentunit",
             stacked=True,
             span=12,
@@ -28,7 +28,11 @@ def corridor() -> str:
         lines(
             "Breaches by signal",
             "Share of turns over each limit. If healthy runs breach, fit limits with `driftline calibrate`.",
-            {"{{signal}}": share(rate("corridor_breaches_total", by="signal"), turns, "on () group_left ")},
+            {
+                "{{signal}}": share(
+                    rate("corridor_breaches_total", by="signal"), turns, "on () group_left () "
+                )
+            },
             unit="percentunit",
             span=12,
         ),

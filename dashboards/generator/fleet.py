@@ -97,7 +97,7 @@ def fleet() -> str:
         lines(
             "Coverage by signal",
             "Share of turns that fed each signal. Closure needs `belief`.",
-            {"{{signal}}": share(rate("measured_turns_total", by="signal"), turns, "on () group_left ")},
+            {"{{signal}}": share(rate("measured_turns_total", by="signal"), turns, "on () group_left () ")},
             unit="percentunit",
         ),
         lines(

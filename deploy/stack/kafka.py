@@ -87,7 +87,7 @@ class KafkaCluster:
 
     def start(self) -> Self:
         try:
-            self._format()
+            self.format_storage()
             for broker in self.brokers:
                 broker.start(wait=False)
             for broker in self.brokers:
@@ -113,7 +113,8 @@ class KafkaCluster:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def _format(self) -> None:
+    def format_storage(self) -> None:
+        """Storage that is already formatted is kept."""
         cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         command = [*self._java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}"]
         if user := self.sasl_ssl:
