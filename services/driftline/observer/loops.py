@@ -2,25 +2,38 @@
 
 import msgspec
 
+from driftline.observer import talk_loops, tool_loops
 from driftline.observer.step import Alarm, Step
+from driftline.observer.talk_loops import TalkLoops
+from driftline.observer.tool_loops import ToolLoops
 
 
 class LoopState(msgspec.Struct, omit_defaults=True, gc=False):
-    calls: list[int] = msgspec.field(default_factory=list)
+    tools: ToolLoops | None = None
+    talk: TalkLoops | None = None
+    seat: int = 0
+    alone: int = 0
+    """The calls that the agent in that seat has made since any other spoke."""
 
 
 def observe(state: LoopState, step: Step) -> Alarm | None:
     """Called on every turn."""
-    activity, tool = step.reading.activity, step.turn.tool
-    if activity is None or tool is None or activity.call is None or step.reading.has_belief:
-        return None
-    if not step.policy.loops.enabled or tool.name in step.policy.loops.polling_tools:
-        return None
-    calls = state.calls
-    calls.append(activity.call ^ (activity.result or 0))
-    del calls[:-20]
-    for period in range(1, 6):
-        if calls[-4 * period :] == calls[-period:] * 4:
-            message = f"A cycle of {period} tool calls ran 4 times with the same arguments and results."
-            return Alarm("loop", "critical", message)
-    return None
+    if step.seat != state.seat:
+        state.seat, state.alone = step.seat, 0
+    reading, tool, message = step.reading, step.turn.tool, None
+    # A belief is left to the closure rule: an agent that holds one is expected to repeat it.
+    watched = not reading.has_belief and step.policy.loops.enabled
+    activity = reading.activity
+    if watched and activity is not None and (activity.empty or activity.words is not None):
+        if state.talk is None:
+            state.talk = TalkLoops()
+        message = talk_loops.observe(state.talk, step, activity)
+    else:
+        if state.talk is not None:
+            state.talk.interrupt()
+        if watched and tool is not None:
+            if state.tools is None:
+                state.tools = ToolLoops()
+            state.alone += 1
+            message = tool_loops.observe(state.tools, step, tool.name, state.alone)
+    return None if message is None else Alarm("loop", "critical", message)
