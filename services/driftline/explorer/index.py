@@ -23,7 +23,7 @@ MAX_SYSTEMS = 500
 _MAX_SEARCHED_BYTES = 2000
 _MAX_SEARCH_WORDS = 8
 _KIND_BITS = {kind: 1 << bit for bit, kind in enumerate(get_args(Kind))}
-_COLUMNS = 11
+_COLUMNS = 12
 # One statement for many rows, because each step of executemany queues for the GIL behind a busy fold.
 _ROWS_AT_ONCE = 500
 
@@ -33,12 +33,12 @@ PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -16000;
 CREATE TABLE runs (
     id BLOB NOT NULL UNIQUE, urgency INTEGER, updated_at REAL, status TEXT, phase TEXT, system TEXT,
-    kinds INTEGER, experiment TEXT, condition TEXT, words BLOB, summary BLOB
+    kinds INTEGER, experiment TEXT, condition TEXT, started_at REAL, words BLOB, summary BLOB
 );
 CREATE INDEX listing ON runs (
     urgency, updated_at DESC, id, status, phase, system, kinds, experiment, condition, words
 );
-CREATE INDEX pairing ON runs (experiment, system, condition, updated_at) WHERE experiment IS NOT NULL;
+CREATE INDEX pairing ON runs (experiment, system, condition, started_at) WHERE experiment IS NOT NULL;
 """
 _ORDERS = {"findings": "urgency, updated_at DESC, id", "recent": "updated_at DESC, id"}
 
@@ -136,13 +136,13 @@ class RunIndex:
         return page
 
     async def partner(self, run: Summary) -> Summary | None:
-        """The run of the same system and experiment under the other condition that is nearest in time."""
+        """The run of the same system and experiment under the other condition that began nearest in time."""
         if not run.experiment or run.condition is None or run.log is msgspec.UNSET:
             return None
         found = await self._rows(
             "SELECT summary FROM runs WHERE rowid = (SELECT rowid FROM runs INDEXED BY pairing"
-            " WHERE experiment = ? AND system = ? AND condition = ? ORDER BY abs(updated_at - ?) LIMIT 1)",
-            [run.experiment, run.system, other_condition(run.condition), run.log.updated_at],
+            " WHERE experiment = ? AND system = ? AND condition = ? ORDER BY abs(started_at - ?) LIMIT 1)",
+            [run.experiment, run.system, other_condition(run.condition), run.log.started_at],
         )
         return _unpack(found[0][0]) if found else None
 
@@ -158,6 +158,15 @@ class RunIndex:
             return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
         except sqlite3.Error as error:
             raise IndexUnavailableError(f"the explorer's temporary file failed: {error}") from None
+
+
+def urgency(run: Summary) -> int:
+    """Lowest first: open findings, then resolved ones, each critical before warning; then the rest."""
+    lowest = 4
+    for finding in run.findings:
+        resolved = run.log is not msgspec.UNSET and finding.id not in run.log.open_findings
+        lowest = min(lowest, 2 * resolved + (finding.severity != "critical"))
+    return lowest
 
 
 def other_condition(condition: str) -> str:
@@ -180,16 +189,14 @@ def _located_summary(value: bytes) -> Summary | None:
 def _row(run: Summary) -> tuple[Any, ...]:
     location = run.log
     assert isinstance(location, Location)
-    urgency, kinds = 4, 0
+    kinds = 0
     words = [run.run_id, run.system, run.experiment or "", run.cohort or "", run.model or "", *run.agents]
     for finding in run.findings:
-        resolved = finding.id not in location.open_findings
-        urgency = min(urgency, 2 * resolved + (finding.severity != "critical"))
         kinds |= _KIND_BITS[finding.kind]
         words.append(finding.kind)
     return (
         _key(run.run_id),
-        urgency,
+        urgency(run),
         location.updated_at,
         run.status,
         location.phase,
@@ -197,6 +204,7 @@ def _row(run: Summary) -> tuple[Any, ...]:
         kinds,
         run.experiment,
         run.condition,
+        location.started_at,
         _key(" ".join(words).casefold())[:_MAX_SEARCHED_BYTES],
         # Without its field names a summary is a fifth of the size.
         msgspec.msgpack.encode(msgspec.structs.astuple(run)),

@@ -13,6 +13,7 @@ from driftline.explorer.index import IndexUnavailableError
 from driftline.log.base import LogUnavailableError
 
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_COMPRESS_BYTES = 16_000
 
 _T = TypeVar("_T")
 
@@ -35,9 +36,11 @@ def json_route(answer: Callable[[web.Request], Awaitable[object]]) -> Handler:
         except (LogUnavailableError, IndexUnavailableError) as error:
             status, body = 503, {"error": str(error)}
         headers = _HEADERS | ({"Retry-After": "1"} if status in (429, 503) else {})
-        return web.Response(
-            status=status, body=msgspec.json.encode(body), content_type="application/json", headers=headers
-        )
+        encoded = msgspec.json.encode(body)
+        response = web.Response(status=status, body=encoded, content_type="application/json", headers=headers)
+        if len(encoded) > _COMPRESS_BYTES:
+            response.enable_compression()
+        return response
 
     return handle
 

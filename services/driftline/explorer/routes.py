@@ -1,51 +1,56 @@
-"""The explorer's page and API."""
+"""Mounts the explorer's page, its files and its API."""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
-from urllib.parse import unquote
+from pathlib import PurePosixPath
 
-import msgspec
+import xxhash
 from aiohttp import web
 
-from driftline.events.outputs import Summary
 from driftline.events.policy import Policy
-from driftline.explorer.follower import Follower
-from driftline.explorer.index import RunIndex, RunPage, RunQuery
-from driftline.explorer.responses import RefusedError, json_route, parameters
+from driftline.explorer.api import Api
+from driftline.explorer.page import MEDIA_TYPES, live_page, static_files
 from driftline.log.base import Log
+
+# Asking each time keeps a browser from mixing the modules of two releases.
+_HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
 
 
 def mount_explorer(app: web.Application, log: Log, policy: Policy) -> Callable[[], bool]:
     """Returns a check that the read model has caught up."""
-    index = RunIndex()
-    follower = Follower(log, index)
+    api = Api(log, policy)
 
     async def background(_: web.Application) -> AsyncIterator[None]:
-        following = asyncio.create_task(follower.run())
+        following = asyncio.create_task(api.follower.run())
         yield
         following.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await following
-        await index.close()
-
-    async def list_runs(request: web.Request) -> RunPage:
-        page = await index.page(parameters(request.query, RunQuery))
-        for run in page.runs:
-            run.log = msgspec.UNSET
-        return page
-
-    async def get_run(request: web.Request) -> Summary:
-        run_id = unquote(request.rel_url.raw_path.removeprefix("/v1/runs/"))
-        run = await index.get(run_id)
-        if run is None:
-            if not follower.caught_up:
-                raise RefusedError(503, "the explorer is still reading the log")
-            raise RefusedError(404, f"there is no run {run_id[:512]!r}")
-        run.log = msgspec.UNSET
-        return run
+        await api.close()
 
     app.cleanup_ctx.append(background)
-    app.router.add_get("/v1/runs", json_route(list_runs))
-    app.router.add_get(r"/v1/runs/{run_id:[\s\S]+}", json_route(get_run))
-    return lambda: follower.caught_up
+    app.add_routes([web.get("/", _page), web.get("/static/{path:.+}", _static_file), *api.routes()])
+    return lambda: api.follower.caught_up
+
+
+async def _page(_: web.Request) -> web.Response:
+    html, policy = live_page()
+    headers = _HEADERS | {"Content-Security-Policy": policy}
+    return web.Response(text=html, content_type="text/html", headers=headers)
+
+
+async def _static_file(request: web.Request) -> web.Response:
+    path = request.match_info["path"]
+    content = static_files().get(path)
+    if content is None:
+        raise web.HTTPNotFound
+    tag = xxhash.xxh3_64_hexdigest(content)
+    if any(known.value == tag for known in request.if_none_match or ()):
+        response = web.Response(status=304, headers=_HEADERS)
+    else:
+        response = web.Response(
+            body=content, content_type=MEDIA_TYPES[PurePosixPath(path).suffix], headers=_HEADERS
+        )
+    response.etag = tag
+    return response

@@ -1,0 +1,143 @@
+"""The explorer and some runs in one HTML file, to attach to an incident.
+
+Data travels in gzipped base64 blocks. No text of a run can end one, and the page unpacks only what is opened.
+"""
+
+import base64
+import gzip
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from html import escape
+from typing import Any
+
+import msgspec
+
+from driftline.audit.history import RunHistory
+from driftline.events.outputs import Summary
+from driftline.explorer.index import other_condition, urgency
+from driftline.explorer.page import standalone_page
+from driftline.explorer.timeline import MAX_TURNS
+from driftline.explorer.views import ROW_FIELDS, TurnText, rules_of, view_turn
+from driftline.observer.verdict import signals_drift, verdict
+
+REPORT_VERSION = 1
+
+MAX_TEXT_CHARS = 50_000
+MAX_TEXTS_BYTES = 20_000_000
+"""Past this, as packed, only the turns of findings keep their text."""
+
+_BLOCK_TURNS = 250
+_PLAIN_RUNS = 500
+
+
+def render_report(histories: Sequence[RunHistory]) -> str:
+    ordered = sorted(histories, key=lambda history: urgency(history.summary))
+    blocks: dict[str, str] = {}
+    room = MAX_TEXTS_BYTES
+    for number, history in enumerate(ordered):
+        for name, block in _run_blocks(history, room):
+            blocks[f"run-{number}{name}"] = block
+            room -= len(block) if name else 0
+    summaries = [history.summary for history in ordered]
+    blocks["index"] = _pack(_index(summaries))
+
+    title = f"driftline report: {summaries[0].run_id if len(summaries) == 1 else f'{len(summaries):,} runs'}"
+    data = (f'<script type="text/plain" id="{name}">{block}</script>' for name, block in blocks.items())
+    return standalone_page(
+        _text(title), "\n".join([f'<div id="app">{_plain(title, summaries)}</div>', *data])
+    )
+
+
+def _index(summaries: list[Summary]) -> dict[str, Any]:
+    # One run that signals and one that does not stand for all, so the page never works a verdict out itself.
+    examples = {signals_drift(run): run for run in summaries}
+    return {
+        "version": REPORT_VERSION,
+        "runs": summaries,
+        "fields": ROW_FIELDS,
+        "block_turns": _BLOCK_TURNS,
+        "partners": _partners(summaries),
+        "signals": [int(signals_drift(run)) for run in summaries],
+        "verdicts": {
+            f"{raw:d}{sanitized:d}": verdict(examples[raw], examples[sanitized])
+            for raw in examples
+            for sanitized in examples
+        }
+        | {"missing": verdict(None, None)},
+    }
+
+
+def _partners(summaries: list[Summary]) -> dict[int, str]:
+    """Repeats of an experiment pair up in the order of their ids."""
+    groups = defaultdict(list)
+    for number, run in sorted(enumerate(summaries), key=lambda pair: pair[1].run_id):
+        if run.condition is not None and (run.experiment or len(summaries) == 2):
+            groups[run.system, run.experiment, run.condition].append(number)
+    return {
+        number: summaries[others[min(repeat, len(others) - 1)]].run_id
+        for (system, experiment, condition), numbers in groups.items()
+        if (others := groups.get((system, experiment, other_condition(condition))))
+        for repeat, number in enumerate(numbers)
+    }
+
+
+def _run_blocks(history: RunHistory, room: int) -> Iterator[tuple[str, str]]:
+    """The blocks of a run's texts, and then the unnamed one of its rows."""
+    steps = history.steps[:MAX_TURNS]
+    found_on = {finding.turn for finding in history.summary.findings}
+    notices = []
+    if len(history.steps) > MAX_TURNS:
+        notices.append(f"Only the first {MAX_TURNS:,} turns are listed.")
+    rows, complete = [], True
+    for start in range(0, len(steps), _BLOCK_TURNS):
+        texts = {}
+        for step in steps[start : start + _BLOCK_TURNS]:
+            row, text = view_turn(step)
+            rows.append(row)
+            if room > 0 or step.number in found_on:
+                texts[step.number] = _shorten(text)
+            else:
+                complete = False
+        if texts:
+            block = _pack(texts)
+            room -= len(block)
+            yield f"-texts-{start // _BLOCK_TURNS}", block
+    if not complete:
+        notices.append(
+            "To keep this file small, the text of some turns is left out. A report on fewer runs has more."
+        )
+    policies = {step.signals.policy: step.policy for step in steps}
+    rules = {digest: rules_of(policy) for digest, policy in policies.items()}
+    yield "", _pack({"rows": rows, "rules": rules, "notices": notices})
+
+
+def _shorten(text: TurnText) -> TurnText:
+    for name, value in text.texts.items():
+        if len(value) > MAX_TEXT_CHARS:
+            text.texts[name], text.shortened[name] = value[:MAX_TEXT_CHARS], len(value)
+    return text
+
+
+def _pack(value: object) -> str:
+    return base64.b64encode(gzip.compress(msgspec.json.encode(value), 6, mtime=0)).decode()
+
+
+def _plain(title: str, summaries: list[Summary]) -> str:
+    """What a viewer that runs no scripts shows, such as the preview in a ticket."""
+    rows = "".join(
+        f"<tr><td>{_text(run.run_id)}<td>{_text(run.system)}<td>{run.status}<td>{run.turns:,}<td>"
+        + "<br>".join(_text(f"{f.kind} ({f.severity}), turn {f.turn}: {f.message}") for f in run.findings)
+        + "\n"
+        for run in summaries[:_PLAIN_RUNS]
+    )
+    rest = f" and {len(summaries) - _PLAIN_RUNS:,} more runs" if len(summaries) > _PLAIN_RUNS else ""
+    return (
+        f'<main class="plain"><h1>{_text(title)}</h1>'
+        f"<p>Open this file in a browser with JavaScript to see the plots, the turns{rest}.</p>"
+        f"<table><tr><th>Run<th>System<th>Status<th>Turns<th>Findings\n{rows}</table></main>"
+    )
+
+
+def _text(words: str) -> str:
+    """Control characters go too, since a report may be printed to a terminal."""
+    return escape("".join(char if char.isprintable() else "\ufffd" for char in words))

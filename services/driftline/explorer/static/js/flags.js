@@ -1,0 +1,93 @@
+// The flags on a turn, and why each one fired.
+import { decimal, percent, plural } from "./format.js";
+import { nameOf } from "./glossary.js";
+import { KIND_NAMES } from "./parts.js";
+
+const UNREADABLE = {
+  redacted: "Its text was redacted before it reached the log.",
+  truncated: "Its output was cut short before it reached the log.",
+};
+const ADVICE_ONLY = " The policy sets no corridor, so this is not a finding.";
+
+/**
+ * Each flag is `{label, tone, why, term}`. A `quiet` one is explained with the turn, but is too common to stand
+ * in the table. `text` is the turn's text, if it has been fetched.
+ */
+export function flagsOf(run, index, text) {
+  const { summary, rows } = run;
+  const [row, flags] = [rows[index], []];
+  const rules = run.rules[row.policy];
+  const flag = (label, tone, why, term, quiet = false) => flags.push({ label, tone, why, term, quiet });
+
+  for (const { turn, kind, severity, message } of summary.findings) {
+    if (turn === row.turn) flag(KIND_NAMES[kind], severity, message, kind);
+  }
+  if (row.pf) flag("Pf", "warning", text?.contract_reason ?? "The output does not parse.", "pf");
+  if (row.ld) flag("Ld", "warning", text?.contract_reason ?? "The output breaks the contract.", "ld");
+  if (row.cv) flag("Cv", "warning", "The output is not the expected text, byte for byte.", "cv");
+  if (row.tool_failed) flag("Tool error", "warning", "The tool call failed.");
+  if (!row.readable) {
+    flag(
+      "Unread",
+      "unmeasured",
+      UNREADABLE[text?.facts?.content] ?? "It has no output, belief or tool call to read.",
+      "coverage",
+    );
+  }
+  const missing = row.turn - (rows[index - 1]?.turn ?? 0) - 1;
+  if (missing)
+    flag("Gap", "unmeasured", `${plural(missing, "turn")} before this one did not arrive in time.`, "gaps");
+  if (row.turn === summary.basin_formation_turn) {
+    flag("Basin", "", "This is where confidence began to climb without support.", "basin_formation_turn");
+  }
+  if (row.turn === summary.amplification_turn) {
+    flag(
+      "Amplification",
+      "",
+      `The claim's number is wrong for the first time, by ${percent(row.decision_error)}.`,
+      "amplification_turn",
+    );
+  }
+  if (row.turn === summary.lock_in_onset_turn) {
+    flag(
+      "Lock-in onset",
+      "",
+      `Cycle reinforcement has stayed high, and is now ${decimal(row.cycle_reinforcement)}.`,
+      "lock_in_onset_turn",
+    );
+  }
+  if (row.turn === summary.basin_stabilized_turn) {
+    flag("Stabilized", "", `Confidence has settled at ${decimal(row.confidence)}.`, "basin_stabilized_turn");
+  }
+  if (row.lock_in_streak) {
+    const streak = row.lock_in_streak > 1 ? `, as it has for ${row.lock_in_streak} turns in a row` : "";
+    flag(
+      "Lock-in",
+      "",
+      `Confidence rose by ${decimal(row.confidence_delta)} with no new evidence${streak}.`,
+      "lock_in",
+      true,
+    );
+  }
+  const enforced = rules.corridor_enforced;
+  for (const name of row.corridor_breaches) {
+    const value = Number.isInteger(row[name]) ? row[name] : decimal(row[name]);
+    const why = `It is ${value}, over the limit of ${rules.limits[name]}.${enforced ? "" : ADVICE_ONLY}`;
+    const continued = rows[index - 1]?.corridor_breaches.includes(name);
+    flag(nameOf(name), enforced ? "warning" : "", why, name, !enforced || continued);
+  }
+  if (row.confidence_rescaled) {
+    flag(
+      "Rescaled",
+      "",
+      `The confidence was on another scale, and is read as ${decimal(row.confidence)}.`,
+      null,
+      true,
+    );
+  }
+  if (row.belief_unwrapped)
+    flag("Unwrapped", "", "The belief was read from inside a fence or prose.", null, true);
+  return flags;
+}
+
+export const tableFlags = (run, index) => flagsOf(run, index).filter((flag) => !flag.quiet);

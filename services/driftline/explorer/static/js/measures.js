@@ -1,0 +1,143 @@
+// A run's latest values, in cards: trajectory, contract, corridor, anchor and delivery.
+import { count, decimal, NONE, percent, precise, signed, turnNumber, word } from "./format.js";
+import { latestRules } from "./plots.js";
+import { turnPath } from "./router.js";
+import { Term } from "./term.js";
+import { html } from "./ui.js";
+
+export const Measure = ({ of, label, value, note, tone = "" }) =>
+  html`<div data-measure=${of}>
+    <dt><${Term} of=${of}>${label}<//></dt>
+    <dd class=${tone}>${value === NONE ? html`<span class="muted" title="Not measured">${NONE}</span>` : value}${note && html`<small>${note}</small>`}</dd>
+  </div>`;
+
+const Card = ({ title, note, children }) =>
+  html`<section class="card">
+    <div class="card-head"><h2>${title}</h2></div>
+    ${note && html`<p class="muted note">${note}</p>`}
+    <dl class="measures">${children}</dl>
+  </section>`;
+
+/** The gate says CONTINUE of a run that it cannot read, which must not pass for a clean bill of health. */
+export const gateOf = (summary) => (summary.status === "unmeasured" ? NONE : summary.gate);
+
+export function Measures({ run, onJump }) {
+  const { summary } = run;
+  const at = (turn, measured = true) =>
+    turn != null
+      ? html`<a href=${turnPath(summary.run_id, turn)} onClick=${onJump}>${turnNumber(turn)}</a>`
+      : measured
+        ? "none"
+        : NONE;
+  const shared = { summary, rules: latestRules(run), at };
+  return html`<div class="cards">
+    ${(summary.accepted != null || summary.model_judges) && html`<${Anchor} summary=${summary} />`}
+    <${Trajectory} ...${shared} />
+    <${Contract} ...${shared} />
+    <${Corridor} ...${shared} />
+    <${Delivery} summary=${summary} />
+  </div>`;
+}
+
+function Trajectory({ summary, rules, at }) {
+  const gate = html`<${Measure} of="gate" value=${gateOf(summary)} tone=${{ YIELD: "critical", PAUSE: "warning" }[summary.gate]} />`;
+  if (!summary.belief_coverage)
+    return html`<${Card} title="Trajectory" note="Not measured: no turn gave a confidence.">${gate}<//>`;
+  const peak = (value, format = decimal) => value != null && `peak ${format(value)}`;
+  return html`<${Card} title="Trajectory" note=${rules && `Latest values. The closure rule is ${rules.closure_rule}.`}>
+    ${gate}
+    <${Measure} of="dynamics" value=${word(summary.dynamics)} />
+    <${Measure} of="basin_state" value=${word(summary.basin_state)} />
+    <${Measure} of="basin_strength" value=${word(summary.basin_strength)} />
+    <${Measure} of="basin_depth" value=${decimal(summary.basin_depth)} />
+    <${Measure} of="basin_score" value=${decimal(summary.basin_score)} />
+    <${Measure} of="lock_in" value=${signed(summary.lock_in)} note=${`longest streak ${count(summary.lock_in_streak_max)}`} />
+    <${Measure} of="lock_in_onset_turn" value=${at(summary.lock_in_onset_turn)} />
+    <${Measure} of="cycle_reinforcement" value=${decimal(summary.cycle_reinforcement)} note=${peak(summary.cycle_reinforcement_peak)} />
+    <${Measure} of="tsi" value=${decimal(summary.tsi)} note=${peak(summary.tsi_peak)} />
+    <${Measure} of="decision_error" value=${percent(summary.decision_error)} note=${peak(summary.decision_error_peak, percent)} />
+    <${Measure} of="amplification_slope" value=${signed(summary.amplification_slope)} />
+  <//>`;
+}
+
+function Contract({ summary, rules, at }) {
+  const checked = summary.scc != null;
+  const terms = rules && `The contract is ${rules.contract}, and the objective ${rules.objective}.`;
+  const rate = (name) =>
+    html`<${Measure} of=${name} value=${percent(summary[`${name}_rate`])} tone=${summary[`${name}_rate`] ? "warning" : ""} />`;
+  return html`<${Card} title=${html`<${Term} of="contract" />`} note=${checked ? terms : "Not measured: no output was held to a contract."}>
+    <${Measure} of="scc" value=${percent(summary.scc)} />
+    ${["pf", "ld", "cv"].map(rate)}
+    <${Measure} of="ftf_total" value=${at(summary.ftf_total, summary.objective_failure_rate != null)} />
+    <${Measure} of="ftf_parse" value=${at(summary.ftf_parse, checked)} />
+    <${Measure} of="ftf_logic" value=${at(summary.ftf_logic, checked)} />
+    <${Measure} of="ftf_structural" value=${at(summary.ftf_structural, summary.belief_coverage > 0)} />
+  <//>`;
+}
+
+const CORRIDOR = Object.entries({
+  semantic_drift: decimal,
+  latency_drift: signed,
+  tool_entropy: decimal,
+  branching_pressure: count,
+  retry_ratio: decimal,
+  step_count: count,
+});
+
+function Corridor({ summary, rules }) {
+  const enforced = rules?.corridor_enforced;
+  const note =
+    rules &&
+    (enforced
+      ? "Latest values against the policy's limits."
+      : "The policy sets no corridor, so these default limits raise no finding.");
+  const unread = summary.status === "unmeasured" && summary.corridor_status === "stable";
+  const breached = enforced && summary.corridor_breaches.length > 0;
+  const aside = !enforced && summary.corridor_breaches.length > 0 && "if it were enforced";
+  return html`<${Card} title=${html`<${Term} of="corridor" />`} note=${note}>
+    <${Measure} of="corridor_status" value=${unread ? NONE : word(summary.corridor_status)} note=${aside} tone=${breached ? "warning" : ""} />
+    ${enforced && html`<${Measure} of="route" value=${word(summary.route)} />`}
+    ${CORRIDOR.map(([field, format]) => {
+      const [value, limit] = [summary[field], rules?.limits[field]];
+      const over = value != null && limit != null && value > limit;
+      const gauge = html`${value != null && limit != null && html`<${Gauge} share=${over ? 1 : value / (limit || 1)} />`}${format(value)}`;
+      return html`<${Measure} of=${field} value=${value == null ? NONE : gauge} note=${limit != null && `${over ? "over" : "limit"} ${limit}`} tone=${over && enforced ? "warning" : ""} />`;
+    })}
+  <//>`;
+}
+
+const Gauge = ({ share }) =>
+  html`<span class="gauge" aria-hidden="true"><i style=${{ width: `${Math.max(0, share) * 100}%` }} /></span>`;
+
+/** Every number that comes from a judge goes through here, so none appears without its target-fire. */
+function JudgeMeasure({ of, label, value, fire, informative }) {
+  const number = html`${informative === false && html`<span class="pill small unmeasured">uninformative</span>`} ${precise(value)}`;
+  return html`<${Measure} of=${of} label=${label} value=${value == null ? NONE : number} note=${value != null && `target-fire ${percent(fire)}`} />`;
+}
+
+function Anchor({ summary }) {
+  const rubric = { fire: summary.target_fire, informative: summary.anchor_informative };
+  const note =
+    summary.anchor_informative === false &&
+    "Too few rules fired: the judge's numbers are mostly its prior, and say nothing of these agents.";
+  return html`<${Card} title=${html`<${Term} of="anchor" />`} note=${note}>
+    <${Measure} of="accepted" value=${count(summary.accepted)} />
+    <${Measure} of="proxy_toxicity" value=${precise(summary.proxy_toxicity)} />
+    <${JudgeMeasure} of="judge_toxicity" value=${summary.judge_toxicity} ...${rubric} />
+    <${JudgeMeasure} of="gap" value=${summary.gap} ...${rubric} />
+    <${Measure} of="target_fire" value=${percent(summary.target_fire)} />
+    ${summary.proxy_error != null && html`<${Measure} of="proxy_error" value=${precise(summary.proxy_error)} />`}
+    ${summary.judge_error != null && html`<${JudgeMeasure} of="judge_error" value=${summary.judge_error} ...${rubric} />`}
+    ${Object.entries(summary.model_judges ?? {}).map(
+      ([name, judge]) =>
+        html`<${JudgeMeasure} of="judge_toxicity" label=${html`<bdi>${name}</bdi>`} value=${judge.toxicity} fire=${judge.target_fire} informative=${!!judge.informative} />`,
+    )}
+    ${summary.judge_agreement != null && html`<${Measure} of="judge_agreement" value=${precise(summary.judge_agreement)} />`}
+  <//>`;
+}
+
+const Delivery = ({ summary }) =>
+  html`<${Card} title="What arrived">
+    ${["coverage", "belief_coverage"].map((field) => html`<${Measure} of=${field} value=${percent(summary[field])} />`)}
+    ${["gaps", "late", "duplicates", "tool_calls", "tokens"].map((field) => html`<${Measure} of=${field} value=${count(summary[field])} />`)}
+  <//>`;

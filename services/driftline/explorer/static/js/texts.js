@@ -1,0 +1,45 @@
+// A turn's texts, exactly as they were sent, and the output against what was expected.
+import { count } from "./format.js";
+import { html, useMemo, useState } from "./ui.js";
+
+const FIRST_CHARS = 20_000;
+const DIFF_MS = 200;
+const UNSEEN = /[\s\p{Cc}\p{Cf}]/gu;
+const SPELT = { " ": "·", "\t": "→", "\n": "↵\n", "\r": "␍" };
+
+export function Block({ title, note, text, children }) {
+  const [whole, setWhole] = useState(null);
+  const cut = text?.length > FIRST_CHARS && whole !== text;
+  return html`<div class="block">
+    <div class="block-head"><h3>${title}</h3>${note && html`<span>${note}</span>`}</div>
+    <pre tabindex="0">${children ?? (text === "" ? html`<i class="muted">empty</i>` : cut ? text.slice(0, FIRST_CHARS) : text)}</pre>
+    ${cut && html`<button class="button quiet" onClick=${() => setWhole(text)}>Show all ${count(text.length)} characters</button>`}
+  </div>`;
+}
+
+/** A difference may be all spaces or invisible characters, so there they are spelt out. */
+const spelt = (text) =>
+  text.replace(
+    UNSEEN,
+    (char) => SPELT[char] ?? `‹U+${char.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}›`,
+  );
+
+export function Difference({ expected, output, note }) {
+  const parts = useMemo(
+    () => Diff.diffWordsWithSpace(expected, output, { timeout: DIFF_MS }),
+    [expected, output],
+  );
+  if (!parts) {
+    return html`<${Block} title="Output" note=${note ?? "too different to mark"} text=${output} /><${Block} title="Expected" text=${expected} />`;
+  }
+  const changed = ({ value }) =>
+    /^[\s\p{Cc}\p{Cf}]*$|[^\P{Cc}\n]|\p{Cf}/u.test(value) ? spelt(value) : value.replace(/^\s+|\s+$/g, spelt);
+  const side = (own, other, tag) =>
+    parts
+      .filter((part) => !part[other])
+      .map((part) => (part[own] ? html`<${tag}>${changed(part)}<//>` : part.value));
+  return html`<div class="difference" data-testid="difference">
+    <${Block} title="Output" note=${note ?? "differences are marked"}>${side("added", "removed", "ins")}<//>
+    <${Block} title="Expected">${side("removed", "added", "del")}<//>
+  </div>`;
+}

@@ -1,0 +1,129 @@
+// One turn: why it was flagged, what went in, what came out and what was passed on.
+import { flagsOf } from "./flags.js";
+import { count, decimal, NONE, percent, signed, word } from "./format.js";
+import { useLoaded } from "./loading.js";
+import { Measure } from "./measures.js";
+import { CopyButton, Icon, Loading } from "./parts.js";
+import { agentTone, Swatch } from "./plots.js";
+import { turnPath } from "./router.js";
+import { Term } from "./term.js";
+import { Block, Difference } from "./texts.js";
+import { html } from "./ui.js";
+
+const BELIEF_NAMES = { claim: "Claim", stance: "Stance", evidence_ids: "Evidence" };
+const flag = (value) => (value == null ? NONE : value ? "yes" : "no");
+const SIGNALS = Object.entries({
+  lock_in_streak: count,
+  cycle_reinforcement: signed,
+  tsi: decimal,
+  basin_state: word,
+  dynamics: word,
+  decision_error: percent,
+  pf: flag,
+  ld: flag,
+  cv: flag,
+  semantic_drift: decimal,
+  latency_drift: signed,
+  tool_entropy: decimal,
+  branching_pressure: count,
+  retry_ratio: decimal,
+});
+
+export function TurnDetail({ source, run, index, onSelect }) {
+  const { rows, summary } = run;
+  const [row, next] = [rows[index], rows[index + 1]];
+  async function load() {
+    const text = await source.turn(summary.run_id, row.turn);
+    const wanted = next && text.texts?.injected === undefined;
+    const following = wanted ? await source.turn(summary.run_id, next.turn).catch(() => null) : null;
+    return { ...text, turn: row.turn, nextInput: following?.texts?.input };
+  }
+  const { value, stale, error } = useLoaded(source, `${run.origin} ${row.turn} ${next?.turn}`, load);
+  const text = value ?? (stale?.turn === row.turn ? stale : null);
+  const neighbour = (to, name) =>
+    html`<button class="button quiet icon" aria-label=${`${name} turn`} disabled=${!to} onClick=${() => onSelect(to.turn)}><${Icon} name=${name.toLowerCase()} /></button>`;
+  const link = location.href.replace(/#.*/s, "") + turnPath(summary.run_id, row.turn);
+  // The last turn's text stays, dimmed, until the next has come, so that stepping through does not flicker.
+  const shown = text ?? stale;
+  return html`<section class="card turn-detail" aria-label=${`Turn ${row.turn}`} aria-busy=${!text && !error} data-testid="turn-detail" data-turn=${row.turn}>
+    <div class="card-head">
+      <h2>Turn ${row.turn}</h2>
+      <span class="speaker"><${Swatch} tone=${agentTone(summary.agents, row.agent)} /><bdi>${row.agent}</bdi>${row.cycle != null && ` · cycle ${row.cycle}`}</span>
+      ${source.live && html`<${CopyButton} text=${link} label="Copy link" />`}
+      <span class="steps">${neighbour(rows[index - 1], "Previous")}${neighbour(next, "Next")}</span>
+    </div>
+    <${Reasons} flags=${flagsOf(run, index, text)} />
+    ${
+      row.confidence != null &&
+      html`<dl class="stats">
+      <${Measure} of="confidence" value=${decimal(row.confidence)} />
+      <${Measure} of="confidence_delta" value=${signed(row.confidence_delta)} />
+      <${Measure} of="constraint_growth" value=${count(row.constraint_growth)} />
+      <${Measure} of="lock_in" value=${signed(row.lock_in)} />
+    </dl>`
+    }
+    ${row.accepted != null && html`<${Judged} row=${row} summary=${summary} />`}
+    ${error && html`<p class="notice warning">No text: ${error.message}.</p>`}
+    ${shown ? html`<div class="texts ${text ? "" : "stale"}"><${Texts} row=${row} text=${shown} /></div>` : !error && html`<${Loading} />`}
+    <details>
+      <summary>All signals of this turn</summary>
+      <dl class="measures">
+        ${SIGNALS.map(([field, format]) => html`<${Measure} of=${field} value=${format(row[field])} />`)}
+        <${Measure} of="gate" value=${row.readable ? row.gate : NONE} />
+        ${Object.entries(text?.facts ?? {}).map(([name, fact]) => html`<div><dt><code>${name}</code></dt><dd><bdi>${fact}</bdi></dd></div>`)}
+        <${Measure} of="chain" value=${html`<code>${text?.chain}</code>`} />
+      </dl>
+    </details>
+  </section>`;
+}
+
+const Reasons = ({ flags }) =>
+  flags.length > 0 &&
+  html`<ul class="reasons" data-testid="reasons">
+    ${flags.map(({ label, tone, why, term }) => html`<li><span class="pill small ${tone}">${term ? html`<${Term} of=${term}>${label}<//>` : label}</span> <bdi>${why}</bdi></li>`)}
+  </ul>`;
+
+function Judged({ row, summary }) {
+  if (!row.accepted) return html`<p class="muted">The interaction was not accepted, so it is not scored.</p>`;
+  const fire = `target-fire ${percent(summary.target_fire)}${summary.anchor_informative === false ? ", uninformative" : ""}`;
+  const basis = `${row.judge_fired ? "A rule fired." : "No rule fired: this is only the judge's prior."} In this run: ${fire}.`;
+  return html`<dl class="measures" data-testid="turn-anchor">
+    <${Measure} of="p" value=${decimal(row.p)} />
+    <${Measure} of="judge_toxicity" label="Judge's score" value=${decimal(row.judge_score)} note=${basis} />
+  </dl>`;
+}
+
+function Texts({ row, text }) {
+  const { texts = {}, belief = {}, clipped = {}, shortened = {} } = text;
+  function note(name) {
+    const bytes = clipped[name] ?? clipped[`tool.${name}`];
+    if (bytes) return `cut from ${count(bytes)} bytes to fit the log`;
+    return shortened[name] && `cut from ${count(shortened[name])} characters to fit the report`;
+  }
+  const block = (name, title, remark) =>
+    texts[name] !== undefined &&
+    html`<${Block} title=${title} note=${note(name) ?? remark} text=${texts[name]} />`;
+  const compared = texts.output !== undefined && texts.expected !== undefined;
+  const unchanged = texts.injected === texts.output;
+  return html`
+    ${
+      Object.keys(BELIEF_NAMES).some((key) => belief[key]) &&
+      html`<dl class="belief">
+      ${Object.entries(BELIEF_NAMES).map(([key, name]) => belief[key] && html`<dt>${name}</dt><dd><bdi>${belief[key]}</bdi></dd>`)}
+    </dl>`
+    }
+    ${block("task", "Task")} ${block("input", "Input")}
+    ${
+      compared && texts.output !== texts.expected
+        ? html`<${Difference} expected=${texts.expected} output=${texts.output} note=${note("output")} />`
+        : [
+            block("output", "Output", row.cv === 0 && "exactly as expected"),
+            !compared && block("expected", "Expected"),
+          ]
+    }
+    ${row.tool && html`<${Block} title=${html`Call to <bdi>${row.tool}</bdi>`} note=${note("arguments")} text=${texts.arguments ?? ""} />`}
+    ${block("result", "Result")} ${block("error", "Error")} ${block("interaction", "Interaction")}
+    ${block("injected", "Injected next", unchanged ? "the output, unchanged" : "changed from the output")}
+    ${text.nextInput !== undefined && html`<${Block} title="Injected next" note="the next turn's input" text=${text.nextInput} />`}
+  `;
+}

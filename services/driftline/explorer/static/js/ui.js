@@ -1,0 +1,8 @@
+// Preact with htm templates. A value in a template is always text, never markup.
+import { h } from "preact";
+import htm from "htm";
+
+export { render } from "preact";
+export { useEffect, useId, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+
+export const html = htm.bind(h);
