@@ -1,5 +1,6 @@
 """The `driftline` command. A command's module is imported only when it is needed, to start quickly."""
 
+import gc
 import importlib
 import logging
 import os
@@ -60,10 +61,12 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
+    # A batch allocates thousands of objects, and by default every 700 start a collection.
+    gc.set_threshold(50_000, 20, 100)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("driftline").setLevel(logging.INFO)
     # These log every retry. What matters of it reaches the user as one error of ours.
-    for name in ("aiokafka", "faust", "mode"):
+    for name in ("aiokafka", "faust", "mode", "driftline.processor.faust_app"):
         logging.getLogger(name).setLevel(os.environ.get("DRIFTLINE_KAFKA_LOG_LEVEL", "CRITICAL").upper())
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="driftline")

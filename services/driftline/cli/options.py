@@ -43,6 +43,7 @@ def option_group(
 
 
 PolicyFile = Annotated[Path | None, option("--policy", "A policy file (YAML).", metavar="FILE")]
+Port = Annotated[int, option("--port", "The HTTP port; 0 takes a free one.", min=0, max=65535)]
 DataDirectory = Annotated[Path | None, option("--data", "The embedded log's directory.", metavar="DIR")]
 Embeddings = Annotated[
     str,

@@ -4,13 +4,23 @@ import asyncio
 import gc
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from driftline.cli.network import access_options, gateway_options
-from driftline.cli.options import DataDirectory, Embeddings, PolicyFile, kafka_options, option, required
+from driftline.cli.options import (
+    DataDirectory,
+    Embeddings,
+    PolicyFile,
+    Port,
+    kafka_options,
+    option,
+    option_group,
+    required,
+)
 from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import load_policy
+from driftline.exporter.collector import MAX_NAMED_FINDINGS, MAX_SYSTEMS
 from driftline.gateway.access import Access
 from driftline.gateway.routes import GatewaySettings
 from driftline.log.settings import KafkaSettings
@@ -18,61 +28,62 @@ from driftline.server.service import DEFAULT_PORT, ServiceSettings, run_service
 
 DEFAULT_DATA = Path(".driftline")
 
-Port = Annotated[int, option("--port", "The HTTP port; 0 takes a free one.", min=0, max=65535)]
-SessionTimeout = Annotated[
-    float, option("--session-timeout", "Seconds of silence before a worker loses its partitions.", min=1)
-]
+
+def _processing(
+    embeddings: Embeddings = "auto",
+    session_timeout: Annotated[
+        float, option("--session-timeout", "Seconds of silence before a worker loses its partitions.", min=1)
+    ] = 10,
+    max_systems: Annotated[
+        int, option("--max-systems", "Systems with metrics of their own.", min=1)
+    ] = MAX_SYSTEMS,
+    max_named_findings: Annotated[
+        int, option("--max-named-findings", "Open findings with series that name their run.", min=1)
+    ] = MAX_NAMED_FINDINGS,
+) -> dict[str, Any]:
+    limits = {"max_systems": max_systems, "max_named_findings": max_named_findings}
+    return {"embeddings": embeddings, "session_timeout_s": session_timeout, **limits}
+
+
+processing_options = option_group("processing", _processing)
 
 
 @kafka_options
 @access_options
 @gateway_options
+@processing_options
 def serve(
     kafka: KafkaSettings | None,
     access: Access,
     intake: GatewaySettings,
+    processing: dict[str, Any],
     data: DataDirectory = None,
     port: Port = DEFAULT_PORT,
     policy: PolicyFile = None,
-    embeddings: Embeddings = "auto",
-    session_timeout: SessionTimeout = 10,
 ) -> None:
     """Run the gateway, processor, metrics and explorer in one process, on Kafka or the embedded log."""
     if kafka is not None and data is not None:
         raise DriftlineError("give --kafka or --data, not both")
-    _run(
-        ServiceSettings(
-            log=kafka or data or DEFAULT_DATA,
-            port=port,
-            policy=load_policy(policy),
-            access=access,
-            gateway=replace(intake, kafka=kafka),
-            embeddings=embeddings,
-            session_timeout_s=session_timeout,
-        )
+    settings = ServiceSettings(
+        kafka or data or DEFAULT_DATA, port=port, policy=load_policy(policy), access=access
     )
+    _run(replace(settings, gateway=replace(intake, kafka=kafka), **processing))
 
 
 @kafka_options
 @access_options
+@processing_options
 def processor(
     kafka: KafkaSettings | None,
     access: Access,
+    processing: dict[str, Any],
     port: Port = 9464,
     policy: PolicyFile = None,
-    embeddings: Embeddings = "auto",
-    session_timeout: SessionTimeout = 10,
 ) -> None:
     """Run one worker, which folds its share of the partitions and serves their metrics."""
     _run(
         ServiceSettings(
-            log=required(kafka),
-            roles=frozenset({"processor"}),
-            port=port,
-            policy=load_policy(policy),
-            access=access,
-            embeddings=embeddings,
-            session_timeout_s=session_timeout,
+            required(kafka), frozenset({"processor"}), port, load_policy(policy), access, **processing
         )
     )
 
@@ -104,9 +115,7 @@ def explorer(
 def _run(settings: ServiceSettings) -> None:
     async def serve_until_stopped() -> None:
         async with run_service(settings) as service:
-            # A batch allocates thousands of objects, and by default every 700 start a collection.
             gc.freeze()
-            gc.set_threshold(50_000, 20, 100)
             roles = ", ".join(sorted(settings.roles))
             warn(f"driftline ({roles}) is at {service.url}, with its log at {service.log.name}")
             await service.until_stopped()

@@ -14,6 +14,8 @@ from driftline.events.reading import Reading
 from driftline.events.turn import Turn
 
 MAX_DEPTH = 250
+DELIVERY_ID = "delivery:"
+"""Starts an event_id that a sender added only to make its retries safe. It is left out of the chain."""
 
 Refusal = Literal["not_json", "invalid_turn", "system_mismatch", "too_large", "invalid_control", "internal"]
 

@@ -75,6 +75,9 @@ class Turn(BaseModel):
     )
     interaction: Interaction | None = None
     final: bool | None = Field(default=None, description="True on the run's last turn.")
+    end_of_run: bool | None = Field(
+        default=None, description="Not a turn: it says that the run ended with the turns sent before it."
+    )
     backfill: bool | None = Field(default=None, description="The run is analysed but never pages.")
     content: Literal["missing", "redacted", "truncated"] | None = Field(
         default=None, description="Why the output cannot be judged. Its contract flags are then null."

@@ -1,6 +1,6 @@
 """The small protocol that Kafka and the embedded log share."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from typing import Literal, Protocol
 
 import msgspec
@@ -39,6 +39,9 @@ class Record(msgspec.Struct, gc=False):
     mark: str | None = None
 
 
+Batches = AsyncGenerator[list[Record], None]
+
+
 class Log(Protocol):
     """Every method may raise LogUnavailableError, and none waits for ever on a log that is down."""
 
@@ -59,10 +62,10 @@ class Log(Protocol):
 
     def read(
         self, stream: Stream, partition: int, start: int = 0, end: int | None = None, key: bytes | None = None
-    ) -> AsyncIterator[list[Record]]:
+    ) -> Batches:
         """Batches from `start` up to `end`, or to the present end. With a key, only its records."""
 
-    def follow(self, stream: Stream) -> AsyncIterator[list[Record]]:
+    def follow(self, stream: Stream) -> Batches:
         """All partitions from their start, without end. An empty batch says that it has caught up."""
 
     async def ping(self) -> None: ...

@@ -44,6 +44,10 @@ class KafkaSettings:
     def servers(self) -> list[str]:
         return [server.strip() for server in self.address.split(",")]
 
+    @property
+    def secured(self) -> bool:
+        return bool(self.tls or self.ca_file or self.cert_file or self.username)
+
     def topic(self, stream: Stream) -> str:
         return f"{self.prefix}.{stream}"
 

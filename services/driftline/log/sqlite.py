@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from driftline.log.base import Entry, LogUnavailableError, Record, Stream
+from driftline.log.base import Batches, Entry, LogUnavailableError, Record, Stream
 from driftline.log.topics import declared_topics
 
 FORMAT_VERSION = 1
@@ -122,7 +122,7 @@ class SqliteLog:
 
     async def read(
         self, stream: Stream, partition: int, start: int = 0, end: int | None = None, key: bytes | None = None
-    ) -> AsyncIterator[list[Record]]:
+    ) -> Batches:
         if end is None:
             end = await self._call(self._end, stream)
         while start < end and (records := await self._call(self._select, stream, start, end, key)):
@@ -143,7 +143,7 @@ class SqliteLog:
                     break
         return records
 
-    async def follow(self, stream: Stream, start: int = 0) -> AsyncIterator[list[Record]]:
+    async def follow(self, stream: Stream, start: int = 0) -> Batches:
         while True:
             grew = self._grew
             async for records in self.read(stream, 0, start):

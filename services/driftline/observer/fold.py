@@ -4,11 +4,12 @@ from hashlib import sha256
 from typing import Any
 
 import msgspec
+import orjson
 
 from driftline.events.controls import Control, Embedding, Expire, Judgement, Release, Rest
 from driftline.events.hashing import hash_text
 from driftline.events.outputs import Finding, Signals
-from driftline.events.parsing import Arrival, InvalidTurnError
+from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError
 from driftline.events.policy import Policy, SystemPolicy
 from driftline.events.turn import Turn
 from driftline.observer import (
@@ -52,12 +53,24 @@ def fold(state: RunState | None, event: Arrival | Control, policy: Policy) -> tu
 
 def fold_turn(state: RunState, arrival: Arrival, policy: Policy, outputs: Outputs) -> None:
     """Raises InvalidTurnError, and changes nothing, if the turn belongs to another system than its run."""
-    if arrival.turn.system != state.system:
-        detail = f"system is {arrival.turn.system!r}, but run {state.run_id!r} belongs to {state.system!r}"
+    turn = arrival.turn
+    # A trace may cross services, and its run keeps the first one's name.
+    if turn.system != state.system and turn.span is None:
+        detail = f"system is {turn.system!r}, but run {state.run_id!r} belongs to {state.system!r}"
         raise InvalidTurnError("system_mismatch", detail)
     rules = policy.for_system(state.system)
-    for number, placed in ordering.admit(state.order, arrival, rules.lifecycle):
-        _advance(state, number, placed, rules, policy.digest, outputs)
+    if turn.end_of_run:
+        state.order.arrivals += 1
+        stop_waiting(state, policy, outputs)
+        state.phase = "ended"
+    else:
+        _advance_all(state, ordering.admit(state.order, arrival, rules), rules, policy.digest, outputs)
+
+
+def stop_waiting(state: RunState, policy: Policy, outputs: Outputs) -> None:
+    """Folds every turn that is still in the reorder window, because no more will come."""
+    while state.order.waiting:
+        fold_control(state, Release(run_id=state.run_id, arrivals=state.order.arrivals), policy, outputs)
 
 
 def fold_control(state: RunState, control: Control, policy: Policy, outputs: Outputs) -> bool:
@@ -65,8 +78,8 @@ def fold_control(state: RunState, control: Control, policy: Policy, outputs: Out
     rules = policy.for_system(state.system)
     match control:
         case Release():
-            for number, placed in ordering.release(state.order, control.arrivals):
-                _advance(state, number, placed, rules, policy.digest, outputs)
+            placed = ordering.release(state.order, control.arrivals, rules)
+            _advance_all(state, placed, rules, policy.digest, outputs)
         case Rest() if control.arrivals == state.order.arrivals:
             state.open_findings.clear()
             if state.phase == "live":
@@ -81,18 +94,29 @@ def fold_control(state: RunState, control: Control, policy: Policy, outputs: Out
     return True
 
 
+def _advance_all(
+    state: RunState, placed: ordering.Placed, rules: SystemPolicy, digest: str, outputs: Outputs
+) -> None:
+    for number, arrival in placed:
+        _advance(state, number, arrival, rules, digest, outputs)
+    window = state.order.span_window
+    if window is not None and getattr(window, "ended", False) and not window.waiting:
+        state.phase = "ended"
+
+
 def _advance(
     state: RunState, number: int, arrival: Arrival, rules: SystemPolicy, digest: str, outputs: Outputs
 ) -> None:
     turn = arrival.turn
     agent = turn.agent
     reading = arrival.reading or read_turn(turn, rules)
-    state.chain = sha256(state.chain.encode() + arrival.body).hexdigest()
+    body = arrival.body if turn.event_id is None else chained_body(arrival)
+    state.chain = sha256(state.chain.encode() + body).hexdigest()
     signals = Signals(state.run_id, state.system, number, agent, digest, state.chain, reading.readable)
     seat = state.seats.get(agent)
     if seat is None:
         seat = _new_seat(state, agent)
-    step = Step(number, seat, turn, reading, rules, signals, state.open_findings)
+    step = Step(number, seat, turn, reading, rules, signals, state.open_findings, body)
     _tally(state, turn, reading.readable)
 
     if alarm := contract.observe(state.contract, step):
@@ -112,6 +136,14 @@ def _advance(
     anchor.observe(state.anchor, step)
     signals.gate = state.gate
     outputs.steps.append(step)
+
+
+def chained_body(arrival: Arrival) -> bytes:
+    """What identifies a turn's content, however it was delivered."""
+    event_id = arrival.turn.event_id
+    if event_id is None or not event_id.startswith(DELIVERY_ID):
+        return arrival.body
+    return arrival.body.replace(b'"event_id":%b,' % orjson.dumps(event_id), b"", 1)
 
 
 def _new_seat(state: RunState, agent: str) -> int:

@@ -4,7 +4,7 @@ import msgspec
 
 from driftline.events.hashing import hash_text
 from driftline.events.parsing import Arrival, parse_turn
-from driftline.events.policy.lifecycle import LifecycleSettings
+from driftline.events.policy import SystemPolicy
 from driftline.observer import spans
 from driftline.observer.recent import Recent
 
@@ -40,10 +40,10 @@ class Order(msgspec.Struct, omit_defaults=True, gc=False):
         return self.late_numbers + (self.span_window.late if self.span_window else 0)
 
 
-def admit(order: Order, arrival: Arrival, limits: LifecycleSettings) -> Placed:
+def admit(order: Order, arrival: Arrival, rules: SystemPolicy) -> Placed:
     """The turns that can be folded now, each with its number."""
     order.arrivals += 1
-    turn = arrival.turn
+    turn, limits = arrival.turn, rules.lifecycle
     if turn.event_id is not None:
         if order.event_ids is None:
             order.event_ids = Recent()
@@ -58,7 +58,7 @@ def admit(order: Order, arrival: Arrival, limits: LifecycleSettings) -> Placed:
         if order.span_window is None:
             order.span_window = spans.SpanWindow()
         room = limits.reorder_bytes - order.early_bytes
-        return _append(order, spans.hold(order.span_window, arrival, order.arrivals, limits, room))
+        return _append(order, spans.hold(order.span_window, arrival, order.arrivals, rules, room))
     if number <= order.last_number or number in order.early:
         _count_straggler(order, number)
         return []
@@ -77,9 +77,9 @@ def admit(order: Order, arrival: Arrival, limits: LifecycleSettings) -> Placed:
     return placed
 
 
-def release(order: Order, arrivals: int) -> Placed:
+def release(order: Order, arrivals: int, rules: SystemPolicy) -> Placed:
     """Stops waiting on behalf of the run's first `arrivals` records."""
-    placed = _append(order, spans.release(order.span_window, arrivals)) if order.span_window else []
+    placed = _append(order, spans.release(order.span_window, arrivals, rules)) if order.span_window else []
     due = max((number for number, (count, _) in order.early.items() if count <= arrivals), default=0)
     for number in sorted(order.early):
         if number <= due and number in order.early:

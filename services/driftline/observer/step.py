@@ -27,6 +27,8 @@ class Step(msgspec.Struct, gc=False):
     policy: SystemPolicy
     signals: Signals
     open_findings: list[Finding]
+    body: bytes = b""
+    """The event as it was chained."""
     task: str | None = None
     """The run's task as of this turn. The corridor fills it in."""
 

@@ -7,6 +7,7 @@ The runtimes differ only in how they read and write. The order of their writes i
 3. On Kafka the group's offset is committed last. It only says where to start looking.
 """
 
+import logging
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
@@ -14,7 +15,7 @@ from typing import Any, Literal
 import msgspec
 
 from driftline.errors import DriftlineError
-from driftline.events.controls import PolicyChange
+from driftline.events.controls import Embedding, PolicyChange
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter, PartitionStatus
 from driftline.log.base import Entry, Log, Record, Stream
@@ -23,6 +24,8 @@ from driftline.processor.enrich import EnrichmentQueue, control_entries
 from driftline.processor.partition import Batch, Partition
 from driftline.processor.table import TrackedRun, decode_run, encode_run
 from driftline.processor.timers import Timers
+
+logger = logging.getLogger(__name__)
 
 Writes = dict[Stream, list[Entry]]
 
@@ -38,6 +41,23 @@ class _Position(msgspec.Struct, kw_only=True):
     partitions: int
     policy: str
     fold_version: int
+
+
+async def processed_position(log: Log, partition: int) -> int:
+    """The offset up to which the partition's turns are folded and checkpointed."""
+    first, end = await log.bounds("state", partition)
+    # Every checkpoint ends with the position, so it lies just before the end unless later ones were aborted.
+    reach = 16
+    while True:
+        start = max(first, end - reach)
+        found = [
+            r async for records in log.read("state", partition, start, end, _POSITION_KEY) for r in records
+        ]
+        if found:
+            return msgspec.json.decode(found[-1].value or b"", type=_Position).offset
+        if start == first:
+            return 0
+        reach *= 32
 
 
 class OwnedPartition:
@@ -105,6 +125,13 @@ class OwnedPartition:
         )
         return {"policies": [Entry(None, _to_json(change))], "state": [self._position_entry()]}
 
+    def skip_removed(self, first_offset: int) -> None:
+        """Moves past records that retention removed before they were folded."""
+        if (lost := first_offset - self.partition.position) > 0:
+            if self.partition.position:
+                logger.error("partition %d: retention removed %d unread records", self.partition.index, lost)
+            self.partition.position = first_offset
+
     def fold(self, records: Iterable[Record]) -> Writes:
         """Entries for `turns` go where their keys say. The others stay on this partition's number."""
         self.progress_at = now = time.time()
@@ -126,6 +153,9 @@ class OwnedPartition:
     def _report(self, batch: Batch) -> None:
         exporter = self._exporter
         exporter.observe(batch.outputs)
+        for control in batch.controls:
+            if isinstance(control, Embedding) and (run := self.partition.table.active.get(control.run_id)):
+                exporter.observe_embedding(run.state.system, control.semantic_drift)
         for queue in self._queues:
             queue.offer(batch.outputs.steps)
         for letter in batch.dead_letters:

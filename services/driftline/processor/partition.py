@@ -7,7 +7,7 @@ import msgspec
 
 from driftline.events.controls import Control
 from driftline.events.outputs import DeadLetter, Location, Summary
-from driftline.events.parsing import InvalidTurnError, parse_turn
+from driftline.events.parsing import Arrival, InvalidTurnError, parse_turn
 from driftline.events.policy import Policy
 from driftline.log.base import CONTROL, MAX_VALUE_BYTES, Entry, Record
 from driftline.observer.fold import Outputs, fold_control, fold_turn
@@ -31,6 +31,8 @@ class Batch(msgspec.Struct):
     expired: list[TrackedRun] = msgspec.field(default_factory=list)
     disordered: dict[str, TrackedRun] = msgspec.field(default_factory=dict)
     """Runs in which a record did not simply become the next turn."""
+    set_aside: list[Arrival] = msgspec.field(default_factory=list)
+    """Numbered turns that were early, late or repeated."""
 
 
 class Partition:
@@ -86,20 +88,25 @@ class Partition:
             batch.forwards.append(Entry(key, arrival.body, f"{self.index}:{record.offset}"))
             return
         if run is None and (run := self.table.get(run_id)) is None:
+            if arrival.turn.end_of_run:
+                return
             run = TrackedRun(RunState(run_id, arrival.turn.system), record.offset, started_at=record.time)
             self.table.active[run_id] = run
         self.changed[run_id] = run
+        run.last_offset = record.offset
         if record.mark is not None and _is_repeated_forward(run, record.mark):
             return
 
         state, outputs = run.state, batch.outputs
         turns, gaps, open_findings = state.turns, state.order.gaps, len(state.open_findings)
         fold_turn(state, arrival, self.policy, outputs)
-        run.last_offset, run.updated_at, run.touched_at = record.offset, record.time, now
+        run.updated_at, run.touched_at = record.time, now
         if len(state.open_findings) > open_findings:
             run.raised_at = now
         if state.turns != turns + 1 or state.order.gaps != gaps:
             batch.disordered[run_id] = run
+            if state.turns == turns and arrival.turn.turn is not None:
+                batch.set_aside.append(arrival)
 
     def _apply_control(self, record: Record, batch: Batch, now: float) -> None:
         try:
@@ -123,10 +130,10 @@ class Partition:
             run.raised_at = now
         self.changed[control.run_id] = batch.disordered[control.run_id] = run
 
-    def located_summary(self, run: TrackedRun) -> Summary:
+    def located_summary(self, run: TrackedRun, policy: Policy | None = None) -> Summary:
         """The summary as the runs topic has it."""
         state = run.state
-        summary = summarize(state, self.policy)
+        summary = summarize(state, policy or self.policy)
         summary.log = Location(
             partition=self.index,
             first_offset=run.first_offset,

@@ -4,8 +4,10 @@ Runs that are live or have open findings stay in memory. The rest wait in a scra
 or expire, so memory follows the open runs and not a day's worth of finished ones.
 """
 
+import heapq
 import sqlite3
 from collections.abc import Iterator
+from operator import attrgetter
 
 import msgspec
 
@@ -77,11 +79,11 @@ class RunTable:
             self._shelf = sqlite3.connect("")
             self._shelf.executescript(
                 "PRAGMA journal_mode = OFF;"
-                "CREATE TABLE runs (id TEXT PRIMARY KEY, expires_at REAL, arrivals INTEGER, value BLOB);"
+                "CREATE TABLE runs (id TEXT PRIMARY KEY, expires_at, arrivals, first_offset, value);"
                 "CREATE INDEX runs_by_expiry ON runs (expires_at);"
             )
-        row = (run.state.run_id, expires_at, run.state.order.arrivals, encoded)
-        self._shelf.execute("REPLACE INTO runs VALUES (?, ?, ?, ?)", row)
+        row = (run.state.run_id, expires_at, run.state.order.arrivals, run.first_offset, encoded)
+        self._shelf.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", row)
         self.active.pop(run.state.run_id, None)
 
     def remove(self, run_id: str) -> None:
@@ -99,10 +101,12 @@ class RunTable:
         self._shelf.executemany("UPDATE runs SET expires_at = ? WHERE id = ?", postponed)
         return expired
 
-    def shelved(self) -> Iterator[TrackedRun]:
-        if self._shelf is not None:
-            for (value,) in self._shelf.execute("SELECT value FROM runs"):
-                yield decode_run(value)
+    def in_order(self) -> Iterator[TrackedRun]:
+        """Every run, active or resting, by its first offset."""
+        began = attrgetter("first_offset")
+        rows = self._shelf.execute("SELECT value FROM runs ORDER BY first_offset") if self._shelf else ()
+        resting = (decode_run(value) for (value,) in rows)
+        return heapq.merge(sorted(self.active.values(), key=began), resting, key=began)
 
     def close(self) -> None:
         self.active.clear()

@@ -14,13 +14,15 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from driftline.errors import DriftlineError
 from driftline.events.policy import Policy
 from driftline.explorer.routes import mount_explorer
-from driftline.exporter.collector import Exporter
+from driftline.exporter.collector import MAX_NAMED_FINDINGS, MAX_SYSTEMS, Exporter
+from driftline.exporter.runbook import runbook_html
 from driftline.gateway.access import Access, protect
 from driftline.gateway.routes import GatewaySettings, mount_gateway
 from driftline.log.base import Log, LogUnavailableError
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from driftline.log.sqlite import SqliteLog
+from driftline.log.topics import DEFAULT_PREFIX
 from driftline.processor.embedded import EmbeddedProcessor
 from driftline.processor.embeddings import embedding_enricher
 from driftline.processor.judges import judge_enricher
@@ -44,6 +46,8 @@ class ServiceSettings:
     gateway: GatewaySettings = field(default_factory=GatewaySettings)
     embeddings: str = "auto"
     session_timeout_s: float = 10.0
+    max_systems: int = MAX_SYSTEMS
+    max_named_findings: int = MAX_NAMED_FINDINGS
 
 
 class Processor(Protocol):
@@ -73,8 +77,13 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
     """Leaving it drains: requests finish, then the processor saves its work or raises its error."""
     app = web.Application()
     protect(app, settings.access)
-    exporter = Exporter(settings.policy)
-    async with open_log(settings.log, create_topics=settings.roles == ALL_ROLES) as log:
+    exporter = Exporter(
+        settings.policy,
+        _audit_options(settings.log),
+        max_systems=settings.max_systems,
+        max_named_findings=settings.max_named_findings,
+    )
+    async with open_log(settings.log, create_topics=settings.roles != {"explorer"}) as log:
         checks: dict[str, Callable[[], bool]] = {}
         if "gateway" in settings.roles:
             mount_gateway(app, log, settings.policy, exporter, settings.gateway)
@@ -85,7 +94,9 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
             checks["the processor is joining or restoring state"] = lambda: processor.ready
         _mount_probes(app, log, exporter, checks)
 
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=_DRAIN_REQUESTS_S)
+        runner = web.AppRunner(
+            app, access_log=None, auto_decompress=False, shutdown_timeout=_DRAIN_REQUESTS_S
+        )
         stop, drained = asyncio.Event(), asyncio.Event()
         processing = None
         try:
@@ -100,6 +111,16 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
             drained.set()
             if processing is not None:
                 await processing
+
+
+def _audit_options(log: KafkaSettings | Path) -> list[str]:
+    """How a page's replay command reaches this log. It holds no secret."""
+    if isinstance(log, Path):
+        return ["--data", str(log.resolve())]
+    options = ["--kafka", log.address]
+    if log.prefix != DEFAULT_PREFIX:
+        options += ["--topic-prefix", log.prefix]
+    return [*options, "--kafka-tls"] if log.ssl_context() else options
 
 
 def _processor(settings: ServiceSettings, log: Log, exporter: Exporter) -> Processor:
@@ -131,6 +152,10 @@ def _mount_probes(
             waiting.append("the log is unavailable")
         return web.Response(status=503 if waiting else 200, text="\n".join(waiting or ["ok"]) + "\n")
 
+    async def runbook(_: web.Request) -> web.Response:
+        return web.Response(text=runbook_html(), content_type="text/html")
+
+    app.router.add_get("/runbook", runbook)
     app.router.add_get("/metrics", metrics)
     app.router.add_get("/healthz", healthy)
     app.router.add_get("/readyz", ready)

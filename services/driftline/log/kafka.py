@@ -1,0 +1,198 @@
+"""The log on Kafka. It reads only committed records, so every reader sees the same log."""
+
+import asyncio
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from functools import lru_cache
+from typing import Self
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.partitioner import murmur2
+
+from driftline.errors import DriftlineError
+from driftline.log.admin import find_topics
+from driftline.log.base import Batches, Entry, LogUnavailableError, Stream
+from driftline.log.kafka_client import (
+    TIMEOUT_S,
+    abandon,
+    as_records,
+    reaching,
+    send_in_order,
+    start_client,
+    start_producer,
+)
+from driftline.log.settings import KafkaSettings
+
+# An OTLP exporter gives up after 10 seconds, and must get its 503 in time to try again.
+_APPEND_TIMEOUT_S = 8.0
+_PING_TIMEOUT_S = 2.0
+_READ_RECORDS = 2000
+
+_hash_key = lru_cache(maxsize=8192)(murmur2)
+
+
+class KafkaLog:
+    def __init__(self, settings: KafkaSettings, partitions: int) -> None:
+        self.settings = settings
+        self.name = settings.address
+        self.partitions = partitions
+        self._producer: AIOKafkaProducer | None = None
+        self._offsets: AIOKafkaConsumer | None = None
+        self._connecting = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, settings: KafkaSettings, *, create_topics: bool = False) -> Self:
+        reports = await find_topics(settings, create=create_topics)
+        if missing := [report.name for report in reports if not report.partitions]:
+            raise DriftlineError(
+                f"Kafka at {settings.address} has no topic {missing[0]}: run `driftline topics apply`"
+            )
+        turns, *others = reports
+        for report in others:
+            if report.partitions != turns.partitions:
+                raise DriftlineError(
+                    f"{turns.name} has {turns.partitions} partitions and {report.name} has "
+                    f"{report.partitions}, but all of driftline's topics need the same count"
+                )
+        return cls(settings, turns.partitions or 0)
+
+    def partition_for(self, key: bytes) -> int:
+        """As Java's clients place a key."""
+        return int(_hash_key(key) & 0x7FFFFFFF) % self.partitions
+
+    async def append(self, stream: Stream, entries: Sequence[Entry], partition: int | None = None) -> None:
+        if not entries:
+            return
+        shares: dict[int, Sequence[Entry]] = (
+            {partition: entries} if partition is not None else self._share(entries)
+        )
+        producer = None
+        try:
+            async with reaching(self.settings, _APPEND_TIMEOUT_S + len(entries) / 1000):
+                producer, topic = await self._shared_producer(), self.settings.topic(stream)
+                sends = [send_in_order(producer, topic, index, share) for index, share in shares.items()]
+                for outcome in await asyncio.gather(*sends, return_exceptions=True):
+                    if outcome is not None:
+                        raise outcome
+        except LogUnavailableError:
+            # After a failure an idempotent producer's sequence numbers cannot be trusted.
+            if producer is not None and producer is self._producer:
+                self._producer = None
+                await abandon(producer)
+            raise
+
+    def _share(self, entries: Sequence[Entry]) -> dict[int, Sequence[Entry]]:
+        shares = defaultdict[int, list[Entry]](list)
+        for entry in entries:
+            shares[self.partition_for(entry.key or b"")].append(entry)
+        return dict(shares)
+
+    async def _shared_producer(self) -> AIOKafkaProducer:
+        async with self._connecting:
+            if self._producer is None:
+                self._producer = await start_producer(self.settings)
+            return self._producer
+
+    async def _start_consumer(self) -> AIOKafkaConsumer:
+        return await start_client(
+            AIOKafkaConsumer(
+                client_id="driftline",
+                isolation_level="read_committed",
+                auto_offset_reset="earliest",
+                enable_auto_commit=False,
+                request_timeout_ms=int(TIMEOUT_S * 1000),
+                **self.settings.client_options(),
+            )
+        )
+
+    @contextlib.asynccontextmanager
+    async def _asking(self, timeout: float = TIMEOUT_S) -> AsyncIterator[AIOKafkaConsumer]:
+        """A consumer that only asks for offsets."""
+        async with reaching(self.settings, timeout):
+            async with self._connecting:
+                if self._offsets is None:
+                    self._offsets = await self._start_consumer()
+            yield self._offsets
+
+    def _place(self, stream: Stream, partition: int) -> TopicPartition:
+        return TopicPartition(self.settings.topic(stream), partition)
+
+    async def ends(
+        self, stream: Stream, partitions: Sequence[int], timeout: float = TIMEOUT_S
+    ) -> dict[int, int]:
+        async with self._asking(timeout) as consumer:
+            ends = await consumer.end_offsets([self._place(stream, index) for index in partitions])
+        return {place.partition: offset for place, offset in ends.items()}
+
+    async def bounds(self, stream: Stream, partition: int) -> tuple[int, int]:
+        place = self._place(stream, partition)
+        async with self._asking() as consumer:
+            return (await consumer.beginning_offsets([place]))[place], (await consumer.end_offsets([place]))[
+                place
+            ]
+
+    async def offset_at(self, stream: Stream, partition: int, time: float) -> int:
+        place = self._place(stream, partition)
+        async with self._asking() as consumer:
+            end = (await consumer.end_offsets([place]))[place]
+            found = (await consumer.offsets_for_times({place: max(0, int(time * 1000))}))[place]
+        return int(end if found is None else found.offset)
+
+    @contextlib.asynccontextmanager
+    async def _reading(self, starts: dict[TopicPartition, int]) -> AsyncIterator[AIOKafkaConsumer]:
+        async with reaching(self.settings):
+            consumer = await self._start_consumer()
+        try:
+            consumer.assign(list(starts))
+            for place, start in starts.items():
+                consumer.seek(place, start)
+            yield consumer
+        finally:
+            await abandon(consumer)
+
+    async def read(
+        self, stream: Stream, partition: int, start: int = 0, end: int | None = None, key: bytes | None = None
+    ) -> Batches:
+        first, last = await self.bounds(stream, partition)
+        position, end = max(start, first), last if end is None else min(end, last)
+        if position >= end:
+            return
+        place = self._place(stream, partition)
+        async with self._reading({place: position}) as consumer:
+            while position < end:
+                before, fetched = position, []
+                async with reaching(self.settings):
+                    # Transaction markers move the position without giving a record.
+                    while position == before:
+                        batches = await consumer.getmany(timeout_ms=20, max_records=_READ_RECORDS)
+                        fetched, position = batches.get(place, []), await consumer.position(place)
+                if wanted := [each for each in fetched if each.offset < end and key in (None, each.key)]:
+                    yield as_records(wanted)
+
+    async def follow(self, stream: Stream) -> Batches:
+        backlog = await self.ends(stream, range(self.partitions))
+        places = [self._place(stream, index) for index in backlog]
+        announced_at = 0.0
+        async with self._reading(dict.fromkeys(places, 0)) as consumer:
+            while True:
+                async with reaching(self.settings):
+                    fetched = await consumer.getmany(
+                        timeout_ms=50 if backlog else 500, max_records=_READ_RECORDS
+                    )
+                    for index, end in list(backlog.items()):
+                        if await consumer.position(places[index]) >= end:
+                            del backlog[index]
+                for records in fetched.values():
+                    yield as_records(records)
+                if not backlog and (not fetched or time.monotonic() - announced_at > 0.5):
+                    announced_at = time.monotonic()
+                    yield []
+
+    async def ping(self) -> None:
+        await self.ends("turns", [0], _PING_TIMEOUT_S)
+
+    async def close(self) -> None:
+        clients, self._producer, self._offsets = (self._producer, self._offsets), None, None
+        await asyncio.gather(*(abandon(client) for client in clients if client is not None))

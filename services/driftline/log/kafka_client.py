@@ -1,0 +1,99 @@
+"""What every use of aiokafka here has in common: errors, whole-batch sends and records."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaConnectionError, KafkaError
+
+from driftline.log.base import Entry, LogUnavailableError, Record
+from driftline.log.settings import KafkaSettings
+
+TIMEOUT_S = 15.0
+MARK_HEADER = "driftline-mark"
+
+_BATCH_BYTES = 900_000
+_CLOSE_S = 1.0
+
+
+@contextlib.asynccontextmanager
+async def reaching(settings: KafkaSettings, timeout: float | None = TIMEOUT_S) -> AsyncIterator[None]:
+    """Bounds the wait, since an idempotent producer retries for ever, and words a failure in one line."""
+    try:
+        async with asyncio.timeout(timeout):
+            yield
+    except TimeoutError:
+        raise LogUnavailableError(f"Kafka at {settings.address} did not answer in time") from None
+    except (KafkaConnectionError, OSError):
+        hint = ": check the address, and the TLS and SASL settings" if settings.secured else ""
+        raise LogUnavailableError(f"cannot reach Kafka at {settings.address}{hint}") from None
+    except KafkaError as error:
+        cause = " ".join(str(error.__cause__ or error).split())
+        raise LogUnavailableError(f"Kafka at {settings.address} refused: {cause}") from None
+
+
+async def start_client(client: Any) -> Any:
+    try:
+        await client.start()
+    except BaseException:
+        await abandon(client)
+        raise
+    return client
+
+
+async def abandon(client: Any) -> None:
+    """Closes a client without waiting for a broker that may be gone."""
+    closing = asyncio.ensure_future(client.stop() if hasattr(client, "stop") else client.close())
+    closing.add_done_callback(lambda done: done.cancelled() or done.exception())
+    await asyncio.wait([closing], timeout=_CLOSE_S)
+    if isinstance(client, AIOKafkaProducer):
+        # It would otherwise keep retrying, and deliver long after its caller was told that it had failed.
+        if (sending := client._sender.sender_task) is not None:
+            sending.cancel()
+        await client.client.close()
+
+
+async def start_producer(settings: KafkaSettings, transactional_id: str | None = None) -> AIOKafkaProducer:
+    """Starting one with a transactional id fences every earlier producer of that id."""
+    return await start_client(
+        AIOKafkaProducer(
+            client_id="driftline",
+            enable_idempotence=True,
+            transactional_id=transactional_id,
+            compression_type="lz4",
+            max_batch_size=_BATCH_BYTES,
+            request_timeout_ms=int(TIMEOUT_S * 1000),
+            **settings.client_options(),
+        )
+    )
+
+
+async def send_in_order(
+    producer: AIOKafkaProducer, topic: str, partition: int, entries: Sequence[Entry]
+) -> None:
+    """Each batch is confirmed before the next goes, so a failure never leaves a hole behind a success."""
+    batch = producer.create_batch()
+    for entry in entries:
+        headers = [] if entry.mark is None else [(MARK_HEADER, entry.mark.encode())]
+        while batch.append(timestamp=None, key=entry.key, value=entry.value, headers=headers) is None:
+            await (await producer.send_batch(batch, topic, partition=partition))
+            batch = producer.create_batch()
+    if batch.record_count():
+        await (await producer.send_batch(batch, topic, partition=partition))
+
+
+def as_records(fetched: Sequence[Any]) -> list[Record]:
+    return [
+        Record(
+            r.partition, r.offset, r.timestamp / 1000, r.key, r.value, _mark(r.headers) if r.headers else None
+        )
+        for r in fetched
+    ]
+
+
+def _mark(headers: Sequence[tuple[str, bytes | None]]) -> str | None:
+    return next(
+        (value.decode("ascii", "replace") for name, value in headers if name == MARK_HEADER and value), None
+    )

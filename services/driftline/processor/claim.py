@@ -1,0 +1,180 @@
+"""A worker's claim on one Kafka partition: fence, restore, fold, checkpoint.
+
+Each partition has a transactional id. Taking it over fences whoever held it before, so a worker that was
+frozen or cut off cannot replace newer state. Whatever goes wrong, the cure is the same: forget the partition,
+and take it over again from its last checkpoint.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Callable
+
+from aiokafka import AIOKafkaProducer
+
+from driftline.log.base import LogUnavailableError, Record
+from driftline.log.kafka import KafkaLog
+from driftline.log.kafka_client import abandon, reaching, send_in_order, start_producer
+from driftline.processor.faust_app import Fetched, Group
+from driftline.processor.owned import OwnedPartition, Writes
+
+logger = logging.getLogger(__name__)
+
+_TICK_S = 0.1
+_RETRY_S = 1.0
+_CHECKPOINT_TIMEOUT_S = 45.0
+# Checkpoints are spaced to take this share of the worker's time, within these bounds.
+_CHECKPOINT_SHARE = 0.04
+_CHECKPOINT_EVERY_S = (0.5, 5.0)
+# With records waiting and none delivered for this long, the claim reads them itself.
+_STARVED_S = 5.0
+
+
+class Claim:
+    def __init__(
+        self,
+        index: int,
+        log: KafkaLog,
+        group: Group,
+        new_partition: Callable[[int], OwnedPartition],
+        worker_is_behind: Callable[[], bool],
+    ) -> None:
+        self.owned: OwnedPartition | None = None
+        """None until the state is restored."""
+        self.inbox = asyncio.Queue[Fetched](2)
+        self._index = index
+        self._log = log
+        self._group = group
+        self._new_partition = new_partition
+        self._worker_is_behind = worker_is_behind
+        self._closing = False
+        self._saving = False
+        self._task = asyncio.create_task(self._hold())
+
+    def raise_if_failed(self) -> None:
+        if self._task.done() and not self._task.cancelled():
+            self._task.result()
+
+    async def settle(self, patience_s: float) -> None:
+        """Waits for what has been folded to be checkpointed, before the partition may move."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(patience_s):
+                while self.owned is not None and (self.owned.has_unsaved_work or self._saving):  # noqa: ASYNC110
+                    await asyncio.sleep(_TICK_S / 5)
+
+    async def close(self, patience_s: float) -> None:
+        """Checkpoints if it can do so in time."""
+        self._closing = True
+        if self.owned is not None:
+            await asyncio.wait([self._task], timeout=patience_s)
+        self._task.cancel()
+        await asyncio.wait([self._task])
+        while not self.inbox.empty():
+            self.inbox.get_nowait()
+
+    async def _hold(self) -> None:
+        while not self._closing:
+            # A worker that has dropped out of the group would fence the rightful owner.
+            if not self._group.is_member:
+                await asyncio.sleep(_TICK_S)
+                continue
+            try:
+                await self._take_over_and_fold()
+            except LogUnavailableError as error:
+                logger.warning("partition %d starts again from its checkpoint: %s", self._index, error)
+                await asyncio.sleep(_RETRY_S)
+
+    async def _take_over_and_fold(self) -> None:
+        settings = self._log.settings
+        async with reaching(settings):
+            changelog = await start_producer(settings, f"{settings.prefix}-processor-{self._index}")
+        owned = self._new_partition(self._index)
+        try:
+            async for records in self._log.read("state", self._index):
+                owned.restore(records)
+            await self._write_state(changelog, owned.take_over())
+            first, end = await self._log.bounds("turns", self._index)
+            owned.skip_removed(first)
+            owned.hear_end(end)
+            self.owned = owned
+            await self._fold_until_closed(owned, changelog)
+        finally:
+            self.owned = None
+            owned.partition.table.close()
+            await abandon(changelog)
+
+    async def _fold_until_closed(self, owned: OwnedPartition, changelog: AIOKafkaProducer) -> None:
+        delivered_at = next_checkpoint = time.monotonic()
+        while not self._closing and self._group.is_member:
+            batch = await self._next_batch()
+            now = time.monotonic()
+            if batch is not None:
+                if batch.follows is None or batch.follows >= owned.partition.position:
+                    await self._read_up_to(owned, batch.records[0].offset)
+                await self._fold(owned, batch.records)
+            if batch is not None or not owned.lag:
+                delivered_at = now
+            elif now - delivered_at > (_STARVED_S if self._group.is_quiet else 4 * _STARVED_S):
+                await self._read_up_to(owned, owned.end)
+            await self._log.append("turns", owned.due(self._worker_is_behind()), self._index)
+            # A quiet worker has time to spare, and its summaries should not wait.
+            if owned.has_unsaved_work and (
+                now >= next_checkpoint or (batch is None and self._group.is_quiet)
+            ):
+                next_checkpoint = now + await self._checkpoint(owned, changelog)
+        if self._group.is_member and owned.has_unsaved_work:
+            await self._checkpoint(owned, changelog)
+
+    async def _next_batch(self) -> Fetched | None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_TICK_S):
+                return await self.inbox.get()
+        return None
+
+    async def _read_up_to(self, owned: OwnedPartition, end: int) -> None:
+        """Folds what lies between the state and the group's consumer, so no record is ever skipped."""
+        if end <= owned.partition.position:
+            return
+        async with contextlib.aclosing(
+            self._log.read("turns", self._index, owned.partition.position, end)
+        ) as batches:
+            async for records in batches:
+                await self._fold(owned, records)
+                if self._closing or not self._group.is_member:
+                    raise LogUnavailableError("it was given up while catching up")
+        owned.partition.position = end
+
+    async def _fold(self, owned: OwnedPartition, records: list[Record]) -> None:
+        await self._publish(owned.fold(records))
+
+    async def _publish(self, outputs: Writes) -> None:
+        appends = [
+            self._log.append(stream, entries, None if stream == "turns" else self._index)
+            for stream, entries in outputs.items()
+            if entries
+        ]
+        await asyncio.gather(*appends)
+
+    async def _checkpoint(self, owned: OwnedPartition, changelog: AIOKafkaProducer) -> float:
+        """Every output so far is confirmed. Returns the seconds until the next checkpoint."""
+        started = time.perf_counter()
+        writes = owned.checkpoint()
+        cost = (time.perf_counter() - started) * self._log.partitions
+        self._saving = True
+        try:
+            await self._write_state(changelog, writes)
+            await self._group.commit_offset(self._index, owned.partition.position)
+        finally:
+            self._saving = False
+        shortest, longest = _CHECKPOINT_EVERY_S
+        return min(longest, max(shortest, cost / _CHECKPOINT_SHARE))
+
+    async def _write_state(self, changelog: AIOKafkaProducer, writes: Writes) -> None:
+        if writes:
+            settings = self._log.settings
+            async with reaching(settings, _CHECKPOINT_TIMEOUT_S):
+                await changelog.begin_transaction()
+                for stream, entries in writes.items():
+                    await send_in_order(changelog, settings.topic(stream), self._index, entries)
+                await changelog.commit_transaction()
