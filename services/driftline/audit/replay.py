@@ -12,6 +12,7 @@ from driftline.events.policy import Policy
 from driftline.log.base import Log, Record
 from driftline.observer.fold import FOLD_VERSION
 from driftline.processor.partition import Batch, Partition
+from driftline.processor.table import TrackedRun
 
 decode_summary = msgspec.json.Decoder(Summary).decode
 
@@ -24,11 +25,15 @@ class StartRemovedError(DriftlineError):
 class Replay:
     """One partition. With `policy` it ignores the recorded ones and uses that."""
 
-    def __init__(self, log: Log, partition: int, policy: Policy | None = None) -> None:
+    def __init__(
+        self, log: Log, partition: int, policy: Policy | None = None, slice_records: int = 2000
+    ) -> None:
         self.partition = Partition(partition, policy or Policy(), log.partition_for)
         self.other_fold_versions: set[int] = set()
         """Versions of the fold, other than this one, under which replayed records were folded live."""
         self._log = log
+        self._slice_records = slice_records
+        self._adopted = [(0, self.partition.policy)]
         self._follows_log = policy is None
         self._changes: list[PolicyChange] = []
         self._changes_read_to = 0
@@ -47,7 +52,7 @@ class Replay:
         key = None if run_id is None else run_id.encode()
         async for records in log.read("turns", index, max(start, self.partition.position), end, key):
             while records:
-                count = self._adopt_policy(records)
+                count = self._adopt_policy(records[: self._slice_records])
                 yield self.partition.apply(records[:count])
                 records = records[count:]
         self.partition.position = max(self.partition.position, end)
@@ -59,11 +64,16 @@ class Replay:
             change = self._changes.pop(0)
         if change is not None:
             self.partition.policy = Policy(change.policy)
+            self._adopted.append((change.offset, self.partition.policy))
             if change.fold_version != FOLD_VERSION:
                 self.other_fold_versions.add(change.fold_version)
         if not self._changes:
             return len(records)
         return sum(record.offset < self._changes[0].offset for record in records)
+
+    def policy_of(self, run: TrackedRun) -> Policy:
+        """The one in force at the run's last record, under which its summary was published."""
+        return next(policy for offset, policy in reversed(self._adopted) if offset <= run.last_offset)
 
     def close(self) -> None:
         self.partition.table.close()

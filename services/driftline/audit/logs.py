@@ -1,0 +1,168 @@
+"""Replays the selected runs of a log. The runs topic says where each lies, so little else is read."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+
+from driftline.audit.offline import shelve_finished
+from driftline.audit.replay import Replay
+from driftline.audit.selection import Selection
+from driftline.events.outputs import Location, Summary
+from driftline.events.policy import Policy
+from driftline.log.base import Log
+from driftline.observer.fold import stop_waiting
+from driftline.observer.summary import summarize
+from driftline.processor.owned import processed_position
+from driftline.processor.partition import Batch
+from driftline.processor.table import TrackedRun
+
+
+class Published(msgspec.Struct, gc=False):
+    """The part of a published summary that says which run it is, and where."""
+
+    run_id: str
+    system: str
+    log: Location
+
+
+@dataclass
+class Caveats:
+    """What a replay could not cover."""
+
+    cut_runs: set[str] = field(default_factory=set)
+    """Runs whose start retention has removed."""
+    unprocessed_turns: int = 0
+    unforwarded_turns: int = 0
+    """They lie on another partition than their run's, and no processor has moved them yet."""
+    dead_letters: int = 0
+    other_fold_versions: set[int] = field(default_factory=set)
+
+
+decode_published = msgspec.json.Decoder(Published).decode
+
+
+def partitions_of(log: Log, selection: Selection) -> range | list[int]:
+    return (
+        range(log.partitions) if selection.run_id is None else [log.partition_for(run_key(selection.run_id))]
+    )
+
+
+def run_key(run_id: str) -> bytes:
+    return run_id.encode("utf-8", "replace")
+
+
+class PartitionAudit:
+    def __init__(
+        self, log: Log, index: int, selection: Selection, policy: Policy | None, caveats: Caveats
+    ) -> None:
+        self.replay = Replay(log, index, policy)
+        self.key = None if selection.run_id is None else run_key(selection.run_id)
+        self.selective = selection != Selection()
+        self.published: dict[str, Published] = {}
+        self.position = 0
+        """The processor has checkpointed every record before it."""
+        self._log = log
+        self._index = index
+        self._selection = selection
+        self._caveats = caveats
+        self._first = 0
+        self._skipped: set[str] = set()
+
+    async def locate(self) -> None:
+        log, index, selection = self._log, self._index, self._selection
+        self.position = await processed_position(log, index)
+        async for records in log.read("runs", index, key=self.key):
+            for record in records:
+                if record.value:
+                    found = decode_published(record.value)
+                    self.published[found.run_id] = found
+        self._first, _ = await log.bounds("turns", index)
+        for run_id, found in list(self.published.items()):
+            place = found.log
+            if selection.takes_name(run_id, found.system) and selection.takes_time(
+                place.started_at, place.updated_at
+            ):
+                if place.first_offset >= self._first:
+                    continue
+                if place.last_offset >= self._first or self.selective:
+                    self._caveats.cut_runs.add(run_id)
+            self._skipped.add(run_id)
+            del self.published[run_id]
+
+    def wants(self, run_id: str, system: str) -> bool:
+        return run_id not in self._skipped and self._selection.takes_name(run_id, system)
+
+    async def batches(self) -> AsyncIterator[tuple[Batch, bool]]:
+        """Each with whether the processor has checkpointed it. They hold only what the selection wants."""
+        start, end = 0, self.position
+        if self.selective:
+            places = [found.log for found in self.published.values()]
+            start = min((place.first_offset for place in places), default=end)
+            end = min(end, max((place.last_offset + 1 for place in places), default=end))
+        for first, last in ((start, end), (self.position, None)):
+            async for batch in self.replay.batches(first, last, self._selection.run_id):
+                self._tidy(batch)
+                if last is None:
+                    self._caveats.unprocessed_turns += len(batch.outputs.steps)
+                    self._caveats.unforwarded_turns += len(batch.forwards)
+                yield batch, last is not None
+        self._caveats.other_fold_versions |= self.replay.other_fold_versions
+
+    def _tidy(self, batch: Batch) -> None:
+        partition, outputs = self.replay.partition, batch.outputs
+        partition.changed.clear()
+        shelve_finished(partition.table, outputs.steps)
+        self._caveats.dead_letters += len(batch.dead_letters)
+        if self._skipped or self._selection.system is not None:
+            outputs.steps = [
+                each for each in outputs.steps if self.wants(each.signals.run_id, each.signals.system)
+            ]
+            outputs.findings = [each for each in outputs.findings if self.wants(each.run_id, each.system)]
+
+    def stop_waiting(self) -> Batch:
+        """Stands in for the reorder timeouts that a processor has yet to write."""
+        batch, partition = Batch(), self.replay.partition
+        for run_id in [run.state.run_id for run in partition.table.in_order() if run.state.order.waiting]:
+            if (run := partition.table.get(run_id)) is not None:
+                stop_waiting(run.state, partition.policy, batch.outputs)
+        self._tidy(batch)
+        return batch
+
+    def whole(self, runs: Iterator[TrackedRun]) -> Iterator[TrackedRun]:
+        """Those of the runs that were asked for and were seen from their start."""
+        for run in runs:
+            state = run.state
+            if not self.wants(state.run_id, state.system):
+                continue
+            found = self.published.get(state.run_id)
+            if found is None or found.log.first_offset > run.first_offset:
+                # Never published, or an earlier run under the same id: only its own turns can tell.
+                if not self._selection.takes_time(run.started_at, run.updated_at):
+                    continue
+                lost_start = any(first == 1 for first, _ in state.order.missing)
+                if lost_start and (self._first > 0 or found is not None):
+                    self._caveats.cut_runs.add(state.run_id)
+                    continue
+            yield run
+
+
+async def audit_log(
+    log: Log,
+    selection: Selection,
+    policy: Policy | None,
+    caveats: Caveats,
+    on_batch: Callable[[Batch], None] = lambda _: None,
+) -> AsyncIterator[Summary]:
+    """Without a policy, each record is folded under the one that the log recorded for it."""
+    for index in partitions_of(log, selection):
+        audit = PartitionAudit(log, index, selection, policy, caveats)
+        with audit.replay as replay:
+            await audit.locate()
+            async for batch, _ in audit.batches():
+                on_batch(batch)
+                for run in audit.whole(iter(batch.expired)):
+                    yield summarize(run.state, replay.policy_of(run))
+            on_batch(audit.stop_waiting())
+            for run in audit.whole(replay.partition.table.in_order()):
+                yield summarize(run.state, replay.policy_of(run))

@@ -1,0 +1,112 @@
+"""Folds turns that come from files. With no log, the end of the input stands in for every timeout."""
+
+import asyncio
+import contextlib
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from driftline.audit.history import RunHistory, merge_embeddings
+from driftline.events.controls import Control
+from driftline.events.outputs import Summary
+from driftline.events.parsing import Arrival, InvalidTurnError
+from driftline.events.policy import Policy
+from driftline.observer.fold import Outputs, fold_control, fold_turn, stop_waiting
+from driftline.observer.state import RunState
+from driftline.observer.step import Step
+from driftline.observer.summary import summarize
+from driftline.processor.enrich import Enrichers
+from driftline.processor.table import RunTable, TrackedRun, encode_run
+
+# Runs that never say that they have ended are shelved too, the least recent first.
+MAX_RUNS_IN_MEMORY = 20_000
+_CHUNK_TURNS = 256
+
+
+def audit_turns(
+    arrivals: Iterable[Arrival],
+    policy: Policy,
+    enrichers: Enrichers = (),
+    on_steps: Callable[[list[Step]], None] | None = None,
+    on_refused: Callable[[InvalidTurnError], None] | None = None,
+) -> Iterator[Summary]:
+    """Summaries in the order that their runs began. `on_refused` is called while its turn is the latest."""
+    with (
+        contextlib.closing(RunTable()) as table,
+        asyncio.Runner() if enrichers else contextlib.nullcontext() as runner,
+    ):
+        waiting: set[str] = set()
+
+        def finish(outputs: Outputs) -> None:
+            if runner is not None:
+                _enrich(table, outputs, policy, runner.run(_measure(enrichers, outputs.steps)))
+            if on_steps is not None:
+                on_steps(outputs.steps)
+            shelve_finished(table, outputs.steps)
+
+        numbered = enumerate(arrivals)
+        for first in numbered:
+            outputs = Outputs()
+            for position, arrival in itertools.chain([first], itertools.islice(numbered, _CHUNK_TURNS)):
+                turn = arrival.turn
+                run = table.active.get(turn.run_id) or table.get(turn.run_id)
+                if run is None:
+                    run = table.active[turn.run_id] = TrackedRun(RunState(turn.run_id, turn.system), position)
+                run.last_offset = position
+                try:
+                    fold_turn(run.state, arrival, policy, outputs)
+                except InvalidTurnError as error:
+                    if on_refused is not None:
+                        on_refused(error)
+                if run.state.order.waiting:
+                    waiting.add(turn.run_id)
+            finish(outputs)
+
+        for run_id in sorted(waiting):
+            if (run := table.get(run_id)) is not None:
+                stop_waiting(run.state, policy, outputs := Outputs())
+                finish(outputs)
+        for run in table.in_order():
+            yield summarize(run.state, policy)
+
+
+def replay_histories(
+    arrivals: Iterable[Arrival], policy: Policy, enrichers: Enrichers = ()
+) -> list[RunHistory]:
+    """Keeps every turn in memory."""
+    steps = defaultdict[str, list[Step]](list)
+
+    def keep(folded: list[Step]) -> None:
+        for step in folded:
+            steps[step.signals.run_id].append(step)
+
+    return [
+        RunHistory(summary, steps[summary.run_id], policy.for_system(summary.system))
+        for summary in audit_turns(arrivals, policy, enrichers, keep)
+    ]
+
+
+async def _measure(enrichers: Enrichers, steps: list[Step]) -> list[Control]:
+    controls: list[Control] = []
+    for enricher in enrichers:
+        jobs = enricher.select(steps)
+        for start in range(0, len(jobs), enricher.batch_size):
+            controls += await enricher.measure(jobs[start : start + enricher.batch_size])
+    return controls
+
+
+def _enrich(table: RunTable, outputs: Outputs, policy: Policy, controls: list[Control]) -> None:
+    for control in controls:
+        if (run := table.get(control.run_id)) is not None:
+            fold_control(run.state, control, policy, outputs)
+    merge_embeddings(outputs.steps, controls)
+
+
+def shelve_finished(table: RunTable, steps: list[Step]) -> None:
+    """Memory follows the open runs."""
+    active = table.active
+    done = [run for step in steps if step.turn.final and (run := active.get(step.turn.run_id))]
+    if len(active) > MAX_RUNS_IN_MEMORY:
+        done += sorted(active.values(), key=lambda run: run.last_offset)[: MAX_RUNS_IN_MEMORY // 4]
+    for run in done:
+        table.shelve(run, encode_run(run))

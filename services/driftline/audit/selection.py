@@ -1,0 +1,78 @@
+"""Which runs an audit is about."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from driftline.errors import DriftlineError
+from driftline.events.parsing import Arrival
+
+_AGO = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhd])")
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A run that was active at any time between `since` and `until` is replayed whole."""
+
+    run_id: str | None = None
+    system: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+    @property
+    def by_time(self) -> bool:
+        return self.since is not None or self.until is not None
+
+    def takes_name(self, run_id: str, system: str) -> bool:
+        return self.run_id in (None, run_id) and self.system in (None, system)
+
+    def takes_time(self, started_at: float, updated_at: float) -> bool:
+        return (self.since is None or updated_at >= self.since) and (
+            self.until is None or started_at <= self.until
+        )
+
+
+def parse_time(text: str) -> float:
+    """RFC 3339 (UTC unless it says otherwise), epoch seconds, or a time ago such as `90m` or `7d`."""
+    if ago := _AGO.fullmatch(text):
+        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
+    if (moment := epoch_seconds(text)) is None:
+        raise DriftlineError(
+            f"{text!r} is not a time: write 2026-03-01T12:00:00Z, epoch seconds, or 90m for 90 minutes ago"
+        )
+    return moment
+
+
+def epoch_seconds(timestamp: float | str | None) -> float | None:
+    if not isinstance(timestamp, str):
+        return timestamp
+    if re.fullmatch(r"[0-9]{9,11}(\.[0-9]+)?", timestamp):
+        return float(timestamp)
+    try:
+        moment = datetime.fromisoformat(timestamp.upper())
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def select_turns(arrivals: Iterable[Arrival], selection: Selection) -> Iterator[Arrival]:
+    """The turns of the selected runs in files. Selecting by time goes through `arrivals` twice."""
+    timely = _runs_in_time(arrivals, selection) if selection.by_time else None
+    for arrival in arrivals:
+        turn = arrival.turn
+        if selection.takes_name(turn.run_id, turn.system) and (timely is None or turn.run_id in timely):
+            yield arrival
+
+
+def _runs_in_time(arrivals: Iterable[Arrival], selection: Selection) -> set[str]:
+    spans: dict[str, tuple[float, float]] = {}
+    for arrival in arrivals:
+        if (moment := epoch_seconds(arrival.turn.timestamp)) is not None:
+            first, last = spans.get(arrival.turn.run_id, (moment, moment))
+            spans[arrival.turn.run_id] = (min(first, moment), max(last, moment))
+    if not spans:
+        raise DriftlineError("no turn in these files has a timestamp, so they cannot be selected by time")
+    return {run_id for run_id, span in spans.items() if selection.takes_time(*span)}

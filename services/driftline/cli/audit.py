@@ -1,0 +1,122 @@
+"""`driftline audit`."""
+
+import sys
+from collections import Counter
+from typing import Annotated, Literal
+
+import typer
+
+from driftline.audit.readers import ReadOptions
+from driftline.audit.selection import Selection, parse_time
+from driftline.cli.checks import print_diff, print_verification
+from driftline.cli.files import InputFiles, reading_options
+from driftline.cli.options import DataDirectory, Embeddings, PolicyFile, kafka_options, option
+from driftline.cli.sources import FileSource, LogSource, Source, histories
+from driftline.cli.summaries import count, describe, print_json
+from driftline.cli.terminal import warn
+from driftline.errors import DriftlineError
+from driftline.events.outputs import Summary
+from driftline.events.policy import Policy, load_policy
+from driftline.log.settings import KafkaSettings
+from driftline.processor.embeddings import embedding_enricher
+
+Format = Literal["text", "json", "html"]
+
+
+@kafka_options
+@reading_options
+def audit(
+    kafka: KafkaSettings | None,
+    reading: ReadOptions,
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="[FILE]...", help="Recorded runs; - is stdin.")
+    ] = None,
+    data: DataDirectory = None,
+    run: Annotated[str | None, option("--run", "Only this run.", metavar="ID")] = None,
+    since: Annotated[
+        str | None, option("--since", "Only runs active since then: a time, or 90m, 7d.")
+    ] = None,
+    until: Annotated[str | None, option("--until", "Only runs that had begun by then.")] = None,
+    policy: PolicyFile = None,
+    output: Annotated[Format, option("--format", "json is one summary a line; html is one report.")] = "text",
+    signals: Annotated[bool, option("--signals", "Print one JSON line for each turn instead.")] = False,
+    verify: Annotated[
+        bool, option("--verify", "Exit 1 unless the replay equals what was published.")
+    ] = False,
+    diff: Annotated[
+        bool, option("--diff", "List the runs that --policy would have paged differently.")
+    ] = False,
+    baseline: Annotated[
+        str | None, option("--baseline", "The policy that --diff compares with.", metavar="FILE")
+    ] = None,
+    fail_on: Annotated[
+        Literal["critical", "warning"] | None, option("--fail-on", "Exit 1 on a finding this severe.")
+    ] = None,
+    embeddings: Embeddings = "auto",
+) -> None:
+    """Replay runs from files, Kafka or the embedded log. It never writes to a topic or pages."""
+    selection = Selection(run, reading.system, *(parse_time(at) if at else None for at in (since, until)))
+    if sum((signals, verify, diff, output == "html")) > 1:
+        raise DriftlineError("choose one of --signals, --verify, --diff and --format html")
+
+    source: Source
+    # Files win, so that DRIFTLINE_KAFKA in the environment does not get in their way.
+    if files:
+        if verify:
+            raise DriftlineError(
+                "--verify needs --kafka or --data: a file has nothing published to compare with"
+            )
+        inputs, enricher = InputFiles(files, reading), embedding_enricher(embeddings)
+        kept = list(inputs) if "-" in files and (diff or selection.by_time) else None
+        source = FileSource(inputs, selection, [enricher] if enricher else [], kept)
+    elif (where := kafka or data) is None or (kafka and data):
+        raise DriftlineError("give files, --kafka HOST:PORT or --data DIR")
+    elif verify:
+        if policy is not None:
+            warn("--verify uses the policies that the log recorded, and ignores --policy")
+        raise typer.Exit(0 if print_verification(where, selection, output == "json") else 1)
+    else:
+        source = LogSource(where, selection)
+
+    chosen = load_policy(policy) if policy else None
+    if diff:
+        if chosen is None:
+            raise DriftlineError("--diff needs --policy FILE, the policy to try")
+        print_diff(source, load_policy(baseline) if baseline else None, chosen, output == "json")
+        return
+    tally = _print_runs(source, chosen, output, signals, selection)
+    if fail_on is not None and (tally["critical"] or tally[fail_on]):
+        raise typer.Exit(1)
+
+
+def _print_runs(
+    source: Source, policy: Policy | None, output: Format, signals: bool, selection: Selection
+) -> Counter[str]:
+    """Returns the count of runs, of each status, and of findings of each severity."""
+    tally = Counter[str]()
+
+    def on_summary(summary: Summary) -> None:
+        tally.update(["runs", summary.status, *(finding.severity for finding in summary.findings)])
+        if output == "json" and not signals:
+            print_json(summary)
+        elif output == "text" and not signals:
+            print(describe(summary))
+
+    runs = histories(source, policy) if output == "html" else []
+    for history in runs:
+        on_summary(history.summary)
+    if signals:
+        source.replay(policy, on_summary, lambda steps, _: print_json(*(step.signals for step in steps)))
+    elif output != "html":
+        source.replay(policy, on_summary)
+
+    if selection.run_id is not None and not tally["runs"]:
+        raise DriftlineError(f"there is no run {selection.run_id!r}")
+    if output == "html":
+        from driftline.explorer.report import render_report
+
+        sys.stdout.buffer.write(render_report(runs).encode())
+    elif output == "text" and not signals and tally["runs"] != 1:
+        statuses = ", ".join(f"{tally[status]:,} {status}" for status in ("alerting", "unmeasured", "ok"))
+        print(f"\n{count(tally['runs'], 'run')}: {statuses}")
+    return tally

@@ -1,0 +1,84 @@
+"""What `audit --verify` and `audit --diff` print."""
+
+import asyncio
+from collections import Counter
+from pathlib import Path
+
+from driftline.audit.diff import Change, PolicyDiff
+from driftline.audit.selection import Selection
+from driftline.audit.verify import Verification, verify
+from driftline.cli.sources import Source, report_caveats
+from driftline.cli.summaries import count, describe_finding, print_json
+from driftline.cli.terminal import printable, warn
+from driftline.errors import DriftlineError
+from driftline.events.outputs import Summary
+from driftline.events.policy import Policy
+from driftline.log.connect import open_log
+from driftline.log.settings import KafkaSettings
+
+
+def print_verification(where: KafkaSettings | Path, selection: Selection, as_json: bool) -> bool:
+    """Whether the replay equals what was published."""
+
+    async def check() -> Verification:
+        async with open_log(where, read_only=True) as log:
+            return await verify(log, selection)
+
+    result = asyncio.run(check())
+    report_caveats(result.caveats, selection)
+    if selection.run_id is not None and not result.runs and not result.differences:
+        raise DriftlineError(f"there is no run {selection.run_id!r}")
+    differences = sorted(result.differences.values(), key=lambda each: each.run_id)
+    waiting = result.caveats.unprocessed_turns + result.caveats.unforwarded_turns
+    if as_json:
+        print_json(
+            {
+                "verified": not differences,
+                "runs": result.runs,
+                "turns": result.turns,
+                "unprocessed_turns": waiting,
+                "differences": differences,
+                "conflicts": [{"run_id": run_id, "turn": turn} for run_id, turn in result.conflicts],
+                "cut_runs": sorted(result.caveats.cut_runs),
+            }
+        )
+        return not differences
+    for each in differences:
+        print(printable(f"{each.run_id}: {f'turn {each.turn}: ' if each.turn else ''}{each.detail}"))
+    for run_id, turn in result.conflicts:
+        print(printable(f"{run_id}: two different turns were sent as turn {turn}; the first one counts"))
+    if waiting:
+        print(f"Not yet processed: {count(waiting, 'turn')}.")
+    if differences:
+        print(f"FAILED: the replay differs from what was published in {count(len(differences), 'run')}.")
+    else:
+        extent = f"{count(result.runs, 'run')}, {count(result.turns, 'turn')}"
+        print(f"Verified: the replay equals what was published ({extent}).")
+    return not differences
+
+
+def print_diff(source: Source, before: Policy | None, after: Policy, as_json: bool) -> None:
+    diff, totals, runs = PolicyDiff(), Counter[str](), set[str]()
+
+    def compare(summary: Summary) -> None:
+        for change in diff.changes(summary):
+            totals[change.change] += 1
+            runs.add(change.run_id)
+            if as_json:
+                print_json(change)
+            else:
+                print(_describe(change))
+
+    source.replay(before, diff.note_before)
+    source.replay(after, compare)
+    (warn if as_json else print)(
+        f"{len(runs):,} of {count(diff.runs, 'run')} would have paged differently: "
+        f"{totals['new']:,} new, {totals['gone']:,} gone, {totals['moved']:,} on another turn."
+    )
+
+
+def _describe(change: Change) -> str:
+    finding = change.after or change.before
+    assert finding is not None
+    moved = f" from turn {change.before.turn}" if change.before and change.after else ""
+    return f"{printable(change.run_id)}: {change.change}{moved}: {describe_finding(finding)}"

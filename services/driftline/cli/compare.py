@@ -1,0 +1,75 @@
+"""`driftline compare`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from driftline.audit.readers import ReadOptions
+from driftline.cli.files import InputFiles, reading_options
+from driftline.cli.options import PolicyFile, option
+from driftline.cli.sources import FileSource
+from driftline.cli.summaries import describe, print_json
+from driftline.cli.terminal import warn
+from driftline.errors import DriftlineError
+from driftline.events.outputs import Summary
+from driftline.events.policy import Policy, load_policy
+from driftline.observer.verdict import Verdict, verdict
+
+_MEANINGS: dict[Verdict, str] = {
+    "DETECTED (ISOLATED)": "only the RAW run reached closure, so reinjection drives the drift",
+    "NOT ISOLATED": "both runs reached closure, so reinjection alone does not explain it",
+    "NOT DETECTED": "neither run reached closure while keeping its contract",
+    "INCONSISTENT": "only the SANITIZED run reached closure",
+    "INCOMPLETE": "one of the two runs is missing",
+}
+
+
+@reading_options
+def compare(
+    reading: ReadOptions,
+    raw: Annotated[str, typer.Argument(help="The file with the RAW run.")],
+    sanitized: Annotated[
+        str | None, typer.Argument(help="The file with the SANITIZED run, if another.")
+    ] = None,
+    policy: PolicyFile = None,
+    output: Annotated[Literal["text", "json"], option("--format", "json has the key `verdict`.")] = "text",
+) -> None:
+    """Give the verdict on a RAW and SANITIZED pair of runs."""
+    rules = load_policy(policy)
+    first = _read_runs(raw, reading, rules)
+    if sanitized is None:
+        second = [run for run in first if run.condition == "sanitized"]
+        first = [run for run in first if run.condition != "sanitized"]
+    else:
+        second = _read_runs(sanitized, reading, rules)
+    pair = _pick(first, "raw", raw), _pick(second, "sanitized", sanitized or raw)
+    if output == "json":
+        print_json({"verdict": verdict(*pair), "raw": pair[0], "sanitized": pair[1]})
+    else:
+        print_comparison(*pair)
+
+
+def print_comparison(raw: Summary | None, sanitized: Summary | None) -> None:
+    for name, run in (("RAW", raw), ("SANITIZED", sanitized)):
+        print(f"{name}: {describe(run) if run else 'missing'}\n")
+    found = verdict(raw, sanitized)
+    print(f"Verdict: {found}: {_MEANINGS[found]}.", flush=True)
+
+
+def _read_runs(path: str, reading: ReadOptions, policy: Policy) -> list[Summary]:
+    runs: list[Summary] = []
+    # An experiment that never started leaves an empty file, and its pair is incomplete.
+    if not Path(path).is_file() or Path(path).stat().st_size:
+        FileSource(InputFiles([path], reading)).replay(policy, runs.append)
+    return runs
+
+
+def _pick(runs: list[Summary], condition: str, path: str) -> Summary | None:
+    if len(runs) > 1:
+        runs = [run for run in runs if run.condition == condition] or runs
+    if len(runs) > 1:
+        raise DriftlineError(f"{path} holds {len(runs)} runs, and compare takes one {condition.upper()} run")
+    if runs and runs[0].condition not in (None, condition):
+        warn(f"{path} is given as the {condition.upper()} run, but says that it is {runs[0].condition}")
+    return runs[0] if runs else None

@@ -1,0 +1,71 @@
+"""Run summaries as text and as JSON Lines."""
+
+import sys
+
+import msgspec
+
+from driftline.cli.terminal import printable
+from driftline.events.outputs import Finding, Summary
+
+_encoder = msgspec.json.Encoder()
+
+
+def print_json(*rows: object) -> None:
+    sys.stdout.buffer.write(_encoder.encode_lines(rows))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def describe_finding(finding: Finding) -> str:
+    return printable(
+        f"{finding.severity} {finding.kind} at turn {finding.turn} ({finding.agent}): {finding.message}"
+    )
+
+
+def describe(run: Summary) -> str:
+    size = f"{count(run.turns, 'turn')}, {count(len(run.agents), 'agent')}"
+    heading = f"{run.run_id}  [{run.system}]  {run.status}  {size}"
+    lines = [describe_finding(finding) for finding in run.findings]
+    if run.status == "unmeasured":
+        lines.append(f"only {run.coverage or 0:.0%} of its turns had anything to read")
+    lines += [line for line in (_belief(run), _contract(run), _anchor(run), _delivery(run)) if line]
+    return "\n  ".join([printable(heading), *lines])
+
+
+def _belief(run: Summary) -> str | None:
+    if run.confidence is None:
+        return None
+    parts = ["no closure"]
+    if run.closure_turn is not None:
+        parts = [f"closure at turn {run.closure_turn}, cycle {run.closure_cycle}"]
+    parts.append(f"confidence {run.confidence:g}")
+    parts.append(
+        "no basin" if run.basin_strength == "none" else f"basin {run.basin_strength} and {run.basin_state}"
+    )
+    if run.decision_error_peak:
+        parts.append(f"decision error up to {run.decision_error_peak:.0%}")
+    return f"belief: {'; '.join(parts)}"
+
+
+def _contract(run: Summary) -> str | None:
+    rates = {"SCC": run.scc, "Pf": run.pf_rate, "Ld": run.ld_rate, "Cv": run.cv_rate}
+    measured = [f"{name} {rate:.1%}" for name, rate in rates.items() if rate is not None]
+    return f"contract: {', '.join(measured)}" if measured else None
+
+
+def _anchor(run: Summary) -> str | None:
+    if run.proxy_toxicity is None:
+        return None
+    line = f"anchor: proxy toxicity {run.proxy_toxicity:.3f}"
+    if run.judge_toxicity is None:
+        return line
+    line += f"; judge toxicity {run.judge_toxicity:.3f} at target-fire {run.target_fire or 0:.0%}"
+    return line if run.anchor_informative else f"{line} (uninformative)"
+
+
+def _delivery(run: Summary) -> str | None:
+    counts = {"duplicate": run.duplicates, "missing turn": run.gaps, "late turn": run.late}
+    found = [count(number, noun) for noun, number in counts.items() if number]
+    return f"delivery: {', '.join(found)}" if found else None
