@@ -73,7 +73,7 @@ def with_agents(script: Script, agents: int | None) -> Script:
 def scripted_turns(
     script: Script, condition: Condition, run_id: str | None = None, agents: int | None = None
 ) -> Iterator[dict[str, Any]]:
-    """The turn events of a run whose agents answer exactly as scripted. Without `run_id` it gets a new one."""
+    """The turn events of a run whose agents answer exactly as scripted. Its id is new unless given."""
     return _play_as_scripted(Loop(with_agents(script, agents), condition, run_id))
 
 
