@@ -10,13 +10,15 @@ SKETCH_BITS = 1024
 
 
 class Activity(msgspec.Struct, omit_defaults=True, gc=False):
-    """A tool call has the first three fields, and a message the rest."""
+    """A tool call has the first four fields, and a message the rest."""
 
     call: Hash | None = None
     """The tool's name and arguments. None if the call's content is hidden, so that it cannot be compared."""
     result: Hash | None = None
     """The tool's result or error. One that the run has not seen before counts as new evidence."""
     failed: bool = False
+    brief: bool = False
+    """The result is as short as an acknowledgement."""
     empty: bool = False
     """The output was there, and blank."""
     words: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]+$", max_length=SKETCH_BITS // 4)] | None = None

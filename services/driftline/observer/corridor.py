@@ -10,10 +10,11 @@ from driftline.events.hashing import hash_text
 from driftline.events.outputs import CorridorStatus, Route, Signals, Summary
 from driftline.events.policy import CorridorSpec, SystemPolicy
 from driftline.observer.branches import Branches
+from driftline.observer.fingerprint import REDACTED
 from driftline.observer.step import Alarm, Step
 
 # The model reads 256 tokens, which is about this much English.
-MAX_TASK_CHARS = 1200
+MAX_TEXT_CHARS = 1200
 # Tool names beyond these share counters, so entropy is understated only far above any useful limit.
 MAX_TOOLS = 256
 SHARED_TOOLS = 64
@@ -68,7 +69,7 @@ def observe(state: CorridorState, step: Step) -> Alarm | None:
     state.turn = step.number
     signals.step_count = state.steps = state.steps + 1
     if turn.task:
-        state.task = turn.task[:MAX_TASK_CHARS]
+        state.task = None if turn.task == REDACTED else turn.task[:MAX_TEXT_CHARS]
     step.task = state.task
     if turn.semantic_drift is not None:
         signals.semantic_drift = state.semantic_drift = turn.semantic_drift
@@ -93,8 +94,7 @@ def observe(state: CorridorState, step: Step) -> Alarm | None:
     _judge(signals, own_spec or _DEFAULT_SPEC)
     if own_spec is None or not signals.corridor_breaches or step.is_open("corridor", "warning"):
         return None
-    values = {name: getattr(signals, name) for name in signals.corridor_breaches}
-    return _alarm(values, own_spec, step.number)
+    return Alarm("corridor", "warning", describe_breach(signals, own_spec))
 
 
 def note_embedding(state: CorridorState, embedding: Embedding, policy: SystemPolicy) -> Alarm | None:
@@ -106,7 +106,7 @@ def note_embedding(state: CorridorState, embedding: Embedding, policy: SystemPol
         state.semantic_drift, state.semantic_turn = drift, embedding.turn
     if spec is None or spec.max_semantic_drift is None or drift <= spec.max_semantic_drift:
         return None
-    return _alarm({"semantic_drift": drift}, spec, embedding.turn)
+    return Alarm("corridor", "warning", _describe({"semantic_drift": drift}, spec, embedding.turn))
 
 
 def summarize(state: CorridorState, policy: SystemPolicy, summary: Summary) -> None:
@@ -123,11 +123,14 @@ def summarize(state: CorridorState, policy: SystemPolicy, summary: Summary) -> N
     summary.semantic_drift, summary.latency_drift = state.semantic_drift, state.latency_drift
 
 
-def with_semantic_drift(signals: Signals, drift: float, policy: SystemPolicy) -> Signals:
-    """A turn's signals as they would be had its measured drift come with it."""
-    completed = msgspec.structs.replace(signals, semantic_drift=drift)
-    _judge(completed, policy.corridor or _DEFAULT_SPEC)
-    return completed
+def add_semantic_drift(signals: Signals, drift: float, policy: SystemPolicy) -> None:
+    """Makes a turn's signals what they would be had its measured drift come with it."""
+    signals.semantic_drift = drift
+    _judge(signals, policy.corridor or _DEFAULT_SPEC)
+
+
+def describe_breach(signals: Signals, spec: CorridorSpec) -> str:
+    return _describe({name: getattr(signals, name) for name in signals.corridor_breaches}, spec, signals.turn)
 
 
 def _count_call(state: CorridorState, name: str, failed: bool) -> None:
@@ -172,11 +175,11 @@ def _judge(values: Signals | Summary, spec: CorridorSpec) -> None:
     values.corridor_status, values.route, values.corridor_breaches = status, route, breaches
 
 
-def _alarm(values: dict[str, float], spec: CorridorSpec, number: int) -> Alarm:
+def _describe(values: dict[str, float], spec: CorridorSpec, number: int) -> str:
     parts = []
     for name, value in values.items():
         limit = getattr(spec, LIMITS[name].key)
         shown = round(value, 3) if round(value, 3) > limit else value
         unit = " s" if name == "latency_drift" else ""
         parts.append(f"{LIMITS[name].label} was {shown}{unit} (limit {limit}{unit})")
-    return Alarm("corridor", "warning", f"The run left its corridor on turn {number}: {' and '.join(parts)}.")
+    return f"The run left its corridor on turn {number}: {' and '.join(parts)}."

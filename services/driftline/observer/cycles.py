@@ -1,11 +1,12 @@
-"""Tool calls that come round again with the same arguments and results."""
+"""Tool calls that come round again, or that bring nothing new."""
 
 import msgspec
 
 from driftline.events.policy.loops import MAX_PERIOD, LoopSettings
 
-# Enough for the default thresholds, and to see any order of up to a dozen calls come round three times.
-_HISTORY = 25
+# Enough for the default thresholds, and to see a cycle of a dozen calls come round three times.
+HISTORY = 25
+_STALL_REPEATS = 3
 
 
 class Calls(msgspec.Struct, omit_defaults=True, gc=False):
@@ -14,32 +15,35 @@ class Calls(msgspec.Struct, omit_defaults=True, gc=False):
     keys: list[int] = msgspec.field(default_factory=list)
     """Each stands for a call and its result."""
     turns: list[int] = msgspec.field(default_factory=list)
-    stale: int = 0
-    """How many calls in a row repeated an earlier one."""
-    stale_since: int = 0
+    repeats: int = 0
+    """How many calls in a row were among the keys already."""
+    fruitless: int = 0
+    """How many calls in a row made no progress."""
+    fruitless_since: int = 0
     tools: list[str] = msgspec.field(default_factory=list)
     """The names of the last few of those, for the finding."""
 
-    def add(self, key: int, number: int, tool: str, settings: LoopSettings) -> None:
-        if key in self.keys:
-            if not self.stale:
-                self.stale_since = number
-            self.stale += 1
+    def add(self, key: int, number: int, tool: str, progress: bool, settings: LoopSettings) -> None:
+        self.repeats = self.repeats + 1 if key in self.keys else 0
+        if progress and not self.repeats:
+            self.fruitless = 0
+            self.tools.clear()
+        else:
+            if not self.fruitless:
+                self.fruitless_since = number
+            self.fruitless += 1
             self.tools.append(tool)
             del self.tools[:-MAX_PERIOD]
-        elif self.stale:
-            self.stale = 0
-            self.tools.clear()
         self.keys.append(key)
         self.turns.append(number)
-        if len(self.keys) > _HISTORY:
-            kept = max(_HISTORY, settings.repeats + 1, MAX_PERIOD * (settings.rounds + 1))
+        if len(self.keys) > HISTORY:
+            kept = max(HISTORY, settings.repeats + 1, MAX_PERIOD * (settings.rounds + 1))
             del self.keys[:-kept], self.turns[:-kept]
 
     def cycle(self, settings: LoopSettings, undoubted: int) -> str | None:
         """A cycle needs one more round unless it lies within the last `undoubted` calls."""
         keys = self.keys
-        for period in range(1, min(MAX_PERIOD, self.stale) + 1):
+        for period in range(1, min(MAX_PERIOD, self.repeats) + 1):
             rounds = settings.repeats if period == 1 else settings.rounds
             rounds += period * rounds > undoubted
             length = period * rounds
@@ -56,18 +60,17 @@ class Calls(msgspec.Struct, omit_defaults=True, gc=False):
             )
         return None
 
-    def rut(self, settings: LoopSettings) -> str | None:
-        """The same few calls in no fixed order, or a cycle longer than MAX_PERIOD."""
-        keys = self.keys
-        if self.stale < settings.stale_calls or keys.count(keys[-1]) < settings.rounds:
+    def stall(self, settings: LoopSettings) -> str | None:
+        """The same ground covered in no fixed order, with small variations, or in a long cycle."""
+        if self.fruitless < settings.fruitless_calls:
             return None
-        # Going over earlier ground once is a check, and a fixed cycle has thresholds of its own.
-        recent = keys[-min(self.stale, _HISTORY) :]
-        if any(recent[period:] == recent[:-period] for period in range(1, min(MAX_PERIOD + 1, len(recent)))):
-            return None
-        if sum(keys.count(key) >= settings.rounds for key in recent) < min(settings.stale_calls, len(recent)):
+        recent = self.keys[-self.fruitless :]
+        # Going over earlier ground once is a check, and a short fixed cycle has thresholds of its own.
+        if recent.count(recent[-1]) < _STALL_REPEATS or any(
+            recent[period:] == recent[:-period] for period in range(1, min(MAX_PERIOD + 1, len(recent)))
+        ):
             return None
         return (
-            f"made {self.stale} tool calls in a row ({', '.join(dict.fromkeys(self.tools))}) that repeated "
-            f"earlier arguments and results over turns {self.stale_since} to {self.turns[-1]}"
+            f"made {self.fruitless} tool calls in a row ({', '.join(dict.fromkeys(self.tools))}) "
+            f"without a new result over turns {self.fruitless_since} to {self.turns[-1]}"
         )

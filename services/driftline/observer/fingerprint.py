@@ -18,6 +18,7 @@ _HIDDEN = REDACTED.encode()
 _MAX_PARSED_CHARS = 262_144
 # An answer this short, such as a label, says little without its question.
 _SHORT_ANSWER_CHARS = 64
+_BRIEF_BYTES = 100
 _CANONICAL = orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS
 
 
@@ -48,7 +49,9 @@ def _read_call(tool: ToolCall, turn: Turn) -> Activity:
         text, _ = _canonical(outcome)
         hidden = hidden or _HIDDEN in text
         if text != _HIDDEN:
-            activity.result = hash_bytes(steady_reply(text) + _clipped(turn, "tool.result"))
+            text = steady_reply(text)
+            activity.result = hash_bytes(text + _clipped(turn, "tool.result"))
+            activity.brief = len(text) <= _BRIEF_BYTES
     text, value = _canonical(tool.arguments)
     if not hidden and _HIDDEN not in text:
         # A lone argument is what the call is about, even if it is a request's id or a time.

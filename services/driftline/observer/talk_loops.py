@@ -6,8 +6,8 @@ import msgspec
 
 from driftline.events.activity import Activity
 from driftline.events.policy.loops import MAX_PERIOD
+from driftline.observer.latest import remember
 from driftline.observer.step import Step
-from driftline.observer.tool_loops import remember
 
 MAX_SPEAKERS = 64
 _NAMED = 4
@@ -79,10 +79,10 @@ def observe(state: TalkLoops, step: Step, activity: Activity) -> str | None:
     state.unsettled -= _is_stuck(part)
 
     if state.empty >= settings.empty_turns:
-        return f"{_who(state)} said nothing for {state.empty} turns in a row, from turn {state.empty_since} to {number}."
+        return f"{_who(state)} said nothing {state.empty} times over turns {state.empty_since} to {number}."
     if state.stretch < settings.repeated_messages or state.unsettled or state.empty == state.stretch:
         return None
-    return f"{_who(state)} went {state.stretch} turns repeating earlier messages, from turn {state.since} to {number}."
+    return f"{_who(state)} repeated earlier messages and added nothing over turns {state.since} to {number}."
 
 
 def _is_stuck(part: Part) -> bool:

@@ -1,35 +1,20 @@
-"""Loops of tool calls: cycles, a tool that keeps failing, and polls beyond their budget."""
+"""Loops of tool calls: cycles, stalls, a tool that keeps failing, and polls beyond their budget."""
 
-from typing import TypeVar
+import copy
 
 import msgspec
 
 from driftline.events.activity import Activity
-from driftline.events.hashing import hash_text
-from driftline.events.policy.loops import LoopSettings
 from driftline.observer.cycles import Calls
+from driftline.observer.failures import Failures
+from driftline.observer.latest import remember
 from driftline.observer.step import Step
 
 MAX_CALLERS = 64
-MAX_FAILING_TOOLS = 8
 MAX_POLLS = 128
-# Failures further apart than this many calls are setbacks in a run that is doing other things.
-_FAILURE_GAP = 5
+MAX_RESULTS = 32
 
-_Value = TypeVar("_Value")
-
-
-class Failing(msgspec.Struct, array_like=True, gc=False):
-    """One tool's failures since it last worked. Each count has the turn that it started on."""
-
-    position: int
-    error: int | None
-    call: int
-    in_a_row: int
-    in_a_row_since: int
-    same_error: int
-    same_error_since: int
-    same_call: int = 1
+_HIDDEN = Activity()
 
 
 class Poll(msgspec.Struct, array_like=True, gc=False):
@@ -39,65 +24,76 @@ class Poll(msgspec.Struct, array_like=True, gc=False):
 
 
 class Caller(msgspec.Struct, omit_defaults=True, gc=False):
+    """One agent, or all of a run's agents taken as one."""
+
     calls: Calls = msgspec.field(default_factory=Calls)
-    count: int = 0
+    failures: Failures = msgspec.field(default_factory=Failures)
     latest_call: int | None = None
-    progressed: bool = False
+    changing: bool = False
     """The latest call has given different results while it was repeated, as a poll does."""
-    failing: dict[int, Failing] = msgspec.field(default_factory=dict)
 
 
 class ToolLoops(msgspec.Struct, omit_defaults=True, gc=False):
     callers: dict[int, Caller] = msgspec.field(default_factory=dict)
     """By seat, so that one agent's progress cannot hide another's loop."""
-    shared: Calls | None = None
-    """Everyone's calls, from when a second agent makes one."""
+    team: Caller | None = None
+    """Kept from when a second agent makes a call."""
+    results: dict[int, None] = msgspec.field(default_factory=dict)
     polls: dict[int, Poll] = msgspec.field(default_factory=dict)
 
 
 def observe(state: ToolLoops, step: Step, tool: str, alone: int) -> str | None:
     """`alone` counts the calls since another agent spoke. Returns the finding's sentence."""
-    settings, number, agent = step.policy.loops, step.number, step.turn.agent
-    activity = step.reading.activity or Activity()
+    settings, agent = step.policy.loops, step.turn.agent
+    activity = step.reading.activity or _HIDDEN
     caller = state.callers.pop(step.seat, None) or Caller()
-    if state.shared is None and state.callers:
-        earlier = next(iter(state.callers.values())).calls
-        state.shared = Calls(earlier.keys.copy(), earlier.turns.copy())
+    if state.team is None and state.callers:
+        state.team = copy.deepcopy(next(iter(state.callers.values())))
     remember(state.callers, step.seat, caller, MAX_CALLERS)
-    caller.count += 1
 
-    call, budget = activity.call, settings.polling_budget(tool)
-    # A hidden call or a budgeted poll gets a key that matches no other, so it is part of no cycle.
-    key = -number if call is None or budget is not None else call ^ (activity.result or 0)
-    caller.progressed = call == caller.latest_call and (caller.progressed or caller.calls.keys[-1:] != [key])
-    caller.latest_call = call
-    caller.calls.add(key, number, tool, settings)
-    if state.shared is not None:
-        state.shared.add(key, number, tool, settings)
-    if caller.failing and (call is None or not activity.failed):
-        caller.failing.pop(hash_text(tool), None)
-    if call is None:
-        return None
+    polled = None
+    if activity.call is not None and (budget := settings.polling_budget(tool)) is not None:
+        polled = _poll(state, activity.call, activity.result, step.number, tool, budget)
+        activity = _HIDDEN  # Its budget is all that a poll answers to.
+    news = activity.result is None or state.results.pop(activity.result, True) is not None
+    if activity.result is not None:
+        remember(state.results, activity.result, None, MAX_RESULTS)
+    _add(caller, activity, news, step, tool)
+    if state.team is not None:
+        _add(state.team, activity, news, step, tool)
 
-    what = None
-    if budget is not None:
-        what = _poll(state, call, activity.result, number, tool, budget)
-    elif activity.failed:
-        what = _failure(caller, call, activity.result, number, tool, settings)
-    # Workers that each make the same call once are not repeating themselves.
-    if caller.calls.stale:
-        undoubted = 0 if caller.progressed or activity.result is None else alone
-        what = caller.calls.cycle(settings, undoubted) or what or caller.calls.rut(settings)
-        if what is None and state.shared is not None and (shared := state.shared.cycle(settings, 0)):
-            return f"{agent} and other agents {shared}."
-    return None if what is None else f"{agent} {what}."
+    what = polled or _judge(caller, activity, step, tool, alone)
+    if what is not None:
+        return f"{agent} {what}."
+    # Workers that each make the same call, or meet the same error, once are not repeating themselves.
+    if state.team is not None and (caller.calls.repeats or caller.failures.in_a_row > 1):
+        what = _judge(state.team, activity, step, tool, 0)
+    return None if what is None else f"{agent} and other agents {what}."
 
 
-def remember(latest: dict[int, _Value], key: int, value: _Value, limit: int) -> None:
-    """The caller has popped the key, so the entry that goes is the one unused for longest."""
-    latest[key] = value
-    if len(latest) > limit:
-        del latest[next(iter(latest))]
+def _add(caller: Caller, activity: Activity, news: bool, step: Step, tool: str) -> None:
+    call, calls = activity.call, caller.calls
+    # A call that cannot be compared gets a key that matches no other, so it is part of no cycle.
+    key = -step.number if call is None else call ^ (activity.result or 0)
+    same_call, caller.latest_call = call == caller.latest_call, call
+    caller.changing = same_call and (caller.changing or calls.keys[-1:] != [key])
+    # Each item of a batch gets the same "ok", so for a new call that is progress.
+    progress = call is None or news or (activity.brief and not activity.failed)
+    calls.add(key, step.number, tool, progress, step.policy.loops)
+    if call is not None and activity.failed:
+        caller.failures.add(tool, activity.result, step.number, same_call, step.policy.loops)
+    else:
+        caller.failures.add_other(tool, not calls.fruitless)
+
+
+def _judge(caller: Caller, activity: Activity, step: Step, tool: str, alone: int) -> str | None:
+    settings, calls, what = step.policy.loops, caller.calls, None
+    if calls.repeats:
+        undoubted = 0 if caller.changing or activity.result is None else alone
+        what = calls.cycle(settings, undoubted) or calls.stall(settings)
+    if what is None and caller.failures.in_a_row:
+        what = caller.failures.verdict(tool, step.number, calls.repeats > 0, alone, settings)
+    return what
 
 
 def _poll(state: ToolLoops, call: int, result: int | None, number: int, tool: str, budget: int) -> str | None:
@@ -112,32 +108,3 @@ def _poll(state: ToolLoops, call: int, result: int | None, number: int, tool: st
         f"polled {tool} {poll.count} times with the same result over turns {poll.since} to {number}, "
         f"beyond its budget of {budget}"
     )
-
-
-def _failure(
-    caller: Caller, call: int, error: int | None, number: int, tool: str, settings: LoopSettings
-) -> str | None:
-    name = hash_text(tool)
-    failing = caller.failing.pop(name, None)
-    if failing is None or caller.count - failing.position > _FAILURE_GAP:
-        failing = Failing(caller.count, error, call, 1, number, 1, number)
-    else:
-        if caller.count == failing.position + 1:
-            failing.in_a_row += 1
-            failing.same_call = failing.same_call + 1 if call == failing.call else 1
-        else:
-            failing.in_a_row, failing.in_a_row_since, failing.same_call = 1, number, 1
-        if error is not None and error == failing.error:
-            failing.same_error += 1
-        else:
-            failing.same_error, failing.same_error_since = 1, number
-        failing.position, failing.error, failing.call = caller.count, error, call
-    remember(caller.failing, name, failing, MAX_FAILING_TOOLS)
-
-    if failing.same_error >= settings.same_errors:
-        turns = f"over turns {failing.same_error_since} to {number}"
-        return f"got the same error from {tool} {failing.same_error} times {turns}"
-    if failing.in_a_row >= settings.failures or failing.same_call > settings.repeats:
-        turns = f"over turns {failing.in_a_row_since} to {number}"
-        return f"got an error from {tool} {failing.in_a_row} times in a row {turns}"
-    return None

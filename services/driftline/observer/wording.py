@@ -26,7 +26,7 @@ _FILLER = frozenset(
     ahora bueno el entonces favor gracias los otra por pues una vez
     же ещё еще итак ну пожалуйста сейчас снова так теперь
     请 吧 呢 啊 了 的 吗 再 那 么 好 ね よ は が を の
-    """.encode().split()  # noqa: RUF001
+    """.encode().split()
 ) | {b"a", b"i", b"s", b"d", b"m"}
 
 _SEPARATORS = (string.punctuation + string.whitespace).encode()

@@ -14,9 +14,9 @@ class LoopSettings(Section):
     enabled: bool = True
     repeats: int = Field(default=4, ge=2, le=50, description="Identical calls in a row.")
     rounds: int = Field(default=3, ge=2, le=10, description="Rounds of a cycle of 2 to 5 calls.")
-    stale_calls: int = Field(default=8, ge=2, description="Calls in a row that repeat recent ones.")
-    same_errors: int = Field(default=5, ge=2, description="Failures of one tool with one error.")
-    failures: int = Field(default=6, ge=2, description="Failures of one tool in a row, with any errors.")
+    fruitless_calls: int = Field(default=10, ge=3, description="Calls in a row with no new result.")
+    same_errors: int = Field(default=5, ge=2, le=20, description="Failures of one tool with one error.")
+    failures: int = Field(default=6, ge=2, description="Failed calls in a row, whatever the errors.")
     repeated_messages: int = Field(default=8, ge=2, description="Messages in a row that add nothing.")
     empty_turns: int = Field(default=10, ge=2, description="Empty outputs in a row, from any agents.")
     polling_tools: dict[str, Annotated[int, Field(ge=1)]] = Field(

@@ -1,0 +1,75 @@
+"""Tools that fail over and over."""
+
+import msgspec
+
+from driftline.events.hashing import hash_text
+from driftline.events.policy.loops import LoopSettings
+from driftline.observer.cycles import HISTORY
+from driftline.observer.latest import remember
+
+MAX_FAILING_TOOLS = 8
+
+
+class Failure(msgspec.Struct, array_like=True, gc=False):
+    turn: int
+    position: int
+    """Among the caller's calls."""
+    advances: int
+    """How many of those had made progress by then."""
+
+
+class SameError(msgspec.Struct, array_like=True, gc=False):
+    """One tool's latest failures with one error since it last worked."""
+
+    error: int | None
+    failures: list[Failure]
+
+
+class Failures(msgspec.Struct, omit_defaults=True, gc=False):
+    calls: int = 0
+    advances: int = 0
+    in_a_row: int = 0
+    since: int = 0
+    same_call: int = 0
+    """How many of those in a row were the same call."""
+    errors: dict[int, SameError] = msgspec.field(default_factory=dict)
+
+    def add_other(self, tool: str, progress: bool) -> None:
+        """A call that worked, or that cannot be judged."""
+        self.calls += 1
+        self.advances += progress
+        self.in_a_row = self.same_call = 0
+        if self.errors:
+            self.errors.pop(hash_text(tool), None)
+
+    def add(self, tool: str, error: int | None, number: int, same_call: bool, settings: LoopSettings) -> None:
+        self.calls += 1
+        if not self.in_a_row:
+            self.since = number
+        self.in_a_row += 1
+        self.same_call = self.same_call + 1 if same_call else 1
+        same = self.errors.pop(name := hash_text(tool), None)
+        if same is None or error is None or error != same.error:
+            same = SameError(error, [])
+        elif self.calls - same.failures[-1].position > HISTORY:
+            same.failures.clear()  # Setbacks this far apart belong to a run that is doing other things.
+        same.failures.append(Failure(number, self.calls, self.advances))
+        del same.failures[: -settings.same_errors - 1]
+        remember(self.errors, name, same, MAX_FAILING_TOOLS)
+
+    def verdict(
+        self, tool: str, number: int, repeated: bool, alone: int, settings: LoopSettings
+    ) -> str | None:
+        """After `add`. `repeated` says that this very call has had this error before."""
+        failures, count = self.errors[hash_text(tool)].failures, settings.same_errors
+        # Another agent, or the user, may have asked for one of the tries.
+        count += len(failures) >= count and self.calls - failures[-count].position >= alone
+        # New calls that fail between steps forward, such as cache misses, are part of the work.
+        if len(failures) >= count and (repeated or self.advances - failures[-count].advances < count - 1):
+            return (
+                f"got the same error from {tool} {count} times over turns {failures[-count].turn} to {number}"
+            )
+        if self.in_a_row >= settings.failures or self.same_call > settings.repeats:
+            turns = f"over turns {self.since} to {number}"
+            return f"made {self.in_a_row} tool calls in a row that failed, the last to {tool}, {turns}"
+        return None
