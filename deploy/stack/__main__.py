@@ -23,6 +23,7 @@ def main(
     webhook: Annotated[
         str | None, typer.Option(help="Send pages to this URL instead of printing them.")
     ] = None,
+    free_ports: Annotated[bool, typer.Option("--free-ports", help="Leave the usual ports alone.")] = False,
     install: Annotated[
         bool, typer.Option("--install", help="Only fetch every program the tests use.")
     ] = False,
@@ -34,7 +35,7 @@ def main(
             install_all()
         else:
             with ExitStack() as stack:
-                _watch(_start(stack, data.resolve(), policy, webhook))
+                _watch(_start(stack, data.resolve(), policy, webhook, free_ports))
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         raise typer.Exit(130 if install else 0) from None
@@ -50,19 +51,20 @@ def _interrupt(*_: object) -> None:
     raise KeyboardInterrupt
 
 
-def _port(usual: int) -> int:
-    return usual if port_is_free(usual) else free_port()
+def _start(
+    stack: ExitStack, data: Path, policy: Path | None, webhook: str | None, free_ports: bool
+) -> list[Process]:
+    def port(usual: int) -> int:
+        return usual if not free_ports and port_is_free(usual) else free_port()
 
-
-def _start(stack: ExitStack, data: Path, policy: Path | None, webhook: str | None) -> list[Process]:
     print(f"Starting, with data and logs in {data}", file=sys.stderr, flush=True)
-    kafka = stack.enter_context(KafkaCluster(data / "kafka", port=_port(9092), heap="1g", quick_start=False))
+    kafka = stack.enter_context(KafkaCluster(data / "kafka", port=port(9092), heap="1g", quick_start=False))
     options = ["--kafka", kafka.address, *(["--policy", str(policy.resolve())] if policy else [])]
-    server = stack.enter_context(Service("serve", *options, port=_port(4318), directory=data / "driftline"))
+    server = stack.enter_context(Service("serve", *options, port=port(4318), directory=data / "driftline"))
     webhook = webhook or stack.enter_context(Webhook(on_page=show)).url
-    alertmanager = stack.enter_context(Alertmanager(data / "alertmanager", webhook, port=_port(9093)))
+    alertmanager = stack.enter_context(Alertmanager(data / "alertmanager", webhook, port=port(9093)))
     prometheus = stack.enter_context(
-        Prometheus(data / "prometheus", [server.address], alertmanager.address, port=_port(9090))
+        Prometheus(data / "prometheus", [server.address], alertmanager.address, port=port(9090))
     )
     driftline = Path(sys.executable).with_name("driftline")
     print(

@@ -56,9 +56,8 @@ def main() -> None:
             time.sleep(random.uniform(0, 2.5))  # Spreads the runs over the scrape and rule intervals.
             sent[f"run-{number}"] = _publish(kafka, f"run-{number}")
         delays = sorted(_delay(webhook, run_id, at) for run_id, at in sent.items())
-    print(
-        f"{RUNS} pages: least {delays[0]:.1f} s, median {statistics.median(delays):.1f} s, most {delays[-1]:.1f} s"
-    )
+    median = statistics.median(delays)
+    print(f"{RUNS} pages: least {delays[0]:.1f} s, median {median:.1f} s, most {delays[-1]:.1f} s")
 
 
 if __name__ == "__main__":

@@ -71,8 +71,8 @@ def stack(kafka, tmp_path_factory):
     source = ["--kafka", kafka, "--topic-prefix", prefix]
 
     def publish(records):
-        """With no key, as the plainest client does."""
-        command = [tool("kcat"), "-P", "-b", kafka, "-t", f"{prefix}.turns"]
+        """With no key, as the plainest client does; on one partition, so that their order is certain."""
+        command = [tool("kcat"), "-P", "-b", kafka, "-t", f"{prefix}.turns", "-p", "0"]
         subprocess.run(command, input=records if isinstance(records, bytes) else lines(records), check=True)
 
     def page(name, status="firing", **labels):
