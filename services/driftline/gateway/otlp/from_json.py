@@ -1,0 +1,142 @@
+"""Reads OTLP/JSON as the specification has it, and as protobuf's own JSON printers write it."""
+
+import base64
+import binascii
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from driftline.gateway.otlp.span import Attributes, BadSpan, NotOtlpError, RawSpan, hex_id
+
+MAX_VALUE_DEPTH = 64
+
+_FAILED = (2, "2", "STATUS_CODE_ERROR")
+
+
+def spans_from_json(document: Any) -> Iterator[RawSpan | BadSpan]:
+    """Raises NotOtlpError."""
+    if not isinstance(document, dict):
+        raise NotOtlpError("OTLP/JSON is an object with `resourceSpans`")
+    groups = _field(document, "resourceSpans", "resource_spans", "batches") or []
+    if not isinstance(groups, list):
+        raise NotOtlpError("`resourceSpans` must be a list")
+    for place, (span, resource) in enumerate(_spans(groups), 1):
+        try:
+            yield _span(place, span, resource)
+        except ValueError as error:
+            yield BadSpan(place, str(error), span)
+
+
+def _spans(groups: list[Any]) -> Iterator[tuple[Any, Attributes]]:
+    """What stands where a group should is passed on as a span, to be refused as one."""
+    for group in groups:
+        scopes = _field(group, "scopeSpans", "scope_spans", "instrumentationLibrarySpans") or []
+        if not isinstance(group, dict) or not isinstance(scopes, list):
+            yield group, {}
+            continue
+        try:
+            resource = _attributes(_field(_field(group, "resource"), "attributes"))
+        except ValueError:
+            resource = {}
+        for scope in scopes:
+            spans = _field(scope, "spans") or []
+            for span in spans if isinstance(scope, dict) and isinstance(spans, list) else [scope]:
+                yield span, resource
+
+
+def _span(place: int, span: Any, resource: Attributes) -> RawSpan:
+    if not isinstance(span, dict):
+        raise ValueError("a span is a JSON object")
+    parent = _field(span, "parentSpanId", "parent_span_id")
+    status, events = span.get("status"), span.get("events")
+    return RawSpan(
+        place=place,
+        trace_id=_identifier(_field(span, "traceId", "trace_id"), 16, "traceId"),
+        id=_identifier(_field(span, "spanId", "span_id"), 8, "spanId"),
+        parent_id=None
+        if parent in (None, "", "0" * 16, "AAAAAAAAAAA=")
+        else _identifier(parent, 8, "parentSpanId"),
+        name=_text(span.get("name")),
+        start_ns=_whole(span, "startTimeUnixNano", "start_time_unix_nano"),
+        end_ns=_whole(span, "endTimeUnixNano", "end_time_unix_nano"),
+        attributes=_attributes(span.get("attributes")),
+        events=[
+            (_text(_field(event, "name")), _attributes(_field(event, "attributes")))
+            for event in (events if isinstance(events, list) else ())
+        ],
+        resource=resource,
+        error=_text(_field(status, "message")) if _field(status, "code") in _FAILED else None,
+        dropped_attributes=_whole(span, "droppedAttributesCount", "dropped_attributes_count"),
+    )
+
+
+def _field(holder: Any, *spellings: str) -> Any:
+    if isinstance(holder, dict):
+        for key in spellings:
+            if key in holder:
+                return holder[key]
+    return None
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _identifier(value: Any, size: int, field: str) -> str:
+    text = _text(value)
+    try:
+        raw = bytes.fromhex(text) if len(text) == size * 2 else base64.b64decode(text, validate=True)
+    except (ValueError, binascii.Error):
+        raw = b""
+    return hex_id(raw, size, field)
+
+
+def _whole(span: dict[str, Any], *spellings: str) -> int:
+    value = _field(span, *spellings) or 0
+    if isinstance(value, str) and value.isdecimal() and len(value) <= 20:
+        value = int(value)
+    if not isinstance(value, int | float) or not 0 <= value < 2**64:
+        raise ValueError(f"{spellings[0]} must be a whole number from 0 to 2^64 - 1")
+    return int(value)
+
+
+def _attributes(pairs: Any, depth: int = 0) -> Attributes:
+    if pairs is None:
+        return {}
+    if not isinstance(pairs, list):
+        raise ValueError("attributes must be a list of {key, value}")
+    return {
+        pair["key"]: _value(pair.get("value"), depth)
+        for pair in pairs
+        if isinstance(pair, dict) and isinstance(pair.get("key"), str)
+    }
+
+
+def _value(wrapped: Any, depth: int) -> Any:
+    if depth > MAX_VALUE_DEPTH:
+        raise ValueError(f"an attribute is nested more than {MAX_VALUE_DEPTH} levels deep")
+    if not isinstance(wrapped, dict):
+        return None
+    for kind, value in wrapped.items():
+        match kind:
+            case "stringValue" | "string_value" | "bytesValue" | "bytes_value":
+                return _text(value)
+            case "boolValue" | "bool_value":
+                return value is True or value == "true"
+            case "intValue" | "int_value":
+                return _number(value, int)
+            case "doubleValue" | "double_value":
+                return _number(value, float)
+            case "arrayValue" | "array_value" if isinstance(items := _field(value, "values") or [], list):
+                return [_value(item, depth + 1) for item in items]
+            case "kvlistValue" | "kvlist_value":
+                return _attributes(_field(value, "values"), depth + 1)
+    return None
+
+
+def _number(value: Any, kind: type[int] | type[float]) -> int | float | None:
+    try:
+        number = kind(value)
+        return number if math.isfinite(number) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
