@@ -1,0 +1,156 @@
+"""A position in a stream of JSON text, which holds no more of it than the value being read."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from driftline.events.parsing import MAX_DEPTH, InvalidTurnError, load_json
+
+MAX_RECORD_BYTES = 64 * 1024 * 1024
+
+_FIRST_WINDOW = 4096
+# The longest token, such as an escaped surrogate pair, that the end of a window can cut in two.
+_LONGEST_TOKEN = 12
+# Between values, these mean nothing: commas, the marks of joined files, JSON sequences and DOS.
+_FILLER = re.compile(rb"(?:[\s,\x1e\x1a]++|\xef\xbb\xbf)*+")
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+# It only finds where a value ends, so it builds no objects and converts no integers.
+_measure = json.JSONDecoder(strict=False, object_pairs_hook=len, parse_int=len).raw_decode
+
+
+class BrokenError(Exception):
+    """The value at the cursor cannot be read. The cursor has not moved."""
+
+    def __init__(self, reason: str, lines_down: int = 0, *, unfinished: bool = False) -> None:
+        super().__init__(reason)
+        self.lines_down = lines_down
+        self.unfinished = unfinished
+        """It was well formed until the size limit or the end of the file."""
+
+
+class Cursor:
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self.line = 0
+        self.indent = 0
+        """Of the line that the cursor is on."""
+        self.first_legacy_line: int | None = None
+        """Where text was first read as Windows-1252."""
+        self._chunks = chunks
+        self._buffer = b"\n"
+        self._at = 0
+
+    def next_byte(self) -> bytes:
+        """Moves to the next byte that means something, and returns it; empty at the end of the file."""
+        in_margin = False
+        while True:
+            filler = _FILLER.match(self._buffer, self._at)
+            assert filler is not None
+            _, newline, margin = filler[0].rpartition(b"\n")
+            if newline:
+                in_margin, self.indent = True, 0
+            if in_margin:
+                self.indent += len(margin.replace(_BYTE_ORDER_MARK, b""))
+            self.advance(filler.end() - self._at)
+            rest = self._buffer[self._at : self._at + 3]
+            if not _BYTE_ORDER_MARK.startswith(rest) or not self._fill(len(rest) + 1):
+                return rest[:1]
+
+    def advance(self, size: int) -> None:
+        self.line += self._buffer.count(b"\n", self._at, self._at + size)
+        self._at += size
+
+    def peek(self, size: int) -> bytes:
+        self._fill(size)
+        return self._buffer[self._at : self._at + size]
+
+    def whole_lines(self) -> Iterator[dict[str, Any]]:
+        """The hot path: the buffered lines, for as long as each is one strict JSON object."""
+        buffer, start, loads = self._buffer, self._at, orjson.loads
+        step = 0
+        while (end := buffer.find(b"\n", start)) >= 0:
+            try:
+                value = loads(buffer[start:end])
+            except orjson.JSONDecodeError:
+                return
+            if type(value) is not dict:
+                return
+            self.line += step
+            self._at, start, step = end, end + 1, 1
+            yield value
+
+    def take(self, limit: int | None = None) -> Any:
+        """Reads one value, as leniently as the gateway does. Raises BrokenError."""
+        size = self._measure_value(limit or MAX_RECORD_BYTES)
+        raw = self._buffer[self._at : self._at + size]
+        legacy = not raw.isascii() and raw.decode("utf-8", "ignore").isascii()
+        try:
+            value = load_json(raw.decode("cp1252", "replace") if legacy else raw)
+        except InvalidTurnError as error:
+            raise BrokenError(str(error)) from None
+        if legacy and self.first_legacy_line is None:
+            self.first_legacy_line = self.line
+        self.advance(size)
+        return value
+
+    def skip_line(self) -> bytes:
+        """Moves to the end of the line, however long. Returns its last byte that is not a space."""
+        last = b""
+        while True:
+            end = self._buffer.find(b"\n", self._at)
+            stop = len(self._buffer) if end < 0 else end
+            last = self._buffer[self._at : stop].rstrip()[-1:] or last
+            self._at = stop
+            if end >= 0 or not self._fill(1):
+                return last
+
+    def _measure_value(self, limit: int) -> int:
+        size = min(_FIRST_WINDOW, limit)
+        while True:
+            # Latin-1 makes each character's index that of its byte.
+            window = self._buffer[self._at : self._at + size].decode("latin-1")
+            try:
+                end = _measure(window)[1]
+                if window[end - 1] in '}]"' or end + _LONGEST_TOKEN < len(window):
+                    return end
+                fault = None
+            except RecursionError:
+                raise BrokenError(f"JSON is nested more than {MAX_DEPTH} levels deep") from None
+            except json.JSONDecodeError as error:
+                if error.pos + _LONGEST_TOKEN < len(window) and not error.msg.startswith("Unterminated"):
+                    raise _syntax_error(error) from None
+                fault = error
+            if len(window) >= limit:
+                raise BrokenError(f"a record is larger than {limit // 2**20} MiB", unfinished=True)
+            if len(window) == size:
+                size = min(size * 4, limit)
+            # A pipe is asked for no more than it has, until the value proves long.
+            if not self._fill(len(window) + 1 if len(window) < _FIRST_WINDOW * 16 else size):
+                if len(self._buffer) - self._at > len(window):
+                    continue
+                if fault is None:
+                    return end
+                raise _syntax_error(fault)
+
+    def _fill(self, size: int) -> bool:
+        """Whether that many bytes lie ahead."""
+        have = len(self._buffer) - self._at
+        if have >= size:
+            return True
+        parts = [self._buffer[self._at :]]
+        while have < size and (chunk := next(self._chunks, None)) is not None:
+            parts.append(chunk)
+            have += len(chunk)
+        self._buffer, self._at = b"".join(parts), 0
+        return have >= size
+
+
+def _syntax_error(error: json.JSONDecodeError) -> BrokenError:
+    text = error.doc.rstrip()
+    if error.pos >= len(text) or error.msg.startswith("Unterminated"):
+        return BrokenError("not JSON: the record is cut off", text.count("\n"), unfinished=True)
+    before = text[error.pos - error.colno + 1 : error.pos].encode("latin-1").decode("utf-8", "replace")
+    reason = f"not JSON: {error.msg.removesuffix(' at')} at character {len(before) + 1}"
+    return BrokenError(reason, error.lineno - 1)

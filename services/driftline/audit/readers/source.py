@@ -1,0 +1,98 @@
+"""From a path to chunks of UTF-8, however the file was compressed or encoded."""
+
+import codecs
+import gzip
+import io
+import itertools
+import json
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import cast
+
+from driftline.errors import DriftlineError
+
+STDIN = "-"
+CHUNK_BYTES = 256 * 1024
+
+_NOT_JSON = {
+    rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or export it as JSON",
+    rb"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in with zstdcat",
+    rb"BZh[1-9]": "compressed with bzip2; pipe it in with bzcat",
+    rb"\xfd7zXZ": "compressed with xz; pipe it in with xzcat",
+    rb"\x1f\x8b\x08": "gzipped twice; pipe it in with zcat",
+    rb"(?s).{257}ustar(\x00|  \x00)": "a tar archive; unpack it",
+    rb"SQLite format 3": "a database; for an embedded log, give its folder to --data",
+    rb"PAR1": "a Parquet file; export it as JSON",
+}
+
+
+class Source:
+    """An iterable of chunks. `damage` says, once they end, why they ended early."""
+
+    def __init__(self, path: str, before_read: Callable[[int | None], None] | None = None) -> None:
+        """`before_read` is told the bytes read so far, or None for a pipe, where the read may block."""
+        self.name = display_name(path)
+        self.damage: str | None = None
+        self._path = path
+        self._before_read = before_read
+
+    def __iter__(self) -> Iterator[bytes]:
+        chunks = self._inflated()
+        head = b""
+        while len(head) < 8 and (chunk := next(chunks, b"")):
+            head += chunk
+        for signature, what in _NOT_JSON.items():
+            if re.match(signature, head):
+                raise DriftlineError(f"{self.name}: this is {what}")
+        text: Iterator[bytes] = itertools.chain([head], chunks)
+        if encoding := _wide_encoding(head):
+            text = (part.encode() for part in codecs.iterdecode(text, encoding, "replace"))
+        if b"\r" in head.rstrip(b"\r\0") and b"\n" not in head:
+            text = (chunk.replace(b"\r", b"\n") for chunk in text)
+        return text
+
+    def _inflated(self) -> Iterator[bytes]:
+        with self._open() as file:
+            stream = gzip.GzipFile(fileobj=file) if file.peek(1)[:1] == b"\x1f" else file
+            while True:
+                if self._before_read:
+                    self._before_read(file.tell() if file.seekable() else None)
+                try:
+                    chunk = stream.read1(CHUNK_BYTES)
+                except EOFError:
+                    self.damage = "the gzip data is cut off here"
+                    return
+                except (gzip.BadGzipFile, zlib.error) as error:
+                    self.damage = f"the gzip data is damaged here ({error})"
+                    return
+                except OSError as error:
+                    raise DriftlineError(f"{self.name}: {error.strerror}") from None
+                if not chunk:
+                    return
+                yield chunk
+
+    def _open(self) -> AbstractContextManager[io.BufferedReader]:
+        if self._path == STDIN:
+            return nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
+        try:
+            return Path(self._path).open("rb")
+        except OSError as error:
+            raise DriftlineError(f"{self.name}: {error.strerror}") from None
+
+
+def display_name(path: str) -> str:
+    return "stdin" if path == STDIN else path
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    """UTF-16 or UTF-32. JSON in either is full of zero bytes, unlike a damaged first line of UTF-8."""
+    encoding = json.detect_encoding(head)
+    if encoding.startswith("utf-8"):
+        return None
+    start = head[:64].decode(encoding, "ignore")
+    plain = sum(letter.isascii() and letter != "\0" for letter in start)
+    return encoding if plain * 2 > len(start) else None

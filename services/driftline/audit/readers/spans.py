@@ -1,0 +1,93 @@
+"""Holds spans until the input ends, since a file has them in any order and a trace may cross files."""
+
+import itertools
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+import orjson
+
+from driftline.audit.readers.problems import UnreadableError
+from driftline.audit.readers.span_formats import Json
+from driftline.errors import DriftlineError
+
+RunFrom = Literal["trace", "conversation"]
+Place = tuple[str, int]
+
+# A trace is mapped whole, so that each span sees its parents, unless it is larger than this.
+_MAX_TRACE_BYTES = 16 * 1024 * 1024
+
+
+class SpanStore:
+    """A temporary database, which SQLite keeps in memory while it is small and deletes when it closes."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db.executescript(
+            """
+            PRAGMA journal_mode = OFF;
+            CREATE TABLE pieces (trace TEXT, file BLOB, line INTEGER, body BLOB);
+            CREATE INDEX by_trace ON pieces (trace);
+            CREATE TABLE turns (run TEXT, ended TEXT, file BLOB, line INTEGER, body BLOB);
+            CREATE INDEX by_run ON turns (run, ended);
+            """
+        )
+
+    def add(self, resources: list[Json], place: Place) -> None:
+        file, line = place
+        for resource in resources:
+            for scope in resource["scopeSpans"]:
+                for trace, spans in itertools.groupby(scope["spans"], lambda span: str(span.get("traceId"))):
+                    try:
+                        body = orjson.dumps({**resource, "scopeSpans": [{**scope, "spans": list(spans)}]})
+                    except orjson.JSONEncodeError:
+                        raise UnreadableError("a span is nested too deeply") from None
+                    self._run("INSERT INTO pieces VALUES (?, ?, ?, ?)", trace, os.fsencode(file), line, body)
+
+    def turns(
+        self, run_from: RunFrom, on_refused: Callable[[str, Place], None]
+    ) -> Iterator[tuple[Any, Place]]:
+        """Run by run, in the order that spans ended, so that none is late for a reorder window."""
+        for resources, (file, line) in self._traces():
+            turns, reasons = _map_spans({"resourceSpans": resources}, run_from)
+            for reason in reasons:
+                on_refused(reason, (file, line))
+            for turn in turns:
+                # As text, because SQLite's integers stop at 2**63.
+                ended = f"{turn['span']['end_ns']:020}"
+                row = turn["run_id"], ended, os.fsencode(file), line, orjson.dumps(turn)
+                self._run("INSERT INTO turns VALUES (?, ?, ?, ?, ?)", *row)
+        for (run,) in self._run("SELECT run FROM turns GROUP BY run ORDER BY min(ended), run"):
+            query = "SELECT file, line, body FROM turns WHERE run = ? ORDER BY ended, rowid"
+            for name, line, body in self._run(query, run):
+                yield orjson.loads(body), (os.fsdecode(name), line)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _traces(self) -> Iterator[tuple[list[Json], Place]]:
+        rows = self._run("SELECT trace, file, line, body FROM pieces ORDER BY trace, rowid")
+        for _, pieces in itertools.groupby(rows, lambda row: row[0]):
+            for first in pieces:
+                resources, size = [], 0
+                for *_, body in itertools.chain([first], pieces):
+                    resources.append(orjson.loads(body))
+                    if (size := size + len(body)) > _MAX_TRACE_BYTES:
+                        break
+                yield resources, (os.fsdecode(first[1]), first[2])
+
+    def _run(self, statement: str, *values: Any) -> sqlite3.Cursor:
+        try:
+            return self._db.execute(statement, values)
+        except sqlite3.OperationalError as error:
+            raise DriftlineError(
+                f"cannot sort the spans: {error}; set TMPDIR to a folder with room"
+            ) from None
+
+
+def _map_spans(document: Json, run_from: RunFrom) -> tuple[list[Json], list[str]]:
+    # Imported here because it is slow to load and most files have no spans.
+    from driftline.gateway.otlp import turns_from_json
+
+    return turns_from_json(document, run_from)
