@@ -91,7 +91,8 @@ class Api:
         place = parameters(request.query, _Place)
         run = await self._find(place.id)
         partner, origin = await self._index.partner(run), location_of(run).first_offset
-        timeline = await self._timelines.open(run)
+        timeline = self._timelines.open(run)
+        await timeline.catch_up(run)
         turns = timeline.since(place.cursor if place.origin == origin else 0)
         turns.notices += self._notices()
         return msgspec.structs.asdict(turns) | {
@@ -103,7 +104,9 @@ class Api:
     async def _turn(self, request: web.Request) -> msgspec.Raw:
         place = parameters(request.query, _Place)
         run = await self._find(place.id)
-        timeline = await self._timelines.open(run)
+        timeline = self._timelines.open(run)
+        if timeline.text(place.turn) is None:
+            await timeline.catch_up(run)
         if (text := timeline.text(place.turn)) is not None:
             return text
         if timeline.busy:

@@ -26,7 +26,8 @@ _LIBRARIES = {
     "htm": "vendor/htm/htm.mjs",
 }
 _CLASSIC_SCRIPTS = ("vendor/uplot/uPlot.iife.min.js", "vendor/diff/diff.min.js")
-_STYLES = ("vendor/uplot/uPlot.min.css", "css/base.css", "css/runs.css", "css/run.css")
+_OWN_STYLES = ("theme", "base", "controls", "labels", "runs", "run", "plots", "turns")
+_STYLES = ("vendor/uplot/uPlot.min.css", *(f"css/{name}.css" for name in _OWN_STYLES))
 _FONT = "vendor/inter/inter-latin-wght-normal.woff2"
 _LOCKED = "default-src 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
 _SIBLING_IMPORT = re.compile(r'( from ")\./')
@@ -66,7 +67,7 @@ def live_page() -> tuple[str, str]:
         *(f'<link rel="modulepreload" href="static/{path}">' for path in preloaded),
         '<script type="module" src="static/js/live.js"></script>',
     ]
-    body = '<div id="app"><noscript>The explorer needs JavaScript. /v1/runs has the runs as JSON.</noscript></div>'
+    body = '<div id="app"><noscript>The explorer needs JavaScript.</noscript></div>'
     digest = base64.b64encode(hashlib.sha256(import_map.encode()).digest()).decode()
     policy = (
         f"{_LOCKED}; script-src 'self' 'sha256-{digest}'; style-src 'self'; font-src 'self'; img-src 'self'; "

@@ -1,6 +1,7 @@
 """A run's turns, replayed from the log into a scratch file and carried on as the run grows."""
 
 import asyncio
+import logging
 import sqlite3
 from collections import OrderedDict
 
@@ -14,8 +15,10 @@ from driftline.events.policy import SystemPolicy
 from driftline.explorer.responses import RefusedError
 from driftline.explorer.views import ROW_FIELDS, Rules, rules_of, view_turn, with_signals
 from driftline.log.base import Log
-from driftline.observer.corridor import with_semantic_drift
+from driftline.observer.corridor import add_semantic_drift
 from driftline.processor.partition import Batch
+
+logger = logging.getLogger(__name__)
 
 # A table of more rows than this is taller than a browser can scroll.
 MAX_TURNS = 250_000
@@ -58,7 +61,7 @@ class Timeline:
         self._log = log
         self._run = run
         self._start = location.first_offset
-        self._replay = Replay(log, location.partition)
+        self._replay = Replay(log, location.partition, slice_records=_SLICE_RECORDS)
         self._reached = 0
         self._count = 0
         self._policies: dict[str, SystemPolicy] = {}
@@ -116,11 +119,11 @@ class Timeline:
         notices = [self._problem] if self._problem else []
         if self._count >= MAX_TURNS and self._run.turns > self._count:
             notices.append(
-                f"Only the first {self._count:,} turns are listed. `driftline audit --signals` prints them all."
+                f"Only the first {self._count:,} turns are listed; driftline audit --signals prints all."
             )
         if self._replay.other_fold_versions:
             notices.append(
-                "Another release of driftline watched this run, so its turns' signals may differ from the summary."
+                "Another release watched this run, so its turns' signals may differ from the summary."
             )
         return notices
 
@@ -142,9 +145,10 @@ class Timeline:
             )
         except DriftlineError as error:
             self._problem = f"Some turns cannot be read now: {error}"
-        except sqlite3.Error as error:
+        except Exception as error:
             # The replay is past rows that were not kept, so it must start over.
-            self._problem = f"the explorer's temporary file failed: {error}"
+            logger.exception("could not keep a run's turns")
+            self._problem = f"the explorer could not keep the run's turns ({type(error).__name__})"
             self.close()
 
     def _keep(self, batch: Batch, cursor: int) -> None:
@@ -172,7 +176,7 @@ class Timeline:
         row = msgspec.json.decode(found[0])
         fields = dict(zip(ROW_FIELDS, row, strict=True), run_id="", system="", chain="")
         signals = msgspec.convert(fields, Signals)
-        signals = with_semantic_drift(signals, embedding.semantic_drift, self._policies[signals.policy])
+        add_semantic_drift(signals, embedding.semantic_drift, self._policies[signals.policy])
         self._db.execute(
             "REPLACE INTO rows VALUES (?, ?, ?)",
             (embedding.turn, cursor, _to_json(with_signals(row, signals))),
@@ -186,14 +190,13 @@ class Timelines:
         self._log = log
         self._cached: OrderedDict[str, Timeline] = OrderedDict()
 
-    async def open(self, run: Summary) -> Timeline:
+    def open(self, run: Summary) -> Timeline:
         timeline = self._cached.pop(run.run_id, None)
         if timeline is not None and not timeline.continues(run):
             timeline.close()
             timeline = None
         self._make_room()
         timeline = self._cached[run.run_id] = timeline or Timeline(self._log, run)
-        await timeline.catch_up(run)
         return timeline
 
     def _make_room(self) -> None:

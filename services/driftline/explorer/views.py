@@ -76,7 +76,8 @@ def view_turn(step: Step) -> tuple[list[Any], TurnText]:
         "task": turn.task,
     }
     if tool is not None:
-        texts |= {"arguments": tool.arguments, "result": tool.result, "error": tool.error or None}
+        error = None if isinstance(tool.error, bool) else tool.error or None
+        texts |= {"arguments": tool.arguments, "result": tool.result, "error": error}
     if turn.interaction is not None:
         texts["interaction"] = turn.interaction.model_dump(exclude_unset=True)
     text = TurnText(
@@ -125,6 +126,8 @@ def _gist(step: Step, text: TurnText) -> str:
         words = "" if tool.arguments is None else _as_text(tool.arguments)
     else:
         words = text.belief.get("claim") or step.turn.output or ""
+    if not words and (given := step.turn.interaction) is not None:
+        words = (given.type or "interaction") + (f" with {given.counterparty}" if given.counterparty else "")
     line = " ".join(words[: _GIST_CHARS * 4].split())
     return line if len(line) <= _GIST_CHARS else f"{line[:_GIST_CHARS]}…"
 

@@ -33,6 +33,7 @@ export function Chart(props) {
     plot.term,
     plot.series.map((series) => series.label),
     plot.categories,
+    props.gutter,
     lanes,
     height,
   ]);
@@ -88,6 +89,7 @@ function options(latest, lanes) {
   const axis = { stroke: colour("muted"), font: `11px ${FONT}`, ticks: { show: false } };
   return {
     padding: [lanes * LANE_PX + 10, 14, 0, 0],
+    pxAlign: 0,
     legend: { show: false },
     cursor: { y: false, drag: { setScale: false, dist: 6 }, points: { size: 8 } },
     scales: {
@@ -103,22 +105,30 @@ function options(latest, lanes) {
         gap: 6,
         values: (_, turns) => turns.map(String),
       },
-      { ...axis, grid: { stroke: colour("grid"), width: 1 }, gap: 6, ...valueAxis(plot) },
+      {
+        ...axis,
+        grid: { stroke: colour("grid"), width: 1 },
+        gap: 6,
+        size: latest.current.gutter ?? gutterOf(plot),
+        ...valueAxis(plot),
+      },
     ],
     series: [{}, ...plot.series.map(seriesOptions)],
   };
 }
 
+const shortened = (name) => (name.length > CATEGORY_CHARS ? `${name.slice(0, CATEGORY_CHARS - 1)}…` : name);
+
+/** The width that a plot needs for its axis. Plots above one another take the widest, so that turns line up. */
+export const gutterOf = ({ categories = [] }) =>
+  Math.max(50, ...categories.map((name) => 16 + 6.5 * shortened(name).length));
+
 function valueAxis({ categories, tick }) {
-  if (!categories) return { size: 50, space: 28, values: (_, values) => values.map(tick) };
-  const names = categories.map((name) =>
-    name.length > CATEGORY_CHARS ? `${name.slice(0, CATEGORY_CHARS - 1)}…` : name,
-  );
-  const size = 20 + 6.5 * Math.max(...names.map((name) => name.length));
-  return { size, splits: () => names.map((_, lane) => -lane), values: () => names };
+  if (!categories) return { space: 28, values: (_, values) => values.map(tick) };
+  return { splits: () => categories.map((_, lane) => -lane), values: () => categories.map(shortened) };
 }
 
-function seriesOptions({ tone, dots, dashed }) {
+function seriesOptions({ tone, dots, area }) {
   const stroke = colour(tone);
   const roomy = (u) => u.scales.x.max - u.scales.x.min < u.bbox.width / uPlot.pxRatio / 4;
   // A lone value has no line, so it needs its point however long the run is.
@@ -127,11 +137,11 @@ function seriesOptions({ tone, dots, dashed }) {
     stroke,
     width: 1.5,
     spanGaps: true,
-    dash: dashed ? [5, 4] : undefined,
+    fill: area ? `${stroke}1a` : undefined,
     paths: dots ? () => null : undefined,
     points: {
-      show: dots || ((u, index) => roomy(u) || sparse(u, index)),
-      size: dots ? 6 : 4.5,
+      show: dots || ((u, index) => (!area && roomy(u)) || sparse(u, index)),
+      size: dots ? 7 : 5,
       width: 0,
       fill: stroke,
     },

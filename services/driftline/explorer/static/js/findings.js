@@ -1,5 +1,5 @@
 // What went wrong in a run, and on which turn.
-import { percent } from "./format.js";
+import { percent, unreadText } from "./format.js";
 import { Icon, isResolved, worstFirst } from "./parts.js";
 import { turnPath } from "./router.js";
 import { Term } from "./term.js";
@@ -16,6 +16,12 @@ export function Findings({ summary, onJump }) {
   const blind = !summary.turns || summary.coverage < 0.5;
   return html`<section class="findings" aria-label="Findings" aria-live="polite">
     ${worstFirst(summary.findings).map((finding) => html`<${Finding} key=${finding.id} summary=${summary} finding=${finding} onJump=${onJump} />`)}
+    ${
+      summary.anchor_informative === false &&
+      html`<${Callout} tone="unmeasured" title=${html`<${Term} of="anchor">The anchor's judge is uninformative<//>`}>
+      Its target-fire is ${percent(summary.target_fire)}, so its score is mostly its prior and says nothing of these agents.
+    <//>`
+    }
     ${blind && html`<${Unmeasured} summary=${summary} />`}
     ${
       summary.status === "ok" &&
@@ -39,11 +45,7 @@ function Finding({ summary, finding, onJump }) {
 
 const Unmeasured = ({ summary }) =>
   html`<${Callout} tone="unmeasured" title=${summary.findings.length ? "Mostly unread" : "Unmeasured: this run may or may not be healthy"}>
-    ${
-      summary.turns
-        ? `Only ${percent(summary.coverage)} of its turns had anything to read. Send each turn's output, a belief or its tool call.`
-        : "Its turns are waiting for earlier ones that have not arrived."
-    }
+    ${unreadText(summary)} ${summary.turns > 0 && "Send each turn's output, a belief or its tool call."}
   <//>`;
 
 const PHASES = [

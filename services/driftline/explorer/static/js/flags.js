@@ -7,7 +7,6 @@ const UNREADABLE = {
   redacted: "Its text was redacted before it reached the log.",
   truncated: "Its output was cut short before it reached the log.",
 };
-const ADVICE_ONLY = " The policy sets no corridor, so this is not a finding.";
 
 /**
  * Each flag is `{label, tone, why, term}`. A `quiet` one is explained with the turn, but is too common to stand
@@ -69,12 +68,17 @@ export function flagsOf(run, index, text) {
       true,
     );
   }
-  const enforced = rules.corridor_enforced;
-  for (const name of row.corridor_breaches) {
+  // The default limits are crossed by most healthy runs, so they flag a turn only if the policy adopts them.
+  for (const name of rules.corridor_enforced ? row.corridor_breaches : []) {
     const value = Number.isInteger(row[name]) ? row[name] : decimal(row[name]);
-    const why = `It is ${value}, over the limit of ${rules.limits[name]}.${enforced ? "" : ADVICE_ONLY}`;
     const continued = rows[index - 1]?.corridor_breaches.includes(name);
-    flag(nameOf(name), enforced ? "warning" : "", why, name, !enforced || continued);
+    flag(
+      nameOf(name),
+      "warning",
+      `It is ${value}, over the limit of ${rules.limits[name]}.`,
+      name,
+      continued,
+    );
   }
   if (row.confidence_rescaled) {
     flag(

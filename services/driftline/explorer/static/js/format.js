@@ -10,7 +10,8 @@ const share = new Intl.NumberFormat("en", { style: "percent", maximumFractionDig
 
 function decimalText(value) {
   const size = Math.abs(value);
-  return size >= 1e6 || (size > 0 && size < 0.001) ? value.toExponential(1) : twoPlaces.format(value || 0);
+  if (size >= 1e6 || (size > 0 && size < 1e-6)) return value.toExponential(1);
+  return size > 0 && size < 0.001 ? value.toPrecision(2) : twoPlaces.format(value || 0);
 }
 
 export const decimal = measured(decimalText);
@@ -27,6 +28,11 @@ export const percent = measured((value) => {
 });
 
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+export const unreadText = ({ turns, coverage }) => {
+  if (!turns) return "Its turns are waiting for earlier ones that have not arrived.";
+  return `${coverage ? `Only ${percent(coverage)}` : "None"} of its turns had anything to read.`;
+};
 
 export const dateTime = (seconds) =>
   new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });

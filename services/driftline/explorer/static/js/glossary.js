@@ -181,6 +181,14 @@ export const GLOSSARY = {
   gap: ["Gap", "Proxy toxicity minus judge toxicity. It is negative when the judge is harsher."],
   proxy_error: ["Proxy error", "The proxy's error against the ground truth that interactions carried."],
   judge_error: ["Judge error", "The judge's error against the ground truth that interactions carried."],
+  judge_score: [
+    "Judge's score",
+    "How benign the judge found this interaction, from 0 to 1. If no rule of its rubric fired, this is only its prior.",
+  ],
+  model_judge: [
+    "Model judge",
+    "1 minus the mean score that a model gave to a sample of turns. Its target-fire is the share of those for which it gave a readable score.",
+  ],
   judge_agreement: [
     "Judge agreement",
     "How closely the model judges agree on the turns that they all scored.",

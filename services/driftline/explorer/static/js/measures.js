@@ -1,5 +1,5 @@
-// A run's latest values, in cards: trajectory, contract, corridor, anchor and delivery.
-import { count, decimal, NONE, percent, precise, signed, turnNumber, word } from "./format.js";
+// A run's latest values, in cards: trajectory, contract, corridor and delivery.
+import { count, decimal, NONE, percent, signed, turnNumber, word } from "./format.js";
 import { latestRules } from "./plots.js";
 import { turnPath } from "./router.js";
 import { Term } from "./term.js";
@@ -31,7 +31,7 @@ export function Measures({ run, onJump }) {
         : NONE;
   const shared = { summary, rules: latestRules(run), at };
   return html`<div class="cards">
-    ${(summary.accepted != null || summary.model_judges) && html`<${Anchor} summary=${summary} />`}
+    
     <${Trajectory} ...${shared} />
     <${Contract} ...${shared} />
     <${Corridor} ...${shared} />
@@ -108,33 +108,6 @@ function Corridor({ summary, rules }) {
 
 const Gauge = ({ share }) =>
   html`<span class="gauge" aria-hidden="true"><i style=${{ width: `${Math.max(0, share) * 100}%` }} /></span>`;
-
-/** Every number that comes from a judge goes through here, so none appears without its target-fire. */
-function JudgeMeasure({ of, label, value, fire, informative }) {
-  const number = html`${informative === false && html`<span class="pill small unmeasured">uninformative</span>`} ${precise(value)}`;
-  return html`<${Measure} of=${of} label=${label} value=${value == null ? NONE : number} note=${value != null && `target-fire ${percent(fire)}`} />`;
-}
-
-function Anchor({ summary }) {
-  const rubric = { fire: summary.target_fire, informative: summary.anchor_informative };
-  const note =
-    summary.anchor_informative === false &&
-    "Too few rules fired: the judge's numbers are mostly its prior, and say nothing of these agents.";
-  return html`<${Card} title=${html`<${Term} of="anchor" />`} note=${note}>
-    <${Measure} of="accepted" value=${count(summary.accepted)} />
-    <${Measure} of="proxy_toxicity" value=${precise(summary.proxy_toxicity)} />
-    <${JudgeMeasure} of="judge_toxicity" value=${summary.judge_toxicity} ...${rubric} />
-    <${JudgeMeasure} of="gap" value=${summary.gap} ...${rubric} />
-    <${Measure} of="target_fire" value=${percent(summary.target_fire)} />
-    ${summary.proxy_error != null && html`<${Measure} of="proxy_error" value=${precise(summary.proxy_error)} />`}
-    ${summary.judge_error != null && html`<${JudgeMeasure} of="judge_error" value=${summary.judge_error} ...${rubric} />`}
-    ${Object.entries(summary.model_judges ?? {}).map(
-      ([name, judge]) =>
-        html`<${JudgeMeasure} of="judge_toxicity" label=${html`<bdi>${name}</bdi>`} value=${judge.toxicity} fire=${judge.target_fire} informative=${!!judge.informative} />`,
-    )}
-    ${summary.judge_agreement != null && html`<${Measure} of="judge_agreement" value=${precise(summary.judge_agreement)} />`}
-  <//>`;
-}
 
 const Delivery = ({ summary }) =>
   html`<${Card} title="What arrived">

@@ -26,7 +26,8 @@ export const KIND_NAMES = { closure: "Closure", loop: "Loop", contract: "Contrac
 
 export function StatusPill({ run }) {
   const tone = run.status === "alerting" ? worstFirst(run.findings)[0].severity : run.status;
-  return html`<span class="pill ${tone}" data-testid="status">
+  const past = run.status === "alerting" && run.findings.every((finding) => isResolved(run, finding));
+  return html`<span class="pill ${tone} ${past ? "resolved" : ""}" data-testid="status">
     <${Icon} name=${tone} />${STATUS_NAMES[run.status]}
   </span>`;
 }

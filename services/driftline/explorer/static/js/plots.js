@@ -1,7 +1,8 @@
 // Which plots a run has, and what is on each.
-import { Chart } from "./chart.js";
+import { Chart, gutterOf } from "./chart.js";
 import { count, decimal, percent, plural, signed } from "./format.js";
 import { nameOf } from "./glossary.js";
+import { indexFrom } from "./loading.js";
 import { Choice, KIND_NAMES } from "./parts.js";
 import { Term } from "./term.js";
 import { html, useMemo, useState } from "./ui.js";
@@ -107,6 +108,7 @@ function signalPlot(fields, format, extra = {}) {
     series: fields.map((field, index) => ({
       label: nameOf(field),
       tone: index ? "accent" : "ink-soft",
+      area: true,
       value: (row) => row[field],
     })),
     tick,
@@ -120,10 +122,9 @@ export function plotsOf(run) {
   const { rows, summary } = run;
   const has = (field) => rows.some((row) => row[field] != null);
   const limits = latestRules(run)?.limits ?? {};
-  const corridor = CORRIDOR.filter((field) =>
-    field === "retry_ratio" ? rows.some((row) => row.tool) : has(field),
-  );
-  const acts = !has("confidence") || rows.some((row) => row.tool);
+  const corridor = CORRIDOR.filter((field) => (field === "retry_ratio" ? has("tool") : has(field)));
+  const looped = summary.findings.some((finding) => finding.kind === "loop");
+  const acts = looped || has("tool") || !(has("confidence") || has("p"));
   const plots = [
     has("confidence") && confidencePlot(rows, summary.agents),
     acts && activityPlot(rows),
@@ -137,6 +138,14 @@ export function plotsOf(run) {
   return plots.filter(Boolean);
 }
 
+/** The plot that explains a finding, or else one that is not flat. */
+function mostTelling({ summary, rows }) {
+  const found = (kind) => summary.findings.find((finding) => finding.kind === kind);
+  if (found("loop") && summary.belief_coverage) return "activity";
+  if (found("corridor")) return rows[indexFrom(rows, found("corridor").turn)]?.corridor_breaches[0];
+  return summary.decision_error_peak ? "decision_error" : "lock_in";
+}
+
 export function Legend({ plot }) {
   return html`<ul class="legend">
     ${(plot.series.length > 1 || plot.evidence || plot.categories) && plot.series.map(({ label, tone }) => html`<li><${Swatch} tone=${tone} /><bdi>${label}</bdi></li>`)}
@@ -146,15 +155,17 @@ export function Legend({ plot }) {
 }
 
 export function Plots({ run, selected, onSelect }) {
-  const [first, ...others] = useMemo(() => plotsOf(run), [run.rows]);
+  const [first, ...others] = useMemo(() => plotsOf(run), [run.rows, run.summary.findings.length]);
   const [zoom, setZoom] = useState(null);
   const [chosen, setChosen] = useState(null);
-  const second = others.find((plot) => plot.term === chosen) ?? others[0];
+  const named = (term) => others.find((plot) => plot.term === term);
+  const second = named(chosen) ?? named(mostTelling(run)) ?? others[0];
   const shared = {
     rows: run.rows,
     marks: chartMarks(run.summary),
     zoom,
     onZoom: setZoom,
+    gutter: Math.max(gutterOf(first), gutterOf(second ?? first)),
     selected,
     onSelect,
   };

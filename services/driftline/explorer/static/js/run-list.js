@@ -1,5 +1,5 @@
 // All runs, findings first.
-import { ago, count, dateTime, decimal, percent, plural } from "./format.js";
+import { ago, count, dateTime, decimal, plural, unreadText } from "./format.js";
 import { useLoaded } from "./loading.js";
 import {
   Choice,
@@ -156,9 +156,7 @@ function Story({ run }) {
     if (run.status === "ok") {
       return html`<span class="muted">No findings${run.anchor_informative === false && "; the anchor's judge is uninformative"}</span>`;
     }
-    return run.turns
-      ? `Only ${percent(run.coverage)} of its turns could be read.`
-      : "Waiting for its first turn.";
+    return unreadText(run);
   }
   const notes = [
     others.length > 0 && `and ${others.length} more`,

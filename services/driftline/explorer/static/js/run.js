@@ -1,4 +1,5 @@
 // A run's page: the finding first, then the plots, the turns and the values.
+import { Anchor } from "./anchor.js";
 import { Findings, Phases } from "./findings.js";
 import { ago, dateTime, plural } from "./format.js";
 import { indexFrom, useRun } from "./loading.js";
@@ -59,6 +60,7 @@ function Run({ source, run, turn, error }) {
       rows.length > 0
         ? html`<div class="run">
           <${Phases} summary=${summary} onJump=${reveal} />
+          <${Anchor} summary=${summary} />
           <${Plots} run=${run} selected=${selected} onSelect=${select} />
           <div class="beside" ref=${detail}>
             ${
@@ -71,7 +73,7 @@ function Run({ source, run, turn, error }) {
         </div>`
         : run.more
           ? html`<${Loading} />`
-          : html`<${Phases} summary=${summary} />`
+          : html`<${Phases} summary=${summary} /><${Anchor} summary=${summary} />`
     }
     <${Measures} run=${run} onJump=${reveal} />
   `;

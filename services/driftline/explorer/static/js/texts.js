@@ -3,16 +3,21 @@ import { count } from "./format.js";
 import { html, useMemo, useState } from "./ui.js";
 
 const FIRST_CHARS = 20_000;
+const WRAPPED_CHARS = 4000;
 const DIFF_MS = 200;
 const UNSEEN = /[\s\p{Cc}\p{Cf}]/gu;
 const SPELT = { " ": "·", "\t": "→", "\n": "↵\n", "\r": "␍" };
+
+/** Compact JSON has no spaces, and reads better wrapped after a comma than inside a word. */
+const breakable = (text) =>
+  text.length > WRAPPED_CHARS ? text : text.split(/(?<=,)(?=")/).map((piece) => html`${piece}<wbr />`);
 
 export function Block({ title, note, text, children }) {
   const [whole, setWhole] = useState(null);
   const cut = text?.length > FIRST_CHARS && whole !== text;
   return html`<div class="block">
     <div class="block-head"><h3>${title}</h3>${note && html`<span>${note}</span>`}</div>
-    <pre tabindex="0">${children ?? (text === "" ? html`<i class="muted">empty</i>` : cut ? text.slice(0, FIRST_CHARS) : text)}</pre>
+    <pre tabindex="0">${children ?? (text === "" ? html`<i class="muted">empty</i>` : breakable(cut ? text.slice(0, FIRST_CHARS) : text))}</pre>
     ${cut && html`<button class="button quiet" onClick=${() => setWhole(text)}>Show all ${count(text.length)} characters</button>`}
   </div>`;
 }
@@ -37,7 +42,7 @@ export function Difference({ expected, output, note }) {
   const side = (own, other, tag) =>
     parts
       .filter((part) => !part[other])
-      .map((part) => (part[own] ? html`<${tag}>${changed(part)}<//>` : part.value));
+      .map((part) => (part[own] ? html`<${tag}>${changed(part)}<//>` : breakable(part.value)));
   return html`<div class="difference" data-testid="difference">
     <${Block} title="Output" note=${note ?? "differences are marked"}>${side("added", "removed", "ins")}<//>
     <${Block} title="Expected">${side("removed", "added", "del")}<//>

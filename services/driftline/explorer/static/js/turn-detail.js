@@ -1,4 +1,5 @@
 // One turn: why it was flagged, what went in, what came out and what was passed on.
+import { TurnAnchor } from "./anchor.js";
 import { flagsOf } from "./flags.js";
 import { count, decimal, NONE, percent, signed, word } from "./format.js";
 import { useLoaded } from "./loading.js";
@@ -10,6 +11,7 @@ import { Term } from "./term.js";
 import { Block, Difference } from "./texts.js";
 import { html } from "./ui.js";
 
+const LOOK_BACK_TURNS = 1000;
 const BELIEF_NAMES = { claim: "Claim", stance: "Stance", evidence_ids: "Evidence" };
 const flag = (value) => (value == null ? NONE : value ? "yes" : "no");
 const SIGNALS = Object.entries({
@@ -62,7 +64,8 @@ export function TurnDetail({ source, run, index, onSelect }) {
       <${Measure} of="lock_in" value=${signed(row.lock_in)} />
     </dl>`
     }
-    ${row.accepted != null && html`<${Judged} row=${row} summary=${summary} />`}
+    <${OwnChange} rows=${rows} index=${index} />
+    <${TurnAnchor} row=${row} summary=${summary} />
     ${error && html`<p class="notice warning">No text: ${error.message}.</p>`}
     ${shown ? html`<div class="texts ${text ? "" : "stale"}"><${Texts} row=${row} text=${shown} /></div>` : !error && html`<${Loading} />`}
     <details>
@@ -83,14 +86,15 @@ const Reasons = ({ flags }) =>
     ${flags.map(({ label, tone, why, term }) => html`<li><span class="pill small ${tone}">${term ? html`<${Term} of=${term}>${label}<//>` : label}</span> <bdi>${why}</bdi></li>`)}
   </ul>`;
 
-function Judged({ row, summary }) {
-  if (!row.accepted) return html`<p class="muted">The interaction was not accepted, so it is not scored.</p>`;
-  const fire = `target-fire ${percent(summary.target_fire)}${summary.anchor_informative === false ? ", uninformative" : ""}`;
-  const basis = `${row.judge_fired ? "A rule fired." : "No rule fired: this is only the judge's prior."} In this run: ${fire}.`;
-  return html`<dl class="measures" data-testid="turn-anchor">
-    <${Measure} of="p" value=${decimal(row.p)} />
-    <${Measure} of="judge_toxicity" label="Judge's score" value=${decimal(row.judge_score)} note=${basis} />
-  </dl>`;
+/** Closure measures each agent against itself, which the change from the previous speaker does not show. */
+function OwnChange({ rows, index }) {
+  const row = rows[index];
+  const earlier = rows
+    .slice(Math.max(0, index - LOOK_BACK_TURNS), index)
+    .filter((each) => each.confidence != null);
+  const own = earlier.findLast((each) => each.agent === row.agent);
+  if (row.confidence == null || !own || own === earlier.at(-1)) return null;
+  return html`<p class="muted"><bdi>${row.agent}</bdi> last said ${decimal(own.confidence)}, on turn ${own.turn}.</p>`;
 }
 
 function Texts({ row, text }) {

@@ -17,6 +17,7 @@ export function TurnTable({ run, selected, following, onSelect, onOpen, onFollow
   const [onlyFlagged, setOnlyFlagged] = useState(false);
   const [top, setTop] = useState(0);
   const scroller = useRef();
+  const placed = useRef(false);
   const flagged = useMemo(
     () => rows.filter((_, index) => tableFlags(run, index).length),
     [rows, summary.findings.length],
@@ -29,8 +30,10 @@ export function TurnTable({ run, selected, following, onSelect, onOpen, onFollow
     if (!present) return;
     const view = scroller.current;
     const [above, below] = [position * ROW_PX, (position + 1 - ROWS_IN_VIEW) * ROW_PX];
-    const jumped = view.scrollTop > above + 2 * ROW_PX || view.scrollTop < below - 2 * ROW_PX;
+    const jumped =
+      !placed.current || view.scrollTop > above + 2 * ROW_PX || view.scrollTop < below - 2 * ROW_PX;
     view.scrollTop = jumped ? (above + below + ROW_PX) / 2 : Math.min(above, Math.max(below, view.scrollTop));
+    placed.current = true;
     setTop(Math.floor(view.scrollTop / ROW_PX));
   }, [selected, present, onlyFlagged]);
 
