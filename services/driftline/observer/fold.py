@@ -100,7 +100,7 @@ def _advance_all(
     for number, arrival in placed:
         _advance(state, number, arrival, rules, digest, outputs)
     window = state.order.span_window
-    if window is not None and getattr(window, "ended", False) and not window.waiting:
+    if window is not None and window.ended and not window.waiting:
         state.phase = "ended"
 
 

@@ -3,6 +3,7 @@
 from driftline.events.outputs import Status, Summary
 from driftline.events.policy import Policy
 from driftline.observer import anchor, basin, contract, corridor, decision, trajectory
+from driftline.observer.spans import agent_names
 from driftline.observer.state import RunState
 
 
@@ -19,7 +20,7 @@ def summarize(state: RunState, policy: Policy) -> Summary:
         run_id=state.run_id,
         system=state.system,
         turns=state.turns,
-        agents=list(state.seats),
+        agents=agent_names(order.span_window, state.seats),
         status=run_status(state),
         findings=list(state.findings),
         gate=state.gate,
