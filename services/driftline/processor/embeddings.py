@@ -51,18 +51,29 @@ class SemanticDrift:
     batch_size = 16
     queue_size = 4096
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, every_turn: bool) -> None:
         self._model = model
+        self._every_turn = every_turn
         self._given_up = False
 
     def select(self, steps: Sequence[Step]) -> list[Job]:
         if self._given_up:
             return []
-        return [
-            Job(step.turn.run_id, step.number, step.turn.agent, step.task, text)
-            for step in steps
-            if step.task is not None and step.turn.semantic_drift is None and (text := observation(step.turn))
-        ]
+        jobs: list[Job] = []
+        latest: dict[str, Job] = {}
+        for step in steps:
+            if (
+                step.task is not None
+                and step.turn.semantic_drift is None
+                and (text := observation(step.turn))
+            ):
+                job = Job(step.turn.run_id, step.number, step.turn.agent, step.task, text)
+                spec = step.policy.corridor
+                if self._every_turn or (spec is not None and spec.max_semantic_drift is not None):
+                    jobs.append(job)
+                else:
+                    latest[job.run_id] = job
+        return [*jobs, *latest.values()]
 
     async def measure(self, jobs: Sequence[Job]) -> list[Control]:
         if self._given_up:
@@ -93,9 +104,12 @@ class SemanticDrift:
                 result.set_exception(error)
 
 
-def embedding_enricher(model: str) -> Enricher[Any] | None:
-    """`model` is `auto` (on if the extra is installed), `off`, a folder or a name on the hub."""
+def embedding_enricher(model: str, every_turn: bool = True) -> Enricher[Any] | None:
+    """`model` is `auto` (on if the extra is installed), `off`, a folder or a name on the hub.
+
+    Without `every_turn` it skips the turns that can change no summary, which is most of them.
+    """
     if model == "off" or (model == "auto" and not is_installed()):
         return None
     check_source(model)
-    return SemanticDrift(model)
+    return SemanticDrift(model, every_turn)

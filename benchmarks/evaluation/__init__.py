@@ -1,0 +1,1 @@
+"""Recall, false pages and delay of each detection rule, on generated and recorded runs."""
