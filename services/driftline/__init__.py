@@ -1,1 +1,58 @@
 """driftline: live drift, contract and loop signals for multi-agent LLM systems."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from driftline.errors import DriftlineError
+    from driftline.events.outputs import Finding
+    from driftline.events.policy import CorridorSpec, Policy, load_policy
+    from driftline.log.settings import KafkaSettings
+    from driftline.sdk.client import AsyncClient, Client, Run
+    from driftline.sdk.corridor import ResonanceCorridor
+    from driftline.sdk.decision import Decision, RunHalted
+    from driftline.sdk.watch import Watch
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "CorridorSpec",
+    "Decision",
+    "DriftlineError",
+    "Finding",
+    "KafkaSettings",
+    "Policy",
+    "ResonanceCorridor",
+    "Run",
+    "RunHalted",
+    "Watch",
+    "load_policy",
+]
+
+# Each is imported on first use, so that the command line does not pay for the SDK.
+_MODULES = {
+    "AsyncClient": "sdk.client",
+    "Client": "sdk.client",
+    "CorridorSpec": "events.policy",
+    "Decision": "sdk.decision",
+    "DriftlineError": "errors",
+    "Finding": "events.outputs",
+    "KafkaSettings": "log.settings",
+    "Policy": "events.policy",
+    "ResonanceCorridor": "sdk.corridor",
+    "Run": "sdk.client",
+    "RunHalted": "sdk.decision",
+    "Watch": "sdk.watch",
+    "load_policy": "events.policy",
+}
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

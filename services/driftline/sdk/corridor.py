@@ -1,0 +1,88 @@
+"""The fold in the agent's own process, and what to do about what it finds."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from driftline.errors import DriftlineError
+from driftline.events.outputs import Finding, Route
+from driftline.events.policy import CorridorSpec, Policy, load_policy
+from driftline.events.turn import DEFAULT_SYSTEM, Turn
+from driftline.observer.corridor import MAX_TEXT_CHARS
+from driftline.sdk.client import BaseClient, new_id
+from driftline.sdk.rules import Rules
+from driftline.sdk.watch import Watch
+
+
+class ResonanceCorridor:
+    """Settings for any number of runs. With no arguments it only observes, and logs each finding."""
+
+    def __init__(
+        self,
+        spec: CorridorSpec | None = None,
+        *,
+        on_closure: Route = "continue",
+        on_loop: Route = "continue",
+        max_rewinds: int = 2,
+        policy: Policy | Mapping[str, Any] | Path | str | None = None,
+        client: BaseClient | None = None,
+        system: str | None = None,
+        embeddings: str | None = None,
+        on_finding: Callable[[Finding], object] | None = None,
+    ) -> None:
+        """Only `spec`, `on_closure` and `on_loop` can change a run's course; a policy alone never does.
+
+        Raises DriftlineError for a setting that could never work.
+        """
+        for name, route in (("on_closure", on_closure), ("on_loop", on_loop)):
+            if route not in get_args(Route):
+                raise DriftlineError(f"{name} is one of {', '.join(get_args(Route))}, not {route!r}")
+        if not isinstance(spec, CorridorSpec | None):
+            raise DriftlineError(f"a corridor's first argument is a CorridorSpec, not {type(spec).__name__}")
+        if max_rewinds < 0:
+            raise DriftlineError("max_rewinds cannot be negative")
+        system = system or (client.system if client else DEFAULT_SYSTEM)
+        self.rules = Rules(
+            system=system,
+            policy=_with_spec(_as_policy(policy), system, spec),
+            spec=spec,
+            on_finding_kind={"closure": on_closure, "loop": on_loop},
+            max_rewinds=max_rewinds,
+            client=client,
+            measure_drift=None if embeddings is None or embeddings == "off" else _drift_meter(embeddings),
+            on_finding=on_finding,
+        )
+
+    def watch(self, run_id: str | None = None, *, task: str | None = None, shared: bool = False) -> Watch:
+        """Starts a run. Give `shared` if turns may already have been published under this id."""
+        return Watch(self.rules, new_id() if run_id is None else str(run_id), task, shared)
+
+    def restore(self, saved: Mapping[str, Any]) -> Watch:
+        """Carries on from `Watch.save`, in any process. Raises DriftlineError if that is not what it is."""
+        return Watch.restore(self.rules, saved)
+
+
+def _as_policy(policy: Policy | Mapping[str, Any] | Path | str | None) -> Policy:
+    if isinstance(policy, Policy):
+        return policy
+    return Policy(policy) if isinstance(policy, Mapping) else load_policy(policy)
+
+
+def _with_spec(policy: Policy, system: str, spec: CorridorSpec | None) -> Policy:
+    if spec is None:
+        return policy
+    systems = policy.document.get("systems") or {}
+    own = {**(systems.get(system) or {}), "corridor": spec.model_dump()}
+    return Policy({**policy.document, "systems": {**systems, system: own}})
+
+
+def _drift_meter(model: str) -> Callable[[str, Turn], float | None]:
+    from driftline.processor.embeddings import load_embedder, observation
+
+    embedder = load_embedder(model)
+
+    def measure(task: str, turn: Turn) -> float | None:
+        text = observation(turn)
+        return None if text is None else embedder.drift(task[:MAX_TEXT_CHARS], text)
+
+    return measure

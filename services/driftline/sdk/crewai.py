@@ -1,0 +1,116 @@
+"""CrewAI: `with watch_crew(corridor): crew.kickoff()`."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from crewai.agents.parser import AgentAction, OutputParserError, parse
+from crewai.hooks import HookAborted, InterceptionPoint, LLMCallHookContext, ToolCallHookContext
+from crewai.hooks.dispatch import get_scoped_hooks, scoped_hooks
+from crewai.tools.tool_failure import ToolFailure
+from crewai.utilities.string_utils import sanitize_tool_name
+
+from driftline.sdk.corridor import ResonanceCorridor
+from driftline.sdk.decision import RunHalted
+from driftline.sdk.encoding import as_text
+from driftline.sdk.fields import TurnFields
+from driftline.sdk.recorder import Call, Hook, reply_fields, tool_fields
+from driftline.sdk.watch import Watch
+
+# CrewAI catches a tool's exception and shows hooks only these words.
+_FAILURE_OPENINGS = ("Error executing tool", "I encountered an error")
+
+
+@contextmanager
+def watch_crew(target: ResonanceCorridor | Watch) -> Iterator[Watch]:
+    """Every crew, flow or agent started inside the block is part of one run. Other threads' crews are not.
+
+    A halt leaves the block as RunHalted, in place of the next model call.
+    """
+    hooks = _CrewHooks(target)
+    own: dict[InterceptionPoint, Callable[[Any], None]] = {
+        InterceptionPoint.PRE_MODEL_CALL: hooks.before_model,
+        InterceptionPoint.POST_MODEL_CALL: hooks.after_model,
+        InterceptionPoint.POST_TOOL_CALL: hooks.after_tool,
+    }
+    # A scope hides the one around it, so that one's hooks are carried in.
+    scope = {point: get_scoped_hooks(point) for point in InterceptionPoint}
+    for point, hook in own.items():
+        scope[point].append(hook)
+    try:
+        with scoped_hooks(scope):
+            yield hooks.recorder.watch
+    except HookAborted as abort:
+        if abort.source is hooks:
+            hooks.recorder.watch.check()
+        raise
+    finally:
+        hooks.recorder.close()
+
+
+class _CrewHooks(Hook):
+    def __init__(self, target: ResonanceCorridor | Watch) -> None:
+        super().__init__(target)
+        self.recorder = self._start()
+        self._model_calls: dict[tuple[int, int], tuple[Any, int, float]] = {}
+        """By agent and task: the model, its token count before the call, and the time."""
+
+    def before_model(self, context: LLMCallHookContext) -> None:
+        with self.recorder.guard():
+            lane = _lane(context)
+            self.recorder.watch.suggest_task(getattr(context.task, "description", None))
+            self.recorder.settle(lambda call: call.origin == lane, "the tool was not run")
+            self._model_calls[lane] = (context.llm, _tokens_so_far(context.llm), time.monotonic())
+        try:
+            self.recorder.watch.check()
+        except RunHalted as halt:
+            # CrewAI swallows any other exception from a hook.
+            raise HookAborted(str(halt), source=self) from None
+
+    def after_model(self, context: LLMCallHookContext) -> None:
+        # Calls that no agent makes, for memory or a guardrail, are not turns.
+        if context.agent is None:
+            return
+        with self.recorder.guard():
+            text, calls = context.response or "", []
+            try:
+                step = parse(text)
+            except OutputParserError:
+                pass
+            else:
+                if isinstance(step, AgentAction):
+                    text = step.thought
+                    calls = [Call(None, sanitize_tool_name(step.tool), step.tool_input, _lane(context))]
+                else:
+                    text = as_text(step.output)
+            fields, started = self._finish_model_call(context, text)
+            self.recorder.reply(context.agent.role, fields, calls, started)
+
+    def after_tool(self, context: ToolCallHookContext) -> None:
+        with self.recorder.guard():
+            result = context.tool_result if context.raw_tool_result is None else context.raw_tool_result
+            error = None
+            if isinstance(result, ToolFailure):
+                error = result.message
+            elif isinstance(result, str) and result.lstrip().startswith(_FAILURE_OPENINGS):
+                error = result.strip().partition("\n")[0]
+            if not self.recorder.result(lambda call: call.origin == _lane(context), result, error):
+                # With native function calling, no hook sees the reply that asks for a tool.
+                fields, started = self._finish_model_call(context, "")
+                fields["tool"] = tool_fields(context.tool_name, context.tool_input, result, error)
+                self.recorder.record(getattr(context.agent, "role", None), fields, started)
+
+    def _finish_model_call(
+        self, context: LLMCallHookContext | ToolCallHookContext, text: str
+    ) -> tuple[TurnFields, float | None]:
+        llm, before, started = self._model_calls.pop(_lane(context), (None, 0, None))
+        return reply_fields(text, max(0, _tokens_so_far(llm) - before), getattr(llm, "model", None)), started
+
+
+def _lane(context: LLMCallHookContext | ToolCallHookContext) -> tuple[int, int]:
+    return id(context.agent), id(context.task)
+
+
+def _tokens_so_far(llm: Any) -> int:
+    return int(llm.get_token_usage_summary().total_tokens) if hasattr(llm, "get_token_usage_summary") else 0

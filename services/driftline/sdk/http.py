@@ -1,0 +1,113 @@
+"""Batches to POST /v1/turns."""
+
+import ipaddress
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+
+from driftline.errors import DriftlineError
+from driftline.sdk.transport import Receipt, UnavailableError
+
+_ROUTE = "/v1/turns"
+_TIMEOUT = httpx.Timeout(30, connect=5)
+_TRY_LATER = (408, 429, 502, 503, 504)
+_MAX_RETRY_AFTER_S = 300.0
+_HINTS = {
+    401: "set DRIFTLINE_WRITE_TOKEN to the server's write token",
+    403: "set DRIFTLINE_WRITE_TOKEN to the server's write token",
+    404: "is DRIFTLINE_URL the address of driftline's gateway?",
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: httpx.URL
+    token: str | None = field(repr=False)
+
+    @classmethod
+    def parse(cls, address: str, token: str | None) -> "Endpoint":
+        """Its errors quote neither value, since both can hold a secret."""
+        try:
+            url = httpx.URL(address.strip())
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 1) < 65536:
+            raise DriftlineError("the server's URL (DRIFTLINE_URL) must look like http://HOST:PORT")
+        token = (token or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise DriftlineError("the write token (DRIFTLINE_WRITE_TOKEN) must be printable ASCII")
+        return cls(url.copy_with(path=url.path.rstrip("/").removesuffix(_ROUTE) + _ROUTE), token or None)
+
+    @property
+    def name(self) -> str:
+        return f"{self.url.scheme}://{self.url.netloc.decode()}"
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.url.host).is_loopback
+        except ValueError:
+            return self.url.host == "localhost"
+
+
+class HttpTransport:
+    def __init__(self, endpoint: Endpoint) -> None:
+        headers = {"Content-Type": "application/x-ndjson"}
+        if endpoint.token:
+            headers["Authorization"] = f"Bearer {endpoint.token}"
+        self._url = endpoint.url
+        # A proxy that is set for model calls cannot reach this machine's loopback.
+        transport = httpx.HTTPTransport() if endpoint.is_loopback else None
+        self._http = httpx.Client(headers=headers, timeout=_TIMEOUT, transport=transport)
+
+    def send(self, events: Sequence[bytes]) -> Receipt:
+        try:
+            response = self._http.post(self._url, content=b"\n".join(events))
+        except httpx.TransportError as error:
+            raise UnavailableError(str(error) or type(error).__name__) from None
+        status = response.status_code
+        if status in _TRY_LATER:
+            raise UnavailableError(f"HTTP {status}", _seconds(response.headers.get("Retry-After", "")))
+        if response.is_server_error:
+            raise DriftlineError(f"HTTP {status}")
+        if status == 413 and len(events) > 1:
+            half = len(events) // 2
+            first, second = self.send(events[:half]), self.send(events[half:])
+            return Receipt(first.rejected + second.rejected, first.reason or second.reason)
+        return _receipt(response, len(events))
+
+    def close(self) -> None:
+        self._http.close()
+
+
+def _receipt(response: httpx.Response, count: int) -> Receipt:
+    body: Any
+    try:
+        body = response.json()
+    except ValueError:
+        body = None
+    match body:
+        case {"accepted": int(accepted), "rejected": [first, *_]}:
+            detail = first.get("detail") or first.get("reason") if isinstance(first, dict) else first
+            return Receipt(count - min(max(accepted, 0), count), str(detail))
+        case {"accepted": int()} if response.is_success:
+            return Receipt()
+        case {"error": str(error)} if response.status_code not in _HINTS:
+            return Receipt(count, f"HTTP {response.status_code}: {error}")
+    hint = _HINTS.get(404 if response.is_success else response.status_code, response.reason_phrase)
+    return Receipt(count, f"HTTP {response.status_code}: {hint}")
+
+
+def _seconds(retry_after: str) -> float:
+    try:
+        seconds = float(retry_after)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
+        except (ValueError, OverflowError):
+            return 0.0
+    return min(seconds, _MAX_RETRY_AFTER_S) if seconds > 0 else 0.0

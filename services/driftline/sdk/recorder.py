@@ -1,0 +1,147 @@
+"""What the framework hooks share: from model replies and tool results to turns.
+
+A reply without tool calls is a turn. So is each tool call, once its result is in: the first of a reply
+carries that reply's text and tokens. Nothing is therefore counted twice.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from driftline.errors import DriftlineError
+from driftline.sdk.corridor import ResonanceCorridor
+from driftline.sdk.fields import ToolFields, TurnFields
+from driftline.sdk.watch import Watch
+
+_MAX_NAME_CHARS = 200
+_MAX_WAITING_CALLS = 1000
+
+
+def short_name(name: object, fallback: str = "agent") -> str:
+    """Some frameworks' names are whole paragraphs, and a turn's must be short."""
+    return " ".join(str(name or "").split())[:_MAX_NAME_CHARS] or fallback
+
+
+def reply_fields(text: str | None, tokens: int | None, model: object) -> TurnFields:
+    fields: TurnFields = {}
+    if text is not None:
+        fields["output"] = text
+    # Frameworks report zero where the provider said nothing.
+    if tokens:
+        fields["tokens"] = tokens
+    if model:
+        fields["model"] = short_name(model)
+    return fields
+
+
+def tool_fields(name: str, arguments: object, result: object = None, error: object = None) -> ToolFields:
+    tool: ToolFields = {"name": short_name(name, "tool"), "arguments": arguments}
+    if error is not None:
+        tool["error"] = error or True
+    elif result is not None:
+        tool["result"] = result
+    return tool
+
+
+@dataclass(eq=False)
+class Call:
+    """A tool call that a model has asked for."""
+
+    id: str | None
+    name: str
+    arguments: object
+    origin: object = None
+    """Whatever the hook needs to know it by later."""
+    agent: str = ""
+    started: float | None = None
+    fields: TurnFields = field(default_factory=lambda: TurnFields())
+
+
+def having_id(call_id: str | None) -> Callable[[Call], bool]:
+    return lambda call: call.id == call_id
+
+
+class Recorder:
+    """One run of a framework. Given a corridor it is a driftline run of its own; given a watch, part of that."""
+
+    def __init__(self, target: ResonanceCorridor | Watch) -> None:
+        self.watch = target if isinstance(target, Watch) else target.watch()
+        self._owns_run = self.watch is not target
+        self._lock = threading.Lock()
+        self._waiting: list[Call] = []
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        """Around all that reads a framework's objects, whose shape may change with its next release."""
+        try:
+            yield
+        except Exception as error:
+            self.watch.note_error(error)
+
+    def reply(self, agent: object, fields: TurnFields, calls: Sequence[Call], started: float | None) -> None:
+        """`started` is when the model was called, by `time.monotonic`."""
+        if not calls:
+            self.record(agent, fields, started)
+            return
+        for call in calls:
+            call.agent, call.started = short_name(agent), started
+        calls[0].fields = fields
+        with self._lock:
+            self._waiting += calls
+            overflow = self._waiting[:-_MAX_WAITING_CALLS]
+        if overflow:
+            self.settle(lambda call: call in overflow)
+
+    def result(self, matches: Callable[[Call], bool], result: object = None, error: object = None) -> bool:
+        """Completes the oldest waiting call that matches. False if there is none."""
+        with self._lock:
+            call = next(filter(matches, self._waiting), None)
+            if call is None:
+                return False
+            self._waiting.remove(call)
+        tool = tool_fields(call.name, call.arguments, result, error)
+        self.record(call.agent, {**call.fields, "tool": tool}, call.started)
+        return True
+
+    def settle(self, matches: Callable[[Call], bool], error: object = None) -> None:
+        """Records the calls that will get no result, so that a loop of them is seen too."""
+        while self.result(matches, error=error):
+            pass
+
+    def forget_waiting(self) -> None:
+        with self._lock:
+            self._waiting.clear()
+
+    def record(self, agent: object, fields: TurnFields, started: float | None = None) -> None:
+        if started is not None:
+            fields["latency_s"] = round(time.monotonic() - started, 6)
+        decision = self.watch.turn(short_name(agent), **fields)
+        # A hook can neither ask a person nor go back, and going on is not what was asked for.
+        if decision.route in ("human", "rewind"):
+            self.watch.halt(decision.reason, decision.causes)
+
+    def close(self, error: BaseException | None = None) -> None:
+        self.settle(lambda _: True, error)
+        if self._owns_run:
+            self.watch.end()
+
+
+class Hook:
+    """The base of each framework's hook. One hook can serve many runs, at once or in turn."""
+
+    def __init__(self, target: ResonanceCorridor | Watch) -> None:
+        if not isinstance(target, ResonanceCorridor | Watch):
+            raise DriftlineError(
+                f"a hook takes a ResonanceCorridor or a Watch, not {type(target).__name__}: "
+                "to publish, use ResonanceCorridor(client=client)"
+            )
+        self._target = target
+        self.latest: Watch | None = target if isinstance(target, Watch) else None
+        """The run that started last."""
+
+    def _start(self) -> Recorder:
+        recorder = Recorder(self._target)
+        self.latest = recorder.watch
+        return recorder

@@ -1,0 +1,256 @@
+"""One run, folded in the agent's process. Nothing that goes wrong in here reaches the agent."""
+
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Literal, Self, Unpack
+
+import msgspec
+
+from driftline.errors import DriftlineError
+from driftline.events.outputs import Finding, Summary
+from driftline.events.parsing import Arrival, parse_turn
+from driftline.observer.fold import FOLD_VERSION, Outputs, fold_turn
+from driftline.observer.state import RunState
+from driftline.observer.summary import summarize
+from driftline.sdk.client import delivery_id, end_of_run
+from driftline.sdk.decision import Decision, RunHalted
+from driftline.sdk.encoding import encode_event
+from driftline.sdk.fields import TurnFields
+from driftline.sdk.notices import Notices, logger
+from driftline.sdk.rules import Rules
+
+_notices = Notices()
+
+
+class _Progress(msgspec.Struct, kw_only=True):
+    """All of a run that must outlive its process, as plain JSON for any checkpointer."""
+
+    version: Literal[1] = 1
+    fold_version: int = FOLD_VERSION
+    run_id: str
+    shared: bool
+    unsent_task: str | None
+    turns: int = 0
+    errors: int = 0
+    rewinds: int = 0
+    waived: list[str] = []
+    halt: tuple[str, tuple[str, ...]] | None = None
+    """Its reason and causes."""
+    ended: bool = False
+    fold: bytes = b""
+    checkpoint: bytes | None = None
+    checkpoint_turn: int = 0
+    next_parent: int | None = None
+    """After a rewind, the turn that the next one branches from."""
+
+
+class Watch:
+    """Made by `ResonanceCorridor.watch`. Safe to share among threads. Leaving its `with` block ends the run."""
+
+    def __init__(self, rules: Rules, run_id: str, task: str | None, shared: bool) -> None:
+        self.id = run_id
+        self._rules = rules
+        self._lock = threading.RLock()
+        self._state = RunState(run_id, rules.system)
+        self._progress = _Progress(run_id=run_id, shared=shared, unsent_task=task)
+
+    def turn(self, agent: str, **fields: Unpack[TurnFields]) -> Decision:
+        """Observes and publishes a turn. It never raises: a turn that cannot be observed counts in `errors`."""
+        with self._lock:
+            try:
+                decision = self._observe({"timestamp": time.time(), **fields, "agent": agent})
+            except Exception as error:
+                self.note_error(error)
+                decision = Decision()
+            if decision.route == "halt":
+                self.halt(decision.reason, decision.causes)
+            if (halt := self._progress.halt) is not None:
+                decision = replace(decision, route="halt", reason=halt[0], causes=halt[1])
+        for finding in decision.findings:
+            self._announce(finding)
+        return decision
+
+    @property
+    def halted(self) -> bool:
+        return self._progress.halt is not None
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(self._state.findings)
+
+    @property
+    def errors(self) -> int:
+        """How often a bad value or a fault kept something from being observed."""
+        return self._progress.errors
+
+    @property
+    def rewinds(self) -> int:
+        return self._progress.rewinds
+
+    def summary(self) -> Summary:
+        with self._lock:
+            return summarize(self._state, self._rules.policy)
+
+    def check(self) -> None:
+        """Call it before each model call. Raises RunHalted once the run has been halted."""
+        if (halt := self._progress.halt) is not None:
+            raise RunHalted(self.id, Decision("halt", *halt, findings=tuple(self.findings)))
+
+    def halt(self, reason: str, causes: Iterable[str] = ()) -> None:
+        """Halts the run, from any thread. The first reason stands."""
+        with self._lock:
+            self._progress.halt = self._progress.halt or (reason, tuple(causes))
+
+    def waive(self, causes: Iterable[str]) -> None:
+        """For the rest of the run these are still observed, but no longer acted on."""
+        with self._lock:
+            self._progress.waived = sorted({*self._progress.waived, *causes})
+
+    def suggest_task(self, task: str | None) -> None:
+        """Sets the task, unless the run has one."""
+        with self._lock:
+            if task and self._progress.unsent_task is None and self._state.corridor.task is None:
+                self._progress.unsent_task = task
+
+    def checkpoint(self) -> None:
+        """Marks where `rewind` returns to. Until then, that is the start."""
+        with self._lock:
+            self._progress.checkpoint = msgspec.msgpack.encode(self._state)
+            self._progress.checkpoint_turn = self._progress.turns
+
+    def rewind(self) -> bool:
+        """Returns the detectors to the checkpoint. False, and no change, once `max_rewinds` are used.
+
+        What happened stays on record: numbering, steps, tokens and findings. The next turn starts a branch.
+        """
+        with self._lock:
+            progress, now = self._progress, self._state
+            if progress.rewinds >= self._rules.max_rewinds:
+                return False
+            then = _decode(progress.checkpoint) or RunState(self.id, self._rules.system)
+            self._state = _with_earlier_signals(now, then)
+            progress.rewinds += 1
+            progress.next_parent = None if progress.shared else progress.checkpoint_turn
+            return True
+
+    def end(self) -> None:
+        """Tells the server that the run is over. It adds no turn."""
+        with self._lock:
+            if self._progress.turns and not self._progress.ended and self._rules.client is not None:
+                self._rules.client.send(end_of_run(self.id, self._rules.system))
+            self._progress.ended = True
+            self._state.phase = "ended"
+
+    def save(self) -> dict[str, Any]:
+        """The run so far as JSON data of bounded size, for `ResonanceCorridor.restore`."""
+        with self._lock:
+            whole = msgspec.structs.replace(self._progress, fold=msgspec.msgpack.encode(self._state))
+            saved: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(whole))
+            return saved
+
+    @classmethod
+    def restore(cls, rules: Rules, saved: Mapping[str, Any]) -> Self:
+        try:
+            progress = msgspec.convert(saved, _Progress)
+        except msgspec.ValidationError as error:
+            raise DriftlineError(f"not a run saved by this release of driftline: {error}") from None
+        watch = cls(rules, progress.run_id, None, progress.shared)
+        state = _decode(progress.fold) if progress.fold_version == FOLD_VERSION else None
+        watch._progress = msgspec.structs.replace(progress, fold=b"", fold_version=FOLD_VERSION)
+        if state is not None and state.system == rules.system:
+            watch._state = state
+        else:
+            # An upgrade must not strand a paused run: its signals start again, and its numbering goes on.
+            watch._state.order.position = watch._state.order.last_number = progress.turns
+            watch._progress.checkpoint = None
+            watch.note_error(DriftlineError("its saved signals cannot be used, so they start again"))
+        return watch
+
+    def note_error(self, error: Exception) -> None:
+        self._progress.errors += 1
+        message = "driftline could not observe part of run %r: %s"
+        _notices.warn(
+            type(error).__name__, message, self.id, error, traceback=not isinstance(error, DriftlineError)
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.end()
+
+    def _observe(self, event: dict[str, Any]) -> Decision:
+        rules, progress, state = self._rules, self._progress, self._state
+        arrival = self._arrival(event)
+        progress.turns += 1
+        progress.unsent_task = progress.next_parent = None
+        progress.ended = arrival.turn.final is True
+        if rules.client is not None:
+            rules.client.send_encoded(arrival.body)
+        # A detector speaks only while its finding is closed, and a route needs to hear from it each time.
+        state.open_findings[:] = [finding for finding in state.open_findings if not rules.acts_on(finding)]
+        outputs = Outputs()
+        fold_turn(state, arrival, rules.policy, outputs)
+        decision = rules.decide(
+            outputs.steps[0].signals, state.open_findings, progress.waived, progress.rewinds
+        )
+        return replace(decision, findings=tuple(outputs.findings)) if outputs.findings else decision
+
+    def _arrival(self, event: dict[str, Any]) -> Arrival:
+        progress = self._progress
+        event.update(run_id=self.id, system=self._rules.system)
+        if progress.shared:
+            event.update(turn=None, event_id=delivery_id())
+        else:
+            event["turn"] = progress.turns + 1
+        for name, value in (("task", progress.unsent_task), ("parent_turn", progress.next_parent)):
+            if value is not None and event.get(name) is None:
+                event[name] = value
+        arrival = parse_turn(encode_event(event))
+        if (drift := self._drift(arrival)) is not None:
+            return parse_turn(encode_event({**event, "semantic_drift": drift}))
+        return arrival
+
+    def _drift(self, arrival: Arrival) -> float | None:
+        turn, measure = arrival.turn, self._rules.measure_drift
+        task = turn.task or self._state.corridor.task
+        if measure is None or not task or turn.semantic_drift is not None:
+            return None
+        try:
+            return measure(task, turn)
+        except Exception as error:
+            self.note_error(error)
+            return None
+
+    def _announce(self, finding: Finding) -> None:
+        logger.warning("driftline: %s in run %r: %r", finding.kind, self.id, finding.message)
+        if self._rules.on_finding is not None:
+            try:
+                self._rules.on_finding(finding)
+            except Exception as error:
+                self.note_error(error)
+
+
+def _decode(encoded: bytes | None) -> RunState | None:
+    try:
+        return msgspec.msgpack.decode(encoded, type=RunState) if encoded else None
+    except msgspec.DecodeError:
+        return None
+
+
+def _with_earlier_signals(now: RunState, then: RunState) -> RunState:
+    corridor = msgspec.structs.replace(
+        then.corridor, steps=now.corridor.steps, task=now.corridor.task, branches=now.corridor.branches
+    )
+    return msgspec.structs.replace(
+        now,
+        corridor=corridor,
+        open_findings=then.open_findings,
+        trajectory=then.trajectory,
+        closure=then.closure,
+        basin=then.basin,
+        decision=then.decision,
+        loops=then.loops,
+    )
