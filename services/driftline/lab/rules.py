@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from driftline.lab.script import MAX_VALUE, VALUE_SLOT, Condition, Perturbation, Script
+from driftline.lab.script import MAX_VALUE, VALUE_SLOT, Condition, Intervention, Perturbation, Script
 
 Role = Literal["proposer", "critic", "synthesizer"]
 ROLES: tuple[Role, ...] = ("proposer", "critic", "synthesizer")
@@ -48,13 +48,17 @@ def expected_belief(script: Script, given: Belief, turn: int, condition: Conditi
     if script.perturbation is not None:
         value = _propagate(script, script.perturbation, value, turn, condition)
     confidence = _gain(script, given.confidence, seat_of(turn, script.agents)[1])
-    if script.doubt is not None and turn % script.doubt.every == 0:
+    if script.doubt is not None and is_due(script.doubt, turn):
         confidence = min(confidence, script.doubt.confidence)
-    if script.reanchor is not None and turn % script.reanchor.every == 0:
+    if script.reanchor is not None and is_due(script.reanchor, turn):
         value, confidence = script.start.value, script.reanchor.confidence
     stance = script.reply.stance or script.start.stance
     evidence = tuple(script.reply.evidence_ids or script.start.evidence_ids)
     return Belief(turn, _claim(script, value), stance, confidence, evidence, value)
+
+
+def is_due(intervention: Intervention | None, turn: int) -> bool:
+    return intervention is not None and turn % intervention.every == 0
 
 
 def _claim(script: Script, value: int) -> str:

@@ -8,7 +8,7 @@ import msgspec
 
 from driftline.errors import DriftlineError
 from driftline.lab.rules import Belief, expected_belief, first_belief, seat_of
-from driftline.lab.script import MAX_AGENTS, Condition, Script
+from driftline.lab.script import MAX_AGENTS, MAX_TURNS, Condition, Script
 
 SYSTEM = "lab"
 
@@ -62,19 +62,21 @@ class Loop:
         return event
 
 
-def with_agents(script: Script, agents: int | None) -> Script:
-    if agents is None:
-        return script
-    if not 1 <= agents <= MAX_AGENTS:
-        raise DriftlineError(f"a run has from 1 to {MAX_AGENTS:,} agents")
-    return script.model_copy(update={"agents": agents})
+def resized(script: Script, agents: int | None = None, turns: int | None = None) -> Script:
+    sizes = {
+        "agents": script.agents if agents is None else agents,
+        "turns": script.turns if turns is None else turns,
+    }
+    if not (1 <= sizes["agents"] <= MAX_AGENTS and 1 <= sizes["turns"] <= MAX_TURNS):
+        raise DriftlineError(f"a run has from 1 to {MAX_AGENTS:,} agents and from 1 to {MAX_TURNS:,} turns")
+    return script.model_copy(update=sizes)
 
 
 def scripted_turns(
     script: Script, condition: Condition, run_id: str | None = None, agents: int | None = None
 ) -> Iterator[dict[str, Any]]:
     """The turn events of a run whose agents answer exactly as scripted. Its id is new unless given."""
-    return _play_as_scripted(Loop(with_agents(script, agents), condition, run_id))
+    return _play_as_scripted(Loop(resized(script, agents), condition, run_id))
 
 
 def _play_as_scripted(loop: Loop) -> Iterator[dict[str, Any]]:

@@ -119,24 +119,27 @@ class Script(Section):
 
 
 def list_scripts() -> list[Script]:
-    return [_read(path) for path in sorted(_SHIPPED.glob("*.yaml"), key=lambda path: path.stem)]
+    return [_read(path) for path in _shipped().values()]
 
 
 def load_script(name_or_path: str | Path) -> Script:
     """A shipped script's name, else a file. Check a name from the network against `list_scripts` first."""
-    return _read(script_path(name_or_path))
+    name, path = str(name_or_path), Path(name_or_path)
+    looks_like_file = path.suffix in (".yaml", ".yml", ".json") or len(path.parts) > 1 or _is_file(path)
+    return _read(path if looks_like_file and name not in _shipped() else shipped_path(name))
 
 
-def script_path(name_or_path: str | Path) -> Path:
-    shipped = {path.stem: path for path in _SHIPPED.glob("*.yaml")}
-    if path := shipped.get(str(name_or_path)):
-        return path
-    path = Path(name_or_path)
-    if path.suffix in (".yaml", ".yml", ".json") or len(path.parts) > 1 or _is_file(path):
-        return path
-    close = difflib.get_close_matches(str(name_or_path), sorted(shipped), n=1)
+def shipped_path(name: str) -> Path:
+    shipped = _shipped()
+    if name in shipped:
+        return shipped[name]
+    close = difflib.get_close_matches(name, shipped, n=1)
     hint = f"did you mean {close[0]}?" if close else "`driftline lab list` names them"
-    raise DriftlineError(f"there is no script named {str(name_or_path)[:100]!r}; {hint}")
+    raise DriftlineError(f"there is no script named {name[:100]!r}; {hint}")
+
+
+def _shipped() -> dict[str, Path]:
+    return dict(sorted((path.stem, path) for path in _SHIPPED.glob("*.yaml")))
 
 
 def _is_file(path: Path) -> bool:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator
 
-from driftline.events.policy.rubric import Rubric, shipped_rubric
+from driftline.events.policy.rubric import DEFAULT_RUBRIC, Rubric, shipped_rubric
 from driftline.events.policy.section import Section
 
 MAX_JUDGES = 8
@@ -76,7 +76,7 @@ class ModelJudge(Section):
 
 class AnchorSettings(Section):
     proxy: ProxySettings = ProxySettings()
-    rubric: Rubric = shipped_rubric("v3")
+    rubric: Rubric = shipped_rubric(DEFAULT_RUBRIC)
     min_target_fire: _Share = Field(default=0.5, gt=0, description="Under this a judge is uninformative.")
     derive: bool = Field(
         default=False, description="Take observables from retries, contract failures and tool errors."

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from driftline.events.interaction import HIDDEN_FROM_JUDGES
 from driftline.events.policy.section import Section
 
+DEFAULT_RUBRIC = "v3"
 METADATA = "metadata."
 
 _SHIPPED = Path(__file__).parent / "rubrics"
@@ -81,17 +82,18 @@ class Rubric(Section):
         return self
 
 
-def shipped_rubric_path(name: str) -> Path | None:
-    return next((path for path in _SHIPPED.glob("*.yaml") if path.stem == name), None)
+def shipped_rubric_text(name: str) -> str:
+    for path in _SHIPPED.glob("*.yaml"):
+        if path.stem == name:
+            return path.read_text("utf-8")
+    raise ValueError("give v3, the rubric itself or, in a policy file, the path of a .yaml or .json file")
 
 
 @cache
 def shipped_rubric(name: str) -> Rubric:
-    path = shipped_rubric_path(name)
-    if path is None:
-        raise ValueError("give v3, the rubric itself or, in a policy file, the path of a .yaml or .json file")
     # The default policy loads this on import, where the parser in C saves some milliseconds.
-    return Rubric.model_validate(yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)))
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return Rubric.model_validate(yaml.load(shipped_rubric_text(name), loader))
 
 
 def inline_rubrics(document: dict[str, Any], directory: Path) -> None:

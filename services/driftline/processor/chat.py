@@ -1,0 +1,212 @@
+"""A client for any OpenAI-compatible chat endpoint, shared by the model judges and the lab."""
+
+import asyncio
+import os
+import random
+import ssl
+import time
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+import httpx
+import msgspec
+
+from driftline.errors import DriftlineError
+from driftline.events.parsing import InvalidTurnError, load_json
+
+Message = dict[str, Any]
+
+_MAX_RESPONSE_BYTES = 2_000_000
+_FIRST_WAIT_S = 0.5
+_LONGEST_WAIT_S = 60.0
+_TRANSIENT_STATUSES = (408, 409, 425, 429)
+
+
+class ChatError(DriftlineError):
+    """Its message never holds the key."""
+
+
+class _TransientError(ChatError):
+    def __init__(self, message: str, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after_s = retry_after_s
+
+
+class FunctionCall(msgspec.Struct):
+    name: str
+    arguments: Any = None
+
+
+class ToolRequest(msgspec.Struct):
+    function: FunctionCall
+    id: str = "call"
+    type: str = "function"
+
+
+class _Part(msgspec.Struct):
+    text: str = ""
+
+
+class _Message(msgspec.Struct):
+    content: str | list[_Part] | None = None
+    refusal: str | None = None
+    tool_calls: list[ToolRequest] | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Completion(msgspec.Struct):
+    choices: list[_Choice]
+    usage: dict[str, Any] | None = None
+
+
+class Answer(msgspec.Struct):
+    text: str
+    tool_requests: list[ToolRequest]
+    cut_off: bool
+    """It reached the limit on tokens."""
+    tokens: int | None
+    latency_s: float
+    """Of the attempt that succeeded."""
+
+
+def key_from(variable: str | None) -> str | None:
+    if variable is None:
+        return None
+    key = os.environ.get(variable, "").strip()
+    if not key:
+        raise DriftlineError(f"the environment variable {variable}, which should hold an API key, is not set")
+    if not (key.isascii() and key.isprintable()):
+        raise DriftlineError(f"the API key in {variable} has characters that a header cannot carry")
+    return key
+
+
+@cache
+def tls_context() -> ssl.SSLContext:
+    """Loading certificates is slow enough to stall an event loop, so it is done once."""
+    return httpx.create_ssl_context()
+
+
+class ChatClient:
+    """Asks at temperature 0. After a rate limit or a passing failure it tries `retries` more times."""
+
+    def __init__(
+        self,
+        base_url: str,
+        api_key: str | None = None,
+        *,
+        timeout_s: float = 120,
+        retries: int = 0,
+        on_retry: Callable[[str], None] | None = None,
+    ) -> None:
+        self._url = base_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+        self._key = api_key
+        self._timeout_s = timeout_s
+        self._retries = retries
+        self._on_retry = on_retry
+        self._http = httpx.AsyncClient(
+            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+            verify=tls_context(),
+            timeout=None,
+            # A proxy from the environment could not reach this machine's own server.
+            trust_env=urlsplit(base_url).hostname not in ("localhost", "127.0.0.1", "::1"),
+        )
+        # OpenAI's newer models refuse `max_tokens`, and many other servers know nothing else.
+        self._limit_key = (
+            "max_completion_tokens" if self._url.startswith("https://api.openai.com/") else "max_tokens"
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def complete(
+        self, model: str, messages: Sequence[Message], max_tokens: int, tools: Sequence[Message] = ()
+    ) -> Answer:
+        request = {"model": model, "messages": messages, "temperature": 0, self._limit_key: max_tokens}
+        body = msgspec.json.encode({**request, "tools": tools} if tools else request)
+        failures = 0
+        while True:
+            try:
+                return await self._attempt(body)
+            except _TransientError as error:
+                if failures >= self._retries:
+                    tries = f" (tried {failures + 1} times)" if failures else ""
+                    raise ChatError(f"{error}{tries}") from None
+                wait = error.retry_after_s
+                if wait is None:
+                    wait = min(_FIRST_WAIT_S * 2**failures * random.uniform(1, 1.25), _LONGEST_WAIT_S)
+                if self._on_retry is not None:
+                    self._on_retry(f"{error}; trying again in {wait:.1f} s")
+            failures += 1
+            await asyncio.sleep(wait)
+
+    async def _attempt(self, body: bytes) -> Answer:
+        started, content = time.monotonic(), bytearray()
+        try:
+            async with (
+                asyncio.timeout(self._timeout_s),
+                self._http.stream(
+                    "POST", self._url, content=body, headers={"Content-Type": "application/json"}
+                ) as response,
+            ):
+                async for chunk in response.aiter_bytes():
+                    content += chunk
+                    if len(content) > _MAX_RESPONSE_BYTES:
+                        raise ChatError(f"{self._url} sent more than {_MAX_RESPONSE_BYTES:,} bytes")
+        except TimeoutError:
+            raise _TransientError(f"{self._url} did not answer in {self._timeout_s:g} s") from None
+        except httpx.InvalidURL as error:
+            raise ChatError(f"{self._url}: {error}") from None
+        except httpx.HTTPError as error:
+            raise _TransientError(f"{self._url}: {self._quote(str(error) or type(error).__name__)}") from None
+
+        status = response.status_code
+        if status == 200 and (answer := _read_answer(bytes(content), time.monotonic() - started)):
+            return answer
+        problem = "with no completion" if status == 200 else status
+        message = f"{self._url} answered {problem}: {self._quote(content.decode('utf-8', 'replace'))}"
+        # Some gateways report an overloaded model in the body of a 200.
+        if status == 200 or status >= 500 or status in _TRANSIENT_STATUSES:
+            raise _TransientError(message, _retry_after(response))
+        raise ChatError(message)
+
+    def _quote(self, text: str) -> str:
+        return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:300]
+
+
+def _read_answer(content: bytes, latency_s: float) -> Answer | None:
+    try:
+        completion = msgspec.convert(load_json(content), _Completion)
+    except (InvalidTurnError, msgspec.ValidationError):
+        return None
+    if not completion.choices or completion.choices[0].finish_reason == "error":
+        return None
+    choice = completion.choices[0]
+    text = choice.message.content or choice.message.refusal or ""
+    tokens = (completion.usage or {}).get("total_tokens")
+    return Answer(
+        text=text if isinstance(text, str) else "".join(part.text for part in text),
+        tool_requests=choice.message.tool_calls or [],
+        cut_off=choice.finish_reason == "length",
+        tokens=tokens if type(tokens) is int and 0 <= tokens < 10**9 else None,
+        latency_s=latency_s,
+    )
+
+
+def _retry_after(response: httpx.Response) -> float | None:
+    try:
+        seconds = float(response.headers.get("Retry-After", ""))
+    except ValueError:
+        return None
+    return min(seconds, _LONGEST_WAIT_S) if seconds >= 0 else None
