@@ -55,14 +55,14 @@ class Reader:
         self._file, self._line, self._transcripts = source.name, None, 0
         as_it_is = self._options.system is None
         for record in scanner:
-            if as_it_is and type(record) is dict and "agent" in record and "run_id" in record:
-                if "turn_index" not in record:
-                    try:
-                        arrival = validate_turn(record)
-                    except InvalidTurnError as error:
-                        scanner.report(str(error))
-                    else:
-                        yield arrival
+            # Most records are plain turns, which are worth the shortest path.
+            if as_it_is and type(record) is dict and "agent" in record and "turn_index" not in record:
+                try:
+                    arrival = validate_turn(record)
+                except InvalidTurnError:
+                    pass
+                else:
+                    yield arrival
                     continue
             yield from self._record(record, scanner, "", 0)
         yield from self._end_loose_messages()
@@ -70,7 +70,8 @@ class Reader:
     def finish(self) -> Iterator[Arrival]:
         if self._spans is None:
             return
-        for turn, (self._file, self._line) in self._spans.turns(self._options.run_from, self._refuse_span):
+        for turn, place in self._spans.turns(self._options.run_from, self._on_problem):
+            self._file, self._line = place
             yield from self._validated(turn, "")
 
     def __enter__(self) -> Self:
@@ -161,12 +162,12 @@ class Reader:
         try:
             arrival = validate_turn(turn)
         except InvalidTurnError as error:
-            self._on_problem(Problem(*self.place, f"{within}{error}"))
+            if self._line is None and self._scanner is not None:
+                self._scanner.report(f"{within}{error}")
+            else:
+                self._on_problem(Problem(*self.place, f"{within}{error}"))
         else:
             yield arrival
-
-    def _refuse_span(self, reason: str, place: Place) -> None:
-        self._on_problem(Problem(*place, reason))
 
 
 def read_turns(path: str, on_problem: OnProblem, options: ReadOptions | None = None) -> Iterator[Arrival]:

@@ -3,13 +3,13 @@
 import itertools
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import orjson
 
-from driftline.audit.readers.problems import UnreadableError
-from driftline.audit.readers.span_formats import Json
+from driftline.audit.readers.problems import OnProblem, Problem, UnreadableError
+from driftline.audit.readers.span_formats import Json, trace_of
 from driftline.errors import DriftlineError
 
 RunFrom = Literal["trace", "conversation"]
@@ -38,21 +38,29 @@ class SpanStore:
         file, line = place
         for resource in resources:
             for scope in resource["scopeSpans"]:
-                for trace, spans in itertools.groupby(scope["spans"], lambda span: str(span.get("traceId"))):
+                for trace, spans in itertools.groupby(scope["spans"], trace_of):
                     try:
-                        body = orjson.dumps({**resource, "scopeSpans": [{**scope, "spans": list(spans)}]})
+                        body = orjson.dumps({**resource, "scopeSpans": [{"spans": list(spans)}]})
                     except orjson.JSONEncodeError:
                         raise UnreadableError("a span is nested too deeply") from None
                     self._run("INSERT INTO pieces VALUES (?, ?, ?, ?)", trace, os.fsencode(file), line, body)
 
-    def turns(
-        self, run_from: RunFrom, on_refused: Callable[[str, Place], None]
-    ) -> Iterator[tuple[Any, Place]]:
+    def turns(self, run_from: RunFrom, on_problem: OnProblem) -> Iterator[tuple[Any, Place]]:
         """Run by run, in the order that spans ended, so that none is late for a reorder window."""
+        # Imported here because it is slow to load and most files have no spans.
+        from driftline.gateway.otlp import turns_from_json
+
+        advised: set[str] = set()
         for resources, (file, line) in self._traces():
-            turns, reasons = _map_spans({"resourceSpans": resources}, run_from)
+            reasons: list[str] = []
+            advice: list[str] = []
+            turns = turns_from_json({"resourceSpans": resources}, run_from, reasons.append, advice.append)
             for reason in reasons:
-                on_refused(reason, (file, line))
+                on_problem(Problem(file, line, f"in the trace that starts here, {reason}"))
+            for remark in advice:
+                if remark not in advised:
+                    advised.add(remark)
+                    on_problem(Problem(file, line, remark, skipped=False))
             for turn in turns:
                 # As text, because SQLite's integers stop at 2**63.
                 ended = f"{turn['span']['end_ns']:020}"
@@ -84,10 +92,3 @@ class SpanStore:
             raise DriftlineError(
                 f"cannot sort the spans: {error}; set TMPDIR to a folder with room"
             ) from None
-
-
-def _map_spans(document: Json, run_from: RunFrom) -> tuple[list[Json], list[str]]:
-    # Imported here because it is slow to load and most files have no spans.
-    from driftline.gateway.otlp import turns_from_json
-
-    return turns_from_json(document, run_from)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from driftline.events.policy.model import Policy, PolicyError, SystemPolicy
+from driftline.events.policy.rubric import inline_rubrics
 from driftline.events.policy.section import Section
 from driftline.events.policy.strict_yaml import Document, KeyPath, YamlError, load_yaml
 
@@ -36,8 +37,9 @@ def load_policy(path: Path | str | None) -> Policy:
         raise PolicyError(f"{path}:1: a policy is a mapping, with one `key: value` to a line")
     _fill_blank_sections(document)
     try:
+        inline_rubrics(document.value or {}, Path(path).parent)
         return Policy(document.value)
-    except PolicyError as error:
+    except (PolicyError, ValueError) as error:
         line = _line_of(str(error), document.lines)
         raise PolicyError(f"{path}:{line}: {error}" if line else f"{path}: {error}") from None
 

@@ -1,0 +1,150 @@
+"""`driftline send`."""
+
+import secrets
+import time
+from collections import Counter
+from typing import Annotated, Any
+
+import orjson
+import typer
+
+from driftline.audit.readers import ReadOptions
+from driftline.cli.destinations import Destination, endpoint_of, only_target, open_gateway, open_topic
+from driftline.cli.files import InputFiles, reading_options
+from driftline.cli.options import PolicyFile, kafka_options, option
+from driftline.cli.summaries import count
+from driftline.cli.terminal import printable, warn
+from driftline.errors import DriftlineError
+from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError, validate_turn
+from driftline.events.policy.file import load_policy
+from driftline.log.base import Entry
+from driftline.log.settings import KafkaSettings
+from driftline.observer.recent import GENERATION
+from driftline.sdk.transport import UnavailableError
+
+# A run must still remember every id of a batch when that batch is sent again.
+BATCH_TURNS = GENERATION // 2
+BATCH_BYTES = 2 * 1024 * 1024
+
+_FIRST_PAUSE_S = 0.1
+_LONGEST_PAUSE_S = 5.0
+
+
+@kafka_options
+@reading_options
+def send(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, or - for stdin.")],
+    kafka: KafkaSettings | None,
+    reading: ReadOptions,
+    to: Annotated[str | None, option("--to", "A gateway's address.", metavar="URL")] = None,
+    backfill: Annotated[bool, option("--backfill", "Analyse the runs, but never page.")] = False,
+    write_token: Annotated[str | None, option("--write-token", "The gateway's bearer token.")] = None,
+    policy: PolicyFile = None,
+    retry_for: Annotated[
+        float, option("--retry-for", "How long to wait out an outage.", metavar="SECONDS", min=0)
+    ] = 60,
+) -> None:
+    """Publish recorded runs: turns, lab exports, span exports or chat transcripts."""
+    target = only_target("give one of --to URL and --kafka HOST:PORT", to=to, kafka=kafka and kafka.address)
+    rules = None if policy is None else load_policy(policy)
+    if kafka is not None and target == "kafka":
+        opening = open_topic(kafka, rules)
+    else:
+        opening = open_gateway(endpoint_of(to or "", write_token, "--to"), rules)
+    with opening as destination:
+        sender = Sender(destination, backfill, retry_for)
+        turns = InputFiles(files, reading, before_waiting=sender.flush)
+        try:
+            for arrival in turns:
+                sender.add(arrival, turns.place)
+            sender.flush()
+        except DriftlineError as error:
+            sender.flush_unless_failed()
+            raise DriftlineError(f"{error}{sender.progress()}") from None
+    if not sender.sent:
+        raise DriftlineError(f"{destination.name} rejected every turn")
+    notes = {"rejected": sender.rejected, "skipped as unreadable": turns.problems}
+    parts = [f"sent {sender.tally()} to {destination.name}"]
+    print(printable("; ".join(parts + [f"{number:,} {what}" for what, number in notes.items() if number])))
+
+
+class Sender:
+    """Each batch is confirmed before the next leaves, which keeps every run in order."""
+
+    def __init__(self, destination: Destination, backfill: bool, retry_for_s: float) -> None:
+        self.sent = Counter[str]()
+        self.rejected = 0
+        self._destination = destination
+        self._backfill = backfill
+        self._retry_for_s = retry_for_s
+        self._entries: list[Entry] = []
+        self._origins: list[tuple[str, str]] = []
+        self._bytes = 0
+        self._failed = False
+        # Not a hash of the turn: an agent that is looping really does send the same one again.
+        self._id_prefix = f"{DELIVERY_ID}{secrets.token_hex(8)}-"
+        self._ids = 0
+
+    def add(self, arrival: Arrival, place: str) -> None:
+        try:
+            entry = self._destination.entry(self._marked(arrival))
+        except InvalidTurnError as error:
+            self._reject(place, str(error))
+            return
+        size = len(entry.value or b"")
+        if len(self._entries) >= BATCH_TURNS or self._bytes + size > BATCH_BYTES:
+            self.flush()
+        self._entries.append(entry)
+        self._origins.append((place, "turn" if arrival.turn.span is None else "span event"))
+        self._bytes += size
+
+    def flush(self) -> None:
+        if not self._entries:
+            return
+        self._failed = True
+        rejections = self._deliver()
+        self._failed = False
+        for index, (place, noun) in enumerate(self._origins):
+            if index in rejections:
+                self._reject(place, rejections[index])
+            else:
+                self.sent[noun] += 1
+        self._entries, self._origins, self._bytes = [], [], 0
+
+    def flush_unless_failed(self) -> None:
+        """When a file is unusable, those before it still go out whole."""
+        if not self._failed:
+            self.flush()
+
+    def tally(self) -> str:
+        return " and ".join(count(number, noun) for noun, number in self.sent.items())
+
+    def progress(self) -> str:
+        if not self.sent:
+            return ""
+        rest = f", and those from {self._origins[0][0]} on are not confirmed" if self._origins else ""
+        return f"; sent {self.tally()} before that{rest}"
+
+    def _marked(self, arrival: Arrival) -> Arrival:
+        marks: dict[str, Any] = {"backfill": True} if self._backfill else {}
+        if arrival.turn.turn is None and arrival.turn.event_id is None:
+            self._ids += 1
+            marks["event_id"] = f"{self._id_prefix}{self._ids}"
+        return validate_turn(orjson.loads(arrival.body) | marks) if marks else arrival
+
+    def _deliver(self) -> dict[int, str]:
+        deadline, pause = time.monotonic() + self._retry_for_s, _FIRST_PAUSE_S
+        while True:
+            try:
+                return self._destination.deliver(self._entries)
+            except UnavailableError as error:
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise DriftlineError(str(error)) from None
+                if pause == _FIRST_PAUSE_S:
+                    warn(f"{error}; trying again for up to {self._retry_for_s:g} s")
+                time.sleep(min(max(pause, error.retry_after_s), left))
+                pause = min(pause * 2, _LONGEST_PAUSE_S)
+
+    def _reject(self, place: str, reason: str) -> None:
+        self.rejected += 1
+        warn(f"{place}: rejected: {reason}")
