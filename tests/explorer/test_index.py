@@ -1,0 +1,142 @@
+import asyncio
+
+import msgspec
+import pytest
+
+from driftline.events.outputs import Finding, Location, Summary
+from driftline.explorer import follower as following
+from driftline.explorer.index import RunIndex, RunQuery
+from driftline.log.base import LogUnavailableError, Record
+from tests.support import async_wait_until
+
+
+def summary(run_id, time=0.0, severity=None, resolved=False, status="ok", kind="closure", **fields):
+    findings = [Finding("f", kind, severity, run_id, "s", 1, "a", "Why.")] if severity else []
+    location = Location(0, 0, 0, time, time, fields.pop("phase", "live"), [] if resolved else ["f"], "")
+    given = {"system": "s", "turns": 1, "agents": ["a"]} | fields
+    return Summary(
+        run_id, status="alerting" if severity else status, findings=findings, log=location, **given
+    )
+
+
+def record(run, offset=0):
+    return Record(0, offset, 0.0, run.run_id.encode(), msgspec.json.encode(run))
+
+
+@pytest.fixture
+async def index():
+    index = RunIndex()
+    yield index
+    await index.close()
+
+
+async def listed(index, **query):
+    return [run.run_id for run in (await index.page(RunQuery(**query))).runs]
+
+
+async def test_open_findings_come_first_and_then_the_newest(index):
+    runs = [
+        summary("critical", 1, "critical"),
+        summary("warning", 2, "warning"),
+        summary("resolved", 3, "critical", resolved=True),
+        summary("new", 5),
+        summary("old", 4, status="unmeasured"),
+    ]
+    await index.add([record(run) for run in reversed(runs)])
+    assert await listed(index) == [run.run_id for run in runs]
+    assert await listed(index, sort="recent") == ["new", "old", "resolved", "warning", "critical"]
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ({"q": "STRASSE"}, ["Straße/1"]),
+        ({"q": "critic loop"}, ["100%_x"]),
+        ({"q": "%_"}, ["100%_x"]),
+        ({"q": "' OR 1=1 --"}, []),
+        ({"q": "\0b"}, ["a\0b"]),
+        ({"system": "pay"}, ["Straße/1"]),
+        ({"kind": "loop"}, ["100%_x"]),
+        ({"kind": "closure"}, []),
+        ({"status": "unmeasured"}, ["a\0b"]),
+        ({"phase": "ended", "experiment": "e", "condition": "raw"}, ["Straße/1"]),
+    ],
+)
+async def test_filters(index, query, found):
+    runs = [
+        summary("Straße/1", system="pay", phase="ended", experiment="e", condition="raw"),
+        summary("100%_x", severity="critical", kind="loop", agents=["critic"]),
+        summary("a\0b", status="unmeasured", agents=["critic"]),
+    ]
+    await index.add([record(run) for run in runs])
+    assert await listed(index, **query) == found
+
+
+async def test_pages_cover_every_run_once_and_counts_ignore_the_status_filter(index):
+    runs = [summary(f"run-{n}", status="ok" if n % 3 else "unmeasured") for n in range(627)]
+    await index.add([record(run) for run in runs])
+    pages = [await listed(index, limit=100, offset=start) for start in range(0, 800, 100)]
+    assert sorted(run_id for page in pages for run_id in page) == sorted(run.run_id for run in runs)
+    page = await index.page(RunQuery(status="unmeasured", limit=0))
+    assert (page.total, page.counts) == (209, {"alerting": 0, "unmeasured": 209, "ok": 418})
+
+
+async def test_it_keeps_the_latest_summary_whole_and_skips_what_is_not_one(index):
+    latest = summary("a", 2, "warning", confidence=0.1 + 0.2, corridor_breaches=("step_count",))
+    junk = [Record(0, 0, 0.0, key, value) for key, value in ((b"x", b"{"), (None, b"\xff"), (b"gone", None))]
+    await index.add([record(summary("a", 1)), record(summary("gone")), record(summary("expired", 1))])
+    await index.add([record(latest), *junk])
+    assert await index.get("a") == latest
+    assert await listed(index) == ["a", "expired"]
+    await index.forget_before(1.5)
+    assert await listed(index) == ["a"]
+
+
+async def test_the_partner_is_the_nearest_in_time_of_the_same_experiment_and_system(index):
+    raw = summary("raw", 100, experiment="e", condition="raw")
+    others = [
+        summary("early", 10, experiment="e", condition="sanitized"),
+        summary("near", 103, experiment="e", condition="sanitized"),
+        summary("late", 200, experiment="e", condition="sanitized"),
+        summary("other-experiment", 100, experiment="f", condition="sanitized"),
+        summary("other-system", 100, system="t", experiment="e", condition="sanitized"),
+    ]
+    await index.add([record(run) for run in (raw, *others)])
+    assert (await index.partner(raw)).run_id == "near"
+    assert (await index.partner(others[0])).run_id == "raw"
+    assert await index.partner(others[3]) is None
+
+
+async def test_the_follower_outlasts_an_outage_and_never_goes_back(index, monkeypatch):
+    monkeypatch.setattr(following, "_RETRY_S", 0.01)
+    records = [record(summary("a", turns=turns), offset) for offset, turns in enumerate((1, 2, 3))]
+    repaired, replayed, resumed = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    class FailingLog:
+        attempts = 0
+
+        async def follow(self, stream):
+            self.attempts += 1
+            if self.attempts == 1:
+                yield records[:2]
+                yield []
+            if not repaired.is_set():
+                raise LogUnavailableError("the broker is down")
+            yield records[:1]
+            replayed.set()
+            await resumed.wait()
+            yield records[1:]
+            yield []
+            await asyncio.Event().wait()
+
+    follower = following.Follower(FailingLog(), index)
+    task = asyncio.create_task(follower.run())
+    await async_wait_until(lambda: follower.problem == "the broker is down")
+    assert follower.caught_up
+    repaired.set()
+    await replayed.wait()
+    assert (await index.get("a")).turns == 2
+    resumed.set()
+    await async_wait_until(lambda: follower.problem is None)
+    assert (await index.get("a")).turns == 3
+    task.cancel()

@@ -1,0 +1,102 @@
+"""The one-file report, opened from disk in Chromium."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from driftline.audit.offline import replay_histories
+from driftline.events.parsing import validate_turn
+from driftline.events.policy import Policy
+from driftline.explorer import report
+from tests.explorer.looking import block, expect_hostile_text_stays_text, expect_plot, expect_turn, run_hash
+from tests.explorer.runs import HOSTILE, gallery, rising, steady
+from tests.support import run_cli
+
+
+def render(turns):
+    return report.render_report(replay_histories(map(validate_turn, turns), Policy()))
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(html):
+        path = tmp_path / "report.html"
+        path.write_text(html, "utf-8")
+        return path.as_uri()
+
+    return save
+
+
+def test_the_audits_report_opens_on_the_finding_with_no_network(page, save):
+    audit = run_cli("audit", "-", "--format", "html", input=json.dumps(rising("drift")))
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    url = save(audit.stdout)
+    page.goto(url)
+    expect(page.get_by_test_id("finding")).to_contain_text("with no new evidence")
+    expect(page.get_by_test_id("reasons")).to_contain_text("Closure")
+    expect_plot(page)
+    assert [each for each in requests if not each.startswith("data:")] == [url]
+
+
+def test_a_pair_opens_on_its_verdict(page, save):
+    page.goto(save(render(steady("control", condition="sanitized") + rising("drift", condition="raw"))))
+    expect(page.get_by_test_id("verdict")).to_have_text("DETECTED (ISOLATED)")
+    for pair, verdict in {
+        "control/drift": "INCONSISTENT",
+        "drift/drift": "NOT ISOLATED",
+        "drift/x": "INCOMPLETE",
+    }.items():
+        page.evaluate("(pair) => (location.hash = `#/compare/${pair}`)", pair)
+        expect(page.get_by_test_id("verdict")).to_have_text(verdict)
+
+
+def test_hostile_text_stays_text(page, save):
+    expect_hostile_text_stays_text(page, save(render(gallery())))
+
+
+def test_without_scripts_it_still_lists_the_findings(browser, save):
+    html = render([*gallery(), *steady("\x1b[2J", 1)])
+    assert "\x1b" not in html
+    page = browser.new_page(java_script_enabled=False)
+    page.goto(save(html))
+    expect(page.get_by_role("row", name="drift triage alerting")).to_contain_text("with no new evidence")
+    expect(page.get_by_role("table")).to_contain_text(HOSTILE[:-1])
+    assert page.locator("img").count() == 0
+    page.context.close()
+
+
+def test_many_runs_and_a_long_one(page, save):
+    many = [turn for n in range(300) for turn in steady(f"calm-{n}", 2)]
+    url = save(render([*many, *rising("long", 3000)]))
+    page.goto(url)
+    expect(page.get_by_text("1 to 50 of 301 runs")).to_be_visible()
+    expect(page.locator(".run-link").first).to_have_text("long")
+    page.get_by_label("Search runs").fill("calm-299")
+    expect(page.locator(".run-link")).to_have_text(["calm-299"])
+    page.goto(url + run_hash("long", 2750))
+    expect_turn(page, 2750)
+    expect(block(page, "Output")).to_contain_text('"step": 2750')
+    expect(block(page, "Injected next")).to_contain_text('"step": 2750')
+
+
+def test_past_its_budget_a_report_keeps_the_text_of_findings_and_says_so(page, save, monkeypatch):
+    monkeypatch.setattr(report, "MAX_TEXTS_BYTES", 0)
+    monkeypatch.setattr(report, "MAX_TEXT_CHARS", 30)
+    page.goto(save(render(rising("drift"))))
+    expect(page.get_by_text("the text of some turns is left out")).to_be_visible()
+    detail = page.get_by_test_id("turn-detail")
+    expect(detail).to_contain_text("characters to fit the report")
+    page.keyboard.press("j")
+    expect(detail).to_contain_text("left out to keep the report small")
+    expect(block(page, "Output")).to_have_count(0)
+
+
+def test_a_report_of_no_runs_says_so(page, save):
+    page.goto(save(render([])))
+    expect(page.get_by_text("This report has no runs")).to_be_visible()
+
+
+def test_the_same_runs_give_the_same_file():
+    assert render(gallery()) == render(gallery())
