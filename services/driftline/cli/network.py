@@ -1,32 +1,53 @@
 """The options of a server's HTTP side: who may connect, and what the gateway takes."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from driftline.cli.options import option, option_group
 from driftline.gateway.access import Access
-from driftline.gateway.routes import GatewaySettings
+from driftline.gateway.routes import DEFAULT_MAX_REQUEST_MB, GatewaySettings
+
+
+def _access_option(name: str, help: str, **details: Any) -> Any:
+    return option(name, help, rich_help_panel="Access", **details)
+
+
+def _gateway_option(name: str, help: str, **details: Any) -> Any:
+    return option(name, help, rich_help_panel="Gateway", **details)
 
 
 def _access(
-    host: Annotated[str, option("--host", "The address to listen on.")] = "127.0.0.1",
-    write_token: Annotated[str | None, option("--write-token", "The bearer token for sending.")] = None,
-    read_token: Annotated[str | None, option("--read-token", "The bearer token for reading.")] = None,
+    host: Annotated[str, _access_option("--host", "The address to listen on.")] = "127.0.0.1",
+    write_token: Annotated[
+        str | None, _access_option("--write-token", "The bearer token for sending. Prefer the variable.")
+    ] = None,
+    read_token: Annotated[
+        str | None, _access_option("--read-token", "The bearer token for reading. Prefer the variable.")
+    ] = None,
     allow_anonymous: Annotated[
-        bool, option("--allow-anonymous", "Listen beyond loopback without tokens.")
+        bool, _access_option("--allow-anonymous", "Listen beyond loopback without tokens.")
     ] = False,
+    allowed_host: Annotated[
+        list[str] | None,
+        _access_option("--allowed-host", "A further name that the server is reached by.", metavar="NAME"),
+    ] = None,
 ) -> Access:
-    return Access(host, write_token, read_token, allow_anonymous)
+    names = tuple(name.strip() for given in allowed_host or () for name in given.split(",") if name.strip())
+    return Access(host, write_token, read_token, allow_anonymous, names)
 
 
 def _gateway(
     run_from: Annotated[
-        Literal["trace", "conversation"], option("--run-from", "What makes spans one run.")
+        Literal["trace", "conversation"], _gateway_option("--run-from", "What makes spans one run.")
     ] = "trace",
     collector_topic: Annotated[
-        str | None, option("--collector-topic", "A Collector's topic of spans.")
+        str | None,
+        _gateway_option("--collector-topic", "Also read spans from this topic on --kafka.", metavar="TOPIC"),
     ] = None,
+    max_request_mb: Annotated[
+        int, _gateway_option("--max-request-mb", "The largest body, inflated, in MiB.", min=1, max=1024)
+    ] = DEFAULT_MAX_REQUEST_MB,
 ) -> GatewaySettings:
-    return GatewaySettings(run_from=run_from, collector_topic=collector_topic)
+    return GatewaySettings(max_request_mb * 1024 * 1024, run_from, collector_topic)
 
 
 access_options = option_group("access", _access)

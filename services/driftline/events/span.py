@@ -12,7 +12,7 @@ Nanoseconds = Annotated[int, Field(ge=0, lt=2**64)]
 
 
 class Span(BaseModel):
-    """A gateway sees one request at a time, so it logs what each span says and the fold puts them together."""
+    """A gateway sees one request at a time, so it logs what each span says, and the fold joins them."""
 
     end_ns: Nanoseconds = Field(description="When the span ended, which orders turns made from spans.")
     start_ns: Nanoseconds = 0

@@ -1,8 +1,28 @@
 """Who may read and write over HTTP."""
 
+import hmac
+import ipaddress
 from dataclasses import dataclass, field
+from hashlib import sha256
+from urllib.parse import urlsplit
 
-from aiohttp import web
+from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler
+
+from driftline.errors import DriftlineError
+from driftline.gateway.refusal import RefusedError, refuse
+
+_READS = (hdrs.METH_GET, hdrs.METH_HEAD)
+_PROBES = ("/healthz", "/readyz")
+# They hold no data, and a browser must load them before it can ask for the token.
+_PAGES = ("/", "/runbook", "/static/{path}")
+# Nobody can register a public name under these, so a web page cannot point one at this machine.
+_PRIVATE_SUFFIXES = (".localhost", ".internal", ".svc", ".cluster.local")
+_SAFETY_HEADERS = {
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
 
 
 @dataclass(frozen=True)
@@ -11,7 +31,141 @@ class Access:
     write_token: str | None = field(default=None, repr=False)
     read_token: str | None = field(default=None, repr=False)
     allow_anonymous: bool = False
+    allowed_hosts: tuple[str, ...] = ()
+    """Further names under which the server is reached, such as a reverse proxy's."""
 
 
 def protect(app: web.Application, access: Access) -> None:
     """Guards every route of the app. Raises DriftlineError if `access` would expose it by accident."""
+    guard = _Guard(access)
+    exposed = not _is_loopback(access.host) and not access.allow_anonymous
+    if exposed and access.read_token is None:
+        raise _exposure(access, "--read-token" if access.write_token else "--write-token and --read-token")
+
+    # Only now are the routes known, and a process that takes no writes needs no token for them.
+    async def require_write_token(_: web.Application) -> None:
+        takes_writes = any(route.method not in _READS for route in app.router.routes())
+        if exposed and takes_writes and access.write_token is None:
+            raise _exposure(access, "--write-token")
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            guard.check(request)
+        except RefusedError as error:
+            return refuse(request, error.status, str(error))
+        return await handler(request)
+
+    async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
+        response.headers.update(_SAFETY_HEADERS)
+
+    app.on_startup.append(require_write_token)
+    app.middlewares.insert(0, check)
+    app.on_response_prepare.append(add_headers)
+
+
+class _Guard:
+    def __init__(self, access: Access) -> None:
+        self._read = _digest(access.read_token, "--read-token")
+        self._write = _digest(access.write_token, "--write-token")
+        self._on_network = not _is_loopback(access.host)
+        self._own_name = access.host.lower()
+        self._allowed = {_name_in(name) for name in access.allowed_hosts}
+        if "" in self._allowed:
+            raise DriftlineError("--allowed-host takes a host's name, such as driftline.example.com")
+
+    def check(self, request: web.Request) -> None:
+        """Raises RefusedError."""
+        reads = request.method in _READS
+        # The matched route decides, so that no spelling of a path can pass for an open one.
+        resource = request.match_info.route.resource
+        route = None if resource is None else resource.canonical
+        if reads and route in _PROBES:
+            return
+        self._check_origin(request, reads)
+        needed, other = (self._read, self._write) if reads else (self._write, self._read)
+        if needed is None:
+            self._check_host(request)
+        elif not (reads and route in _PAGES):
+            _check_token(request, needed, other, "read" if reads else "write")
+
+    def _check_origin(self, request: web.Request, reads: bool) -> None:
+        """A browser says where a request comes from, and a page cannot make it lie."""
+        headers = request.headers
+        site, origin = headers.get("Sec-Fetch-Site"), headers.get(hdrs.ORIGIN)
+        # Following a link shows the reply to the user, and nothing to the page that had the link.
+        if (
+            reads
+            and headers.get("Sec-Fetch-Mode") == "navigate"
+            and headers.get("Sec-Fetch-Dest") == "document"
+        ):
+            return
+        if site is not None and site not in ("same-origin", "none"):
+            raise _foreign_page()
+        if origin is not None and origin.partition("://")[2].lower() != request.host.lower():
+            # A reverse proxy may have replaced Host.
+            is_proxied = _name_in(origin) in self._allowed and _name_in(origin) != _name_in(request.host)
+            if not is_proxied:
+                raise _foreign_page()
+
+    def _check_host(self, request: web.Request) -> None:
+        """Without a token, only Host tells a page whose name was rebound to this address from our own."""
+        if hdrs.HOST not in request.headers:
+            return
+        name = _name_in(request.host)
+        if name in self._allowed or name in ("localhost", self._own_name) or name.endswith(_PRIVATE_SUFFIXES):
+            return
+        # A name without a dot is a neighbour's, as in Docker Compose or Kubernetes.
+        if _address(name) is None and not (self._on_network and name and "." not in name):
+            raise RefusedError(403, "this server does not answer to that Host: add it with --allowed-host")
+
+
+def _check_token(request: web.Request, needed: bytes, other: bytes | None, purpose: str) -> None:
+    scheme, _, token = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+    # Digests have one length, so not even the token's length shows in the time taken.
+    given = sha256(token.strip().encode("utf-8", "replace")).digest()
+    if scheme.lower() == "bearer":
+        if hmac.compare_digest(given, needed):
+            return
+        if other is not None and hmac.compare_digest(given, other):
+            raise RefusedError(403, f"this needs the {purpose} token, and that is the other one")
+    raise RefusedError(401, f"this needs the {purpose} token, as `Authorization: Bearer TOKEN`")
+
+
+def _digest(token: str | None, option: str) -> bytes | None:
+    if token is None:
+        return None
+    # A secret that was read from a file often ends in a line break.
+    token = token.strip()
+    if not token or not token.isascii() or not token.isprintable():
+        raise DriftlineError(f"{option} must be printable ASCII, and not empty")
+    return sha256(token.encode()).digest()
+
+
+def _name_in(authority: str) -> str:
+    try:
+        return (urlsplit(authority if "://" in authority else f"//{authority}").hostname or "").rstrip(".")
+    except ValueError:
+        return ""
+
+
+def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(name)
+    except ValueError:
+        return None
+
+
+def _is_loopback(host: str) -> bool:
+    address = _address(host)
+    return host.lower() == "localhost" if address is None else address.is_loopback
+
+
+def _exposure(access: Access, missing: str) -> DriftlineError:
+    return DriftlineError(
+        f"--host {access.host!r} is beyond loopback: set {missing}, or pass --allow-anonymous"
+    )
+
+
+def _foreign_page() -> RefusedError:
+    return RefusedError(403, "a page on another origin may not use this server")

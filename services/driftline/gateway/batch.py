@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
@@ -11,8 +12,11 @@ import msgspec
 from driftline.events.outputs import DeadLetter
 from driftline.events.parsing import InvalidTurnError, validate_turn
 from driftline.events.policy import Policy
+from driftline.events.policy.privacy import PrivacySettings
 from driftline.exporter.collector import Exporter
+from driftline.gateway.faults import BUGS
 from driftline.gateway.intake import prepare_noting_clips
+from driftline.gateway.privacy import active_privacy, protect_rejected
 from driftline.log.base import Entry, Log, Record
 from driftline.processor.dead_letters import dead_letter
 
@@ -35,17 +39,26 @@ class Batch:
         arrival = validate_turn(event)
         try:
             entry, clipped = prepare_noting_clips(arrival, self.policy)
-        except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-            # A bug that one turn triggers must not cost the rest of its batch. Its message may quote text.
+        except BUGS as error:
+            # Only the type, because the message may quote text.
             logger.error("could not prepare a turn: %s", type(error).__name__)
             raise InvalidTurnError("internal", type(error).__name__) from None
         self.entries.append(entry)
         if clipped:
             self.counts["clipped"] += 1
 
-    def reject(self, raw: bytes, error: InvalidTurnError, place: str) -> str:
-        """Keeps a dead letter, and returns the reason in a form that is safe to repeat."""
-        kept, reason = raw, str(error)
+    @cached_property
+    def privacy(self) -> list[PrivacySettings]:
+        return active_privacy(self.policy)
+
+    def reject(self, raw: bytes, error: InvalidTurnError, place: str, searchable: bool = True) -> str:
+        """Keeps a dead letter, and returns the reason in a form that is safe to repeat.
+
+        Where a policy redacts, bytes that its patterns cannot search are not kept.
+        """
+        kept, reason = protect_rejected(
+            raw if searchable or not self.privacy else b"", str(error), self.privacy
+        )
         letter = dead_letter(Record(NEVER_LOGGED, NEVER_LOGGED, 0.0, None, kept), error.reason, "")
         identity = sha256(place.encode() + kept).hexdigest()[:20]
         self.dead_letters.append(

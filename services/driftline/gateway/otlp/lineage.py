@@ -17,20 +17,22 @@ def key_of(span: RawSpan) -> Key:
 class Lineage:
     def __init__(self, spans: Sequence[RawSpan]) -> None:
         self._spans = {key_of(span): span for span in spans}
-        self.kinds: dict[int, Kind | None] = {span.place: kind_of(span) for span in spans}
-        """By place."""
+        self._kinds = {id(span): kind_of(span) for span in spans}
         self._agents: dict[int, str | None] = {}
         self.above_a_model: set[Key] = set()
         self.traces_with_steps: set[str] = set()
         self._conversations: dict[str, str] = {}
         for span in spans:
-            kind = self.kinds[span.place]
+            kind = self.kind(span)
             if kind is not None:
                 self.traces_with_steps.add(span.trace_id)
             if kind == "model":
                 self.above_a_model.update(map(key_of, self.ancestors(span)))
             if conversation := conversation_of(span):
                 self._conversations.setdefault(span.trace_id, conversation)
+
+    def kind(self, span: RawSpan) -> Kind | None:
+        return self._kinds[id(span)]
 
     def ancestors(self, span: RawSpan) -> Iterator[RawSpan]:
         """Those in this request, from the parent up. The bound also ends a cycle."""
@@ -50,6 +52,6 @@ class Lineage:
         return self.inherited(span, conversation_of) or self._conversations.get(span.trace_id)
 
     def _own_agent(self, span: RawSpan) -> str | None:
-        if span.place not in self._agents:
-            self._agents[span.place] = own_agent(span, self.kinds[span.place])
-        return self._agents[span.place]
+        if id(span) not in self._agents:
+            self._agents[id(span)] = own_agent(span, self.kind(span))
+        return self._agents[id(span)]

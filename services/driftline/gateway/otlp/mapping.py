@@ -8,12 +8,13 @@ import msgspec
 
 from driftline.events.span import MAX_ANCESTORS, Role
 from driftline.events.turn import DEFAULT_SYSTEM
+from driftline.gateway.faults import BUGS
 from driftline.gateway.otlp import content, conventions
 from driftline.gateway.otlp.content import Blindness
 from driftline.gateway.otlp.from_json import spans_from_json
 from driftline.gateway.otlp.lineage import Lineage, key_of
 from driftline.gateway.otlp.messages import Call, as_text
-from driftline.gateway.otlp.span import REDACTED, BadSpan, RawSpan, structured
+from driftline.gateway.otlp.span import REDACTED, RawSpan, structured
 
 RunFrom = Literal["trace", "conversation"]
 Event = dict[str, Any]
@@ -53,6 +54,7 @@ class Mapped(msgspec.Struct, gc=False):
     span: RawSpan
     events: list[Event] = msgspec.field(default_factory=list)
     blind: Blindness | None = None
+    problem: str | None = None
 
 
 def turns_from_json(
@@ -74,16 +76,15 @@ def turns_from_json(
         if isinstance(span, RawSpan):
             spans.append(span)
         elif on_problem is not None:
-            on_problem(describe(span))
+            on_problem(f"span {span.place}: {span.reason}")
     mapped = list(map_spans(spans, run_from))
+    for each in mapped:
+        if each.problem is not None and on_problem is not None:
+            on_problem(f"span {each.span.place}: {each.problem}")
     if on_advice is not None:
         for advice in advice_for({each.blind for each in mapped}):
             on_advice(advice)
     return [event for each in mapped for event in each.events]
-
-
-def describe(span: BadSpan) -> str:
-    return f"span {span.place}: {span.reason}"
 
 
 def advice_for(seen: Iterable[Blindness | None]) -> list[str]:
@@ -93,14 +94,17 @@ def advice_for(seen: Iterable[Blindness | None]) -> list[str]:
 def map_spans(spans: list[RawSpan], run_from: RunFrom) -> Iterator[Mapped]:
     lineage = Lineage(spans)
     for span in sorted(spans, key=lambda span: (span.end_ns, span.start_ns)):
-        mapped = _map(span, lineage, run_from)
+        try:
+            mapped = _map(span, lineage, run_from)
+        except BUGS as error:
+            mapped = Mapped(span, problem=f"its attributes could not be read ({type(error).__name__})")
         if span.dropped_attributes and mapped.events:
             mapped.blind = "dropped"
         yield mapped
 
 
 def _map(span: RawSpan, lineage: Lineage, run_from: RunFrom) -> Mapped:
-    kind = lineage.kinds[span.place]
+    kind = lineage.kind(span)
     is_root = span.parent_id is None
     # A root that says nothing of models is logged only beside spans that do, or every trace would be a run.
     if kind is None and not (is_root and span.trace_id in lineage.traces_with_steps):
@@ -109,7 +113,11 @@ def _map(span: RawSpan, lineage: Lineage, run_from: RunFrom) -> Mapped:
     if kind == "tool":
         return _map_tool(span, maker)
     if kind == "model" or (kind == "agent" and key_of(span) not in lineage.above_a_model):
-        return _map_answer(span, maker, "model" if kind == "model" else "agent")
+        mapped = _map_answer(span, maker, "model" if kind == "model" else "agent")
+        # Another span of the same call may have the content, and gives the advice if it has not.
+        if mapped.blind == "missing" and key_of(span) in lineage.above_a_model:
+            mapped.blind = None
+        return mapped
     event = maker.event("scope", named=kind == "agent")
     return Mapped(span, [event] if kind == "agent" or event["span"].get("ends_run") else [])
 

@@ -1,0 +1,74 @@
+"""Reads the topic that an OpenTelemetry Collector's Kafka exporter writes."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from aiokafka import AIOKafkaConsumer
+
+from driftline.log.base import LogUnavailableError, Record
+from driftline.log.kafka_client import abandon, as_records, reaching, start_client
+from driftline.log.settings import KafkaSettings
+
+logger = logging.getLogger(__name__)
+
+_FETCH_BYTES = 8 * 1024 * 1024
+_FETCH_RECORDS = 500
+_RETRY_S = 2.0
+
+
+def group_of(kafka: KafkaSettings) -> str:
+    return f"{kafka.prefix}.collector"
+
+
+async def consume(kafka: KafkaSettings, topic: str, take: Callable[[list[Record]], Awaitable[None]]) -> None:
+    """Never returns. Offsets are committed only after `take`, and the fold drops what is then read twice."""
+    failure = None
+
+    async def take_and_note(records: list[Record]) -> None:
+        nonlocal failure
+        await take(records)
+        if failure is not None:
+            logger.info("reading %s again", topic)
+        failure = None
+
+    while True:
+        try:
+            await _consume_until_failure(kafka, topic, take_and_note)
+        except LogUnavailableError as error:
+            if str(error) != failure:
+                logger.warning("cannot take spans from %s, and will keep trying: %s", topic, error)
+            failure = str(error)
+        except Exception:
+            logger.exception("reading %s failed, and starts again from its committed offsets", topic)
+        await asyncio.sleep(_RETRY_S)
+
+
+async def _consume_until_failure(
+    kafka: KafkaSettings, topic: str, take: Callable[[list[Record]], Awaitable[None]]
+) -> None:
+    consumer = AIOKafkaConsumer(
+        client_id="driftline",
+        group_id=group_of(kafka),
+        enable_auto_commit=False,
+        auto_offset_reset="earliest",
+        fetch_max_bytes=_FETCH_BYTES,
+        # The Collector may create the topic after this has started.
+        metadata_max_age_ms=5000,
+        **kafka.client_options(),
+    )
+    async with reaching(kafka):
+        await start_client(consumer)
+    try:
+        consumer.subscribe([topic])
+        while True:
+            async with reaching(kafka, timeout=None):
+                fetched = await consumer.getmany(timeout_ms=1000, max_records=_FETCH_RECORDS)
+            if fetched:
+                await take([record for records in fetched.values() for record in as_records(records)])
+                async with reaching(kafka):
+                    await consumer.commit(
+                        {where: records[-1].offset + 1 for where, records in fetched.items()}
+                    )
+    finally:
+        await abandon(consumer)

@@ -1,0 +1,129 @@
+"""The body of POST /v1/traces, or some of a Collector's records, and the reply that OTLP prescribes."""
+
+import itertools
+import logging
+import math
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from aiohttp import web
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from driftline.events.parsing import InvalidTurnError, load_json
+from driftline.events.policy import Policy
+from driftline.gateway.batch import Batch
+from driftline.gateway.otlp.content import Blindness
+from driftline.gateway.otlp.from_json import spans_from_json
+from driftline.gateway.otlp.from_protobuf import spans_from_protobuf
+from driftline.gateway.otlp.mapping import Mapped, RunFrom, advice_for, map_spans
+from driftline.gateway.otlp.span import BadSpan, NotOtlpError, RawSpan
+from driftline.gateway.refusal import PROTOBUF, RefusedError
+from driftline.gateway.turns import MAX_ITEMS, as_bytes, as_utf8
+from driftline.log.base import Record
+
+logger = logging.getLogger(__name__)
+
+_REASONS_IN_REPLY = 5
+_WARN_AGAIN_S = 600.0
+
+
+class SpanBatch:
+    def __init__(self, policy: Policy, run_from: RunFrom) -> None:
+        self.batch = Batch(policy)
+        self._run_from = run_from
+        self._reasons: list[str] = []
+        self._blindness: set[Blindness | None] = set()
+
+    @property
+    def advice(self) -> list[str]:
+        return advice_for(self._blindness)
+
+    def take_request(self, body: bytes, binary: bool) -> None:
+        """Raises RefusedError."""
+        self._take(self._decode(body, binary, ""))
+
+    def take_records(self, topic: str, records: list[Record]) -> None:
+        """They are mapped together, so that a step meets its parent from another record."""
+        spans = []
+        for record in records:
+            body, place = record.value or b"", f"{topic} {record.partition}:{record.offset}"
+            try:
+                spans += self._decode(body, not body.startswith(b"{"), f"{place}, ")
+            except RefusedError as error:
+                refusal = InvalidTurnError("too_large" if error.status == 413 else "invalid_turn", str(error))
+                self.batch.reject(body, refusal, place, searchable=False)
+        self._take(spans)
+
+    def reply(self, binary: bool) -> web.Response:
+        """Zero rejected spans with a message is how OTLP words a warning."""
+        rejected = len(self._reasons)
+        message = "; ".join([*self._reasons[:_REASONS_IN_REPLY], *self.advice])
+        if not binary:
+            partial = {"rejectedSpans": str(rejected), "errorMessage": message}
+            return web.json_response({"partialSuccess": partial} if message else {})
+        response = ExportTraceServiceResponse()
+        if message:
+            response.partial_success.rejected_spans = rejected
+            response.partial_success.error_message = message
+        return web.Response(body=response.SerializeToString(), content_type=PROTOBUF)
+
+    def _decode(self, body: bytes, binary: bool, prefix: str) -> list[RawSpan]:
+        try:
+            decoded = list(itertools.islice(_spans(body, binary), MAX_ITEMS + 1))
+        except (InvalidTurnError, NotOtlpError) as error:
+            raise RefusedError(400, str(error)) from None
+        if len(decoded) > MAX_ITEMS:
+            raise RefusedError(413, f"the body has over {MAX_ITEMS:,} spans: send smaller batches")
+        for span in decoded:
+            if isinstance(span, BadSpan):
+                self._reject(
+                    span.source, InvalidTurnError("invalid_turn", span.reason), f"{prefix}span {span.place}"
+                )
+        return [span for span in decoded if isinstance(span, RawSpan)]
+
+    def _take(self, spans: list[RawSpan]) -> None:
+        batch = self.batch
+        for mapped in map_spans(spans, self._run_from):
+            taken = len(batch.entries)
+            try:
+                self._add(mapped)
+            except InvalidTurnError as error:
+                del batch.entries[taken:]
+                span = mapped.span
+                source = {"traceId": span.trace_id, "spanId": span.id, "attributes": span.attributes}
+                self._reject(source, error, f"span {span.place} ({span.id})")
+
+    def _add(self, mapped: Mapped) -> None:
+        if mapped.problem is not None:
+            raise InvalidTurnError("internal", mapped.problem)
+        for event in mapped.events:
+            self.batch.add(event)
+        counts = self.batch.counts
+        counts["accepted" if mapped.events else "ignored"] += 1
+        if mapped.blind is not None:
+            self._blindness.add(mapped.blind)
+            counts["dropped_attributes" if mapped.blind == "dropped" else "no_content"] += 1
+
+    def _reject(self, source: Any, error: InvalidTurnError, place: str) -> None:
+        reason = self.batch.reject(as_bytes(source), error, place, searchable=False)
+        self._reasons.append(f"{place}: {reason}")
+
+
+def _spans(body: bytes, binary: bool) -> Iterator[RawSpan | BadSpan]:
+    if binary:
+        return spans_from_protobuf(body)
+    return spans_from_json(load_json(as_utf8(body)) if body else {})
+
+
+class Adviser:
+    """Not every exporter shows a reply's warning, so the server's log repeats it now and then."""
+
+    def __init__(self) -> None:
+        self._warned_at: dict[str, float] = {}
+
+    def warn(self, advice: list[str]) -> None:
+        for each in advice:
+            if (now := time.monotonic()) - self._warned_at.get(each, -math.inf) >= _WARN_AGAIN_S:
+                self._warned_at[each] = now
+                logger.warning("%s", each)
