@@ -1,0 +1,208 @@
+"""What one span says, in each convention."""
+
+import base64
+import json
+
+import pytest
+
+from driftline.gateway.otlp import turns_from_json
+from tests.gateway.spans import TRACE, Run, chat, document, key_values, span, tool
+
+ARGUMENTS = {"sku": "A7"}
+OPENAI_CALL = {"id": "c1", "type": "function", "function": {"name": "stock", "arguments": '{"sku": "A7"}'}}
+OPENAI_MESSAGE = {"role": "assistant", "content": "Checking.", "tool_calls": [OPENAI_CALL]}
+PARTS = [
+    {"type": "reasoning", "content": "first the stock"},
+    {"type": "text", "content": "Checking."},
+    {"type": "tool_call", "id": "c1", "name": "stock", "arguments": ARGUMENTS},
+]
+MESSAGES = [{"role": "assistant", "parts": PARTS}, {"role": "assistant", "parts": [{"content": "Another."}]}]
+CHAT, LLM = {"gen_ai.operation.name": "chat"}, {"openinference.span.kind": "LLM"}
+OUT = "llm.output_messages.0.message."
+
+
+def event(name, attributes):
+    return {"events": [{"name": name, "attributes": key_values(attributes)}]}
+
+
+STEPS = {
+    "messages as text": span(1, CHAT | {"gen_ai.output.messages": json.dumps(MESSAGES)}),
+    "messages as a value": span(1, CHAT | {"gen_ai.output.messages": MESSAGES}),
+    "details event": span(
+        1, CHAT, **event("gen_ai.client.inference.operation.details", {"gen_ai.output.messages": MESSAGES})
+    ),
+    "choice event": span(1, CHAT, **event("gen_ai.choice", {"message": json.dumps(OPENAI_MESSAGE)})),
+    "completion event": span(
+        1, CHAT, **event("gen_ai.content.completion", {"gen_ai.completion": json.dumps([OPENAI_MESSAGE])})
+    ),
+    "flat": span(
+        1,
+        {
+            "llm.request.type": "chat",
+            "gen_ai.prompt.name": "not a message",
+            "gen_ai.completion.0.content": "Checking.",
+            "gen_ai.completion.0.tool_calls.0.id": "c1",
+            "gen_ai.completion.0.tool_calls.0.name": "stock",
+            "gen_ai.completion.0.tool_calls.0.arguments": '{"sku": "A7"}',
+        },
+    ),
+    "openinference": span(
+        1,
+        LLM
+        | {
+            f"{OUT}contents.0.message_content.type": "text",
+            f"{OUT}contents.0.message_content.text": "Checking.",
+            f"{OUT}tool_calls.0.tool_call.id": "c1",
+            f"{OUT}tool_calls.0.tool_call.function.name": "stock",
+            f"{OUT}tool_calls.0.tool_call.function.arguments": '{"sku": "A7"}',
+        },
+    ),
+    "openinference response": span(
+        1, LLM | {"output.value": json.dumps({"choices": [{"message": OPENAI_MESSAGE}]})}
+    ),
+    "google adk": span(
+        1,
+        {
+            "gen_ai.request.model": "m",
+            "gen_ai.usage.output_tokens": 3,
+            "gcp.vertex.agent.llm_response": json.dumps(
+                {
+                    "content": {
+                        "parts": [
+                            {"text": "hm", "thought": True},
+                            {"text": "Checking."},
+                            {"function_call": {"id": "c1", "name": "stock", "args": ARGUMENTS}},
+                        ]
+                    }
+                }
+            ),
+        },
+    ),
+}
+
+
+def only_event(*spans, **options):
+    (found,) = turns_from_json(document(*spans, **options))
+    return found
+
+
+@pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
+def test_a_model_step(step):
+    found = only_event(step)
+    assert (found["output"], found["tool"]) == ("Checking.", {"name": "stock", "arguments": ARGUMENTS})
+    assert (found["span"]["call_id"], found["latency_s"], "content" in found) == ("c1", 0.5, False)
+
+
+WRAPPED = {"content": "4 left", "tool_call_id": "c1", "id": "differs-each-time", "status": "success"}
+EXECUTIONS = {
+    "genai": tool(1, "stock", "4 left", arguments=ARGUMENTS),
+    "openinference langchain": span(
+        1,
+        {
+            "openinference.span.kind": "TOOL",
+            "tool.name": "stock",
+            "input.value": json.dumps(ARGUMENTS),
+            "output.value": json.dumps({"type": "tool", "data": WRAPPED}),
+        },
+    ),
+    "traceloop": span(
+        1,
+        {
+            "traceloop.span.kind": "tool",
+            "traceloop.entity.name": "stock",
+            "traceloop.entity.input": json.dumps(ARGUMENTS),
+            "traceloop.entity.output": json.dumps({"output": {"lc": 1, "kwargs": WRAPPED}}),
+        },
+    ),
+}
+
+
+@pytest.mark.parametrize("execution", EXECUTIONS.values(), ids=EXECUTIONS)
+def test_an_execution(execution):
+    assert only_event(execution)["tool"] == {"name": "stock", "arguments": ARGUMENTS, "result": "4 left"}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "agent"),
+    [
+        ({"driftline.agent": "mine", "gen_ai.agent.name": "theirs"}, "mine"),
+        ({"graph.node.id": "Researcher"}, "Researcher"),
+        ({"metadata": '{"lc_agent_name": "buyer", "langgraph_node": "model"}'}, "buyer"),
+        ({"metadata": '{"langgraph_node": "critic"}'}, "critic"),
+        ({"metadata": '{"langgraph_node": "model", "langgraph_checkpoint_ns": "buyer:1|model:2"}'}, "buyer"),
+        ({"metadata": '{"langgraph_node": "model", "langgraph_checkpoint_ns": "model:2"}'}, "shop"),
+        ({"traceloop.association.properties.langgraph_node": "critic"}, "critic"),
+    ],
+)
+def test_the_agents_name(attributes, agent):
+    assert only_event(chat(1, "a", extra=attributes))["agent"] == agent
+
+
+def test_long_names_fit_and_stay_apart():
+    summary = Run().send(*(chat(n, "a", agent="x" * 300 + str(n)) for n in (1, 2))).finish()
+    assert len(summary.agents) == 2
+
+
+def test_our_own_attributes():
+    ours = {"confidence": 0.7, "claim": "up", "evidence_ids": ["e1"], "run_id": "job-4", "system": "ops"}
+    found = only_event(chat(1, extra={f"driftline.{key}": value for key, value in ours.items()}))
+    assert found["belief"] == {"claim": "up", "confidence": 0.7, "evidence_ids": ["e1"]}
+    assert (found["run_id"], found["system"]) == ("job-4", "ops")
+
+
+def test_an_unnamed_service_is_the_default_system():
+    found = only_event(chat(1, "a"), service="unknown_service:python")
+    assert (found["system"], found["agent"]) == ("default", "agent")
+
+
+@pytest.mark.parametrize("trace", [TRACE.upper(), base64.b64encode(bytes.fromhex(TRACE)).decode()])
+def test_the_run_is_the_trace_in_lower_case_hex(trace):
+    assert only_event(chat(1, "a", trace=trace))["run_id"] == TRACE
+
+
+def test_flat_messages_are_sorted_as_numbers():
+    roles = ["system", "user", *["assistant", "user"] * 5]
+    prompt = {}
+    for index in sorted(range(len(roles)), key=str):
+        prompt |= {f"gen_ai.prompt.{index}.role": roles[index], f"gen_ai.prompt.{index}.content": f"m{index}"}
+    found = only_event(chat(1, "a", extra=prompt))
+    assert (found["task"], found["input"]) == ("m1", "m11")
+
+
+@pytest.mark.parametrize("text", ['[{"type": "fruit"}]', ' {"a":  1}\n', "[1, 2", ""])
+def test_an_output_is_kept_byte_for_byte(text):
+    assert only_event(span(1, LLM | {f"{OUT}content": text}))["output"] == text
+
+
+CUT = '{"choices": [{"message": {"content": "'
+BLIND = {
+    "off": (chat(1), "missing", "CAPTURE_MESSAGE_CONTENT"),
+    "hidden": (span(1, LLM | {f"{OUT}content": "__REDACTED__"}), "redacted", "OPENINFERENCE_HIDE_OUTPUTS"),
+    "all hidden": (span(1, LLM | {"output.value": "__REDACTED__"}), "redacted", "OPENINFERENCE_HIDE_OUTPUTS"),
+    "dropped": (span(1, LLM, droppedAttributesCount=3), "truncated", "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"),
+    "cut messages": (chat(1, extra={"gen_ai.output.messages": '[{"role": "as'}), "truncated", "LENGTH_LIMIT"),
+    "cut text": (
+        span(
+            1,
+            LLM
+            | {f"{OUT}content": "{" * len(CUT), "output.value": CUT, "output.mime_type": "application/json"},
+        ),
+        "truncated",
+        "LENGTH_LIMIT",
+    ),
+}
+
+
+@pytest.mark.parametrize(("step", "content", "setting"), BLIND.values(), ids=BLIND)
+def test_content_that_is_not_there_is_unmeasured_and_names_its_setting(step, content, setting):
+    advice = []
+    (found,) = turns_from_json(document(step), on_advice=advice.append)
+    assert (found["content"], [setting in each for each in advice]) == (content, [True])
+    summary = Run({"contract": "belief"}).send(step).finish()
+    assert (summary.status, summary.pf_rate, summary.turns) == ("unmeasured", None, 1)
+
+
+@pytest.mark.parametrize("hidden", [None, "__REDACTED__"])
+def test_hidden_calls_do_not_look_like_a_loop(hidden):
+    summary = Run().send(*(tool(number, "search", hidden) for number in range(1, 30))).finish()
+    assert (summary.tool_calls, summary.findings) == (29, [])

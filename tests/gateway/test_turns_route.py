@@ -1,0 +1,200 @@
+import asyncio
+import gzip
+import hashlib
+import io
+import json
+import tracemalloc
+import zlib
+
+import pytest
+
+from driftline.gateway import body as body_module
+from driftline.gateway.turns import MAX_CONTAINERS, MAX_ITEMS
+from driftline.log.base import MAX_VALUE_BYTES
+from tests.support import async_wait_until
+
+TURNS = [{"run_id": "r", "agent": "a", "turn": number, "output": "café", "mine": [1]} for number in (1, 2)]
+LINES = "\n".join(map(json.dumps, TURNS))
+ONE = json.dumps(TURNS[0]).encode()
+
+
+async def post(gateway, body, **headers):
+    response = await gateway.client.post("/v1/turns", data=io.BytesIO(body), headers=headers)
+    return response.status, await response.json()
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        LINES.encode(),
+        json.dumps(TURNS).encode(),
+        json.dumps(TURNS, indent=2).encode(),
+        ("\n" + LINES.replace("\n", "\r\n\r\n") + "\r\n").encode("utf-8-sig"),
+        LINES.encode("utf-16"),
+        gzip.compress(LINES.encode()),
+        b"".join(gzip.compress(json.dumps(turn).encode() + b"\n") for turn in TURNS),
+    ],
+    ids=["lines", "array", "indented", "windows", "utf-16", "gz file", "joined gz files"],
+)
+async def test_every_shape_is_logged_alike_whatever_the_content_type(gateway, body):
+    reply = await post(gateway, body, **{"Content-Type": "application/x-www-form-urlencoded"})
+    assert reply == (200, {"accepted": 2, "rejected": []})
+    assert await gateway.logged() == TURNS
+
+
+@pytest.mark.parametrize(("encoding", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
+async def test_a_compressed_object(gateway, encoding, pack):
+    body = pack(json.dumps(TURNS[0], indent=1).encode())
+    assert (await post(gateway, body, **{"Content-Encoding": encoding}))[0] == 200
+    assert await gateway.logged() == TURNS[:1]
+
+
+async def test_bad_lines_are_named_and_kept_and_the_rest_is_taken(gateway):
+    deep = b'{"run_id":"r","agent":"a","input":' + b"[" * 5000 + b"]" * 5000 + b"}"
+    status, reply = await post(
+        gateway, b"\n".join([b'{"run_id": "r', ONE, b"", b'{"run_id":"r"}', deep, b"7"])
+    )
+    assert (status, reply["accepted"]) == (200, 1)
+    assert [(each["index"], each["line"]) for each in reply["rejected"]] == [(0, 1), (2, 4), (3, 5), (4, 6)]
+    assert "agent: Field required" in reply["rejected"][1]["reason"]
+    assert "nested" in reply["rejected"][2]["reason"]
+    letters = {each["detail"].partition(":")[0]: each for each in await gateway.logged("dead-letters")}
+    assert (letters["line 1"]["reason"], letters["line 1"]["value"]) == ("not_json", '{"run_id": "r')
+    assert len(letters) == 4
+    assert b'driftline_dead_letters_total{reason="invalid_turn"} 2' in gateway.exporter.render()
+
+
+async def test_a_bad_item_of_an_array_is_named_by_index(gateway):
+    status, reply = await post(gateway, json.dumps([{**TURNS[0], "turn": 0}, TURNS[1]]).encode())
+    assert (status, reply["accepted"], reply["rejected"][0]["index"]) == (200, 1, 0)
+    assert reply["rejected"][0]["reason"].startswith("turn:")
+
+
+async def test_invalid_unicode_never_rejects_a_turn(gateway):
+    await post(gateway, b'{"run_id":"r","agent":"a","output":"\xff \\ud83d"}')
+    assert (await gateway.logged())[0]["output"] == "\ufffd \ufffd"
+
+
+@pytest.mark.parametrize("body", [b"", b" \n", b"hello", b'[{"run_id": "r"', gzip.compress(ONE)[:-6]])
+async def test_a_body_with_no_json_is_a_bad_request(gateway, body):
+    assert (await post(gateway, body))[0] == 400
+    assert await gateway.logged() == []
+
+
+async def test_an_unknown_compression_is_named(gateway):
+    status, reply = await post(gateway, ONE, **{"Content-Encoding": "br"})
+    assert (status, "gzip" in reply["error"]) == (415, True)
+
+
+async def test_the_reply_waits_for_the_log(gateway):
+    gateway.log.gate.clear()
+    posting = asyncio.create_task(post(gateway, ONE))
+    await async_wait_until(lambda: gateway.log.held)
+    assert not posting.done()
+    gateway.log.gate.set()
+    assert (await posting)[0] == 200
+
+
+async def test_a_log_that_is_down_asks_for_a_retry(gateway):
+    gateway.log.down = True
+    response = await gateway.client.post("/v1/turns", data=ONE)
+    assert (response.status, response.headers["Retry-After"]) == (503, "1")
+    assert "secret" not in await response.text()
+    assert b'route="turns",outcome="accepted"} 1' not in gateway.exporter.render()
+
+
+async def test_overload_is_refused_and_passes(start_gateway):
+    gateway = await start_gateway(max_request_bytes=1000)
+    body = ONE.ljust(1000)
+    gateway.log.gate.clear()
+    held = [asyncio.create_task(post(gateway, body)) for _ in range(4)]
+    await async_wait_until(lambda: gateway.log.held == 4)
+    response = await gateway.client.post("/v1/turns", data=body)
+    assert (response.status, response.headers["Retry-After"]) == (429, "1")
+    gateway.log.gate.set()
+    assert [status for status, _ in await asyncio.gather(*held)] == [200] * 4
+    assert (await post(gateway, body))[0] == 200
+
+
+def test_the_count_of_requests_is_bounded_too():
+    capacity = body_module.Capacity(1000, max_requests=1)
+    with capacity.claim(), pytest.raises(body_module.RefusedError, match="capacity"), capacity.claim():
+        pass
+    assert capacity.free_requests == 1
+
+
+async def test_a_body_that_stalls_gives_up_its_place(gateway, monkeypatch):
+    monkeypatch.setattr(body_module, "READ_TIMEOUT_S", 0.05)
+    reader, writer = await asyncio.open_connection(gateway.client.host, gateway.client.port)
+    writer.write(b"POST /v1/turns HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
+    assert b" 408 " in await reader.readline()
+    writer.close()
+
+
+async def test_a_declared_length_over_the_limit_is_refused_before_any_body(gateway):
+    reader, writer = await asyncio.open_connection(gateway.client.host, gateway.client.port)
+    writer.write(b"POST /v1/turns HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000000\r\n\r\n")
+    assert b" 413 " in await reader.readline()
+    writer.close()
+
+
+async def test_a_chunked_body_over_the_limit(start_gateway):
+    async def chunks():
+        for _ in range(3):
+            yield b" " * 400
+
+    gateway = await start_gateway(max_request_bytes=1000)
+    response = await gateway.client.post("/v1/turns", data=chunks())
+    assert response.status == 413
+    assert "--max-request-mb" in (await response.json())["error"]
+
+
+async def test_a_body_that_inflates_past_the_limit_is_refused_in_bounded_memory(start_gateway):
+    gateway = await start_gateway(max_request_bytes=2**21)
+    body = gzip.compress(bytes(2**24)) * 64
+    tracemalloc.start()
+    try:
+        status, _ = await post(gateway, body, **{"Content-Encoding": "gzip"})
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert status == 413
+    assert peak < 2**24
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"x\n" * (3 * MAX_ITEMS + 1),
+        b"[" + b"0," * MAX_ITEMS + b"0]",
+        b"[[" + b"[]," * MAX_CONTAINERS + b"0]]",
+    ],
+    ids=["lines", "items", "containers"],
+)
+async def test_a_small_body_cannot_stand_for_endless_work(gateway, body):
+    assert (await post(gateway, body))[0] == 413
+
+
+@pytest.mark.parametrize(
+    ("fields", "path", "whole"),
+    [
+        ({"output": "é" * 10**6}, "output", "é" * 10**6),
+        ({"output": "\0" * 300_000}, "output", "\0" * 300_000),
+        ({"tool": {"name": "t", "result": ["x" * 2 * 10**6]}}, "tool.result", '["' + "x" * 2 * 10**6 + '"]'),
+        ({"mine": "x" * 2 * 10**6}, "mine", "x" * 2 * 10**6),
+    ],
+    ids=["text", "escapes", "json", "unknown field"],
+)
+async def test_text_too_large_for_a_record_is_clipped_and_marked(gateway, fields, path, whole):
+    assert (await post(gateway, json.dumps(TURNS[0] | fields).encode()))[1]["accepted"] == 1
+    (logged,) = await gateway.logged()
+    digest = hashlib.sha256(whole.encode()).hexdigest()
+    assert logged["clipped"] == {path: {"length": len(whole.encode()), "sha256": digest}}
+    assert len(json.dumps(logged)) < MAX_VALUE_BYTES
+
+
+async def test_a_turn_that_no_clipping_can_fit_is_rejected_alone(gateway):
+    wide = TURNS[0] | {f"field{number}": number for number in range(100_000)}
+    _, reply = await post(gateway, json.dumps([wide, TURNS[1]]).encode())
+    assert reply["accepted"] == 1
+    assert [letter["reason"] for letter in await gateway.logged("dead-letters")] == ["too_large"]
