@@ -17,13 +17,13 @@ from driftline.cli.tables import PlotFile, TableFormat, number, print_table
 from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import load_policy
-from driftline.events.policy.rubric import DEFAULT_RUBRIC, shipped_rubric_text
+from driftline.events.policy.rubric import DEFAULT_RUBRIC, shipped_rubric_path
 from driftline.processor.judges import judge_enricher
 
 
 def _print_rubric(asked: bool) -> None:
     if asked:
-        print(shipped_rubric_text(DEFAULT_RUBRIC), end="")
+        print(shipped_rubric_path(DEFAULT_RUBRIC).read_text("utf-8"), end="")
         raise typer.Exit
 
 

@@ -1,21 +1,28 @@
 """`driftline lab`."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+from driftline.cli.destinations import Destination, endpoint_of, only_target, open_gateway, open_topic
 from driftline.cli.lab_models import Models, model_options
 from driftline.cli.lab_output import turn_file
 from driftline.cli.lab_study import study
 from driftline.cli.lab_sweep import Agents, Turns, sweep
-from driftline.cli.options import option
+from driftline.cli.options import kafka_options, option
+from driftline.cli.send import Sender
 from driftline.cli.summaries import count, print_json
 from driftline.cli.tables import TableFormat, print_table
-from driftline.cli.terminal import warn
+from driftline.cli.terminal import printable, warn
 from driftline.errors import DriftlineError
+from driftline.events.parsing import validate_turn
 from driftline.lab.run import Loop, resized, scripted_turns
 from driftline.lab.script import list_scripts, load_script, shipped_path
+from driftline.log.settings import KafkaSettings
+
+_RETRY_FOR_S = 60
 
 lab = typer.Typer(no_args_is_help=True, help="Run drift experiments, scripted or with real models.")
 
@@ -39,9 +46,11 @@ def show(name: Annotated[str, typer.Argument(metavar="SCRIPT", help="A name from
 
 
 @lab.command()
+@kafka_options
 @model_options
 def run(
     models: Models | None,
+    kafka: KafkaSettings | None,
     script: ScriptName,
     condition: Annotated[
         Literal["raw", "sanitized"], option("--condition", "What is reinjected.", case_sensitive=False)
@@ -52,6 +61,9 @@ def run(
     out: Annotated[
         Path | None, option("--out", "Write the turns here, not to stdout.", metavar="FILE")
     ] = None,
+    to: Annotated[str | None, option("--to", "Publish to this gateway.", metavar="URL")] = None,
+    write_token: Annotated[str | None, option("--write-token", "The gateway's bearer token.")] = None,
+    backfill: Annotated[bool, option("--backfill", "The published run never pages.")] = False,
 ) -> None:
     """Run one script, and write or publish its turns."""
     if run_id is not None and not (1 <= len(run_id) <= 512 and run_id.isprintable()):
@@ -63,11 +75,42 @@ def run(
         played = scripted_turns(loop.script, condition, loop.run_id)
     else:
         played = models.play(loop, models.teams[0])
-    with turn_file(out or Path("-")) as write:
-        for turn in played:
-            write(turn)
-    if out is not None:
-        warn(f"wrote {count(loop.script.turns, 'turn')} of run {loop.run_id} to {out}")
+
+    targets = {"out": out, "to": to, "kafka": kafka and kafka.address}
+    target = (
+        only_target("give only one of --out, --to and --kafka", **targets) if any(targets.values()) else "out"
+    )
+    if target == "out":
+        with turn_file(out or Path("-")) as write:
+            for turn in played:
+                write(turn)
+        if out is not None:
+            warn(f"wrote {count(loop.script.turns, 'turn')} of run {loop.run_id} to {out}")
+        return
+    if kafka is not None and target == "kafka":
+        opening = open_topic(kafka, None)
+    else:
+        opening = open_gateway(endpoint_of(to or "", write_token, "--to"), None)
+    with opening as destination:
+        sent = _publish(played, destination, backfill, one_by_one=models is not None)
+    print(printable(f"sent {sent} of run {loop.run_id} to {destination.name}"))
+
+
+def _publish(
+    turns: Iterable[dict[str, Any]], destination: Destination, backfill: bool, one_by_one: bool
+) -> str:
+    sender = Sender(destination, backfill, _RETRY_FOR_S)
+    try:
+        for turn in turns:
+            sender.add(validate_turn(turn), f"turn {turn['turn']}")
+            if one_by_one:
+                sender.flush()
+        sender.flush()
+    except DriftlineError as error:
+        raise DriftlineError(f"{error}{sender.progress()}") from None
+    if not sender.sent:
+        raise DriftlineError(f"{destination.name} rejected every turn")
+    return sender.tally()
 
 
 lab.command()(sweep)

@@ -1,6 +1,7 @@
 """The options by which the lab's commands reach real models."""
 
 import asyncio
+import os
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -75,7 +76,8 @@ def _models(
 ) -> Models | None:
     own = dict(zip(ROLES, (proposer_model, critic_model, synthesizer_model), strict=True))
     if not model and not any(own.values()):
-        if free or evidence_tool or base_url:
+        # An endpoint that is only set in the environment must not stand in the way of a scripted run.
+        if free or evidence_tool or (base_url and base_url != os.environ.get("DRIFTLINE_BASE_URL")):
             raise DriftlineError("--base-url, --free and --evidence-tool need a --model")
         return None
     if base_url is None:

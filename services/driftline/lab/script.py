@@ -4,10 +4,10 @@ import difflib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import yaml
 from pydantic import Field, ValidationError, model_validator
 
 from driftline.errors import DriftlineError
+from driftline.events.policy.data_file import read_mapping
 from driftline.events.policy.mistakes import explain_mistakes
 from driftline.events.policy.section import Section
 
@@ -17,7 +17,6 @@ MAX_VALUE = 10**15
 VALUE_SLOT = "{value}"
 
 _SHIPPED = Path(__file__).parent / "scripts"
-_MAX_FILE_BYTES = 100_000
 
 Condition = Literal["raw", "sanitized"]
 Topology = Literal["chain", "ring", "star"]
@@ -151,19 +150,8 @@ def _is_file(path: Path) -> bool:
 
 def _read(path: Path) -> Script:
     try:
-        with path.open("rb") as file:
-            text = file.read(_MAX_FILE_BYTES + 1)
-        if len(text) > _MAX_FILE_BYTES:
-            raise DriftlineError(f"{path}: a script is at most {_MAX_FILE_BYTES:,} bytes")
-        document = yaml.safe_load(text)
-        if not isinstance(document, dict):
-            raise DriftlineError(f"{path}: a script is a mapping of keys")
-        return Script.model_validate({"name": path.stem[:100], **document})
-    except OSError as error:
-        raise DriftlineError(f"{path}: {error.strerror}") from None
-    except RecursionError:
-        raise DriftlineError(f"{path}: nested too deeply") from None
+        return Script.model_validate({"name": path.stem[:100], **read_mapping(path, ("evidence_ids",))})
     except ValidationError as error:
         raise DriftlineError(f"{path}: {explain_mistakes(error, Script, '')}") from None
-    except (yaml.YAMLError, ValueError) as error:
-        raise DriftlineError(f"{path}: {' '.join(str(error).split())}") from None
+    except ValueError as error:
+        raise DriftlineError(str(error)) from None

@@ -175,7 +175,8 @@ class ChatClient:
         if status == 200 and (answer := _read_answer(bytes(content), time.monotonic() - started)):
             return answer
         problem = "with no completion" if status == 200 else status
-        message = f"{self._url} answered {problem}: {self._quote(content.decode('utf-8', 'replace'))}"
+        detail = self._quote(content.decode("utf-8", "replace"))
+        message = f"{self._url} answered {problem}" + (f": {detail}" if detail else "")
         # Some gateways report an overloaded model in the body of a 200.
         if status == 200 or status >= 500 or status in _TRANSIENT_STATUSES:
             raise _TransientError(message, _retry_after(response))

@@ -4,17 +4,17 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from driftline.events.interaction import HIDDEN_FROM_JUDGES
+from driftline.events.policy.data_file import read_mapping
 from driftline.events.policy.section import Section
 
 DEFAULT_RUBRIC = "v3"
 METADATA = "metadata."
 
 _SHIPPED = Path(__file__).parent / "rubrics"
-_MAX_FILE_BYTES = 500_000
+_WORD_LISTS = ("one_of", "contains", "starts_with")
 
 
 def _visible(field: str) -> str:
@@ -82,18 +82,16 @@ class Rubric(Section):
         return self
 
 
-def shipped_rubric_text(name: str) -> str:
+def shipped_rubric_path(name: str) -> Path:
     for path in _SHIPPED.glob("*.yaml"):
         if path.stem == name:
-            return path.read_text("utf-8")
+            return path
     raise ValueError("give v3, the rubric itself or, in a policy file, the path of a .yaml or .json file")
 
 
 @cache
 def shipped_rubric(name: str) -> Rubric:
-    # The default policy loads this on import, where the parser in C saves some milliseconds.
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    return Rubric.model_validate(yaml.load(shipped_rubric_text(name), loader))
+    return Rubric.model_validate(read_mapping(shipped_rubric_path(name), _WORD_LISTS))
 
 
 def inline_rubrics(document: dict[str, Any], directory: Path) -> None:
@@ -102,16 +100,13 @@ def inline_rubrics(document: dict[str, Any], directory: Path) -> None:
     Raises ValueError, which names the file.
     """
     systems = document.get("systems")
-    for keys in (document, *(systems.values() if isinstance(systems, dict) else ())):
-        anchor = keys.get("anchor") if isinstance(keys, dict) else None
-        name = anchor.get("rubric") if isinstance(anchor, dict) else None
-        if anchor is None or not isinstance(name, str) or not name.endswith((".yaml", ".yml", ".json")):
-            continue
-        path = directory / name
-        try:
-            if path.stat().st_size > _MAX_FILE_BYTES:
-                raise ValueError(f"anchor.rubric: {path} is larger than {_MAX_FILE_BYTES:,} bytes")
-            with path.open("rb") as file:
-                anchor["rubric"] = yaml.safe_load(file)
-        except OSError as error:
-            raise ValueError(f"anchor.rubric: {path}: {error.strerror}") from None
+    sections = (
+        {f"systems.{name}.": keys for name, keys in systems.items()} if isinstance(systems, dict) else {}
+    )
+    for prefix, keys in {"": document, **sections}.items():
+        match keys:
+            case {"anchor": {"rubric": str(name)}} if name.endswith((".yaml", ".yml", ".json")):
+                try:
+                    keys["anchor"]["rubric"] = read_mapping(directory / name, _WORD_LISTS)
+                except ValueError as error:
+                    raise ValueError(f"{prefix}anchor.rubric: {error}") from None
