@@ -52,6 +52,7 @@ async def test_open_findings_come_first_and_then_the_newest(index):
     [
         ({"q": "STRASSE"}, ["Straße/1"]),
         ({"q": "critic loop"}, ["100%_x"]),
+        ({"q": "why."}, ["100%_x"]),
         ({"q": "%_"}, ["100%_x"]),
         ({"q": "' OR 1=1 --"}, []),
         ({"q": "\0b"}, ["a\0b"]),

@@ -279,9 +279,11 @@ def test_a_protected_server_asks_for_each_token_and_keeps_the_link(page, tmp_pat
             read={"Authorization": f"Bearer {read}"},
         )
         page.goto(f"{server.url}/{run_hash('secret', 5)}")
-        page.get_by_label("Read token").fill("wrong")
-        page.keyboard.press("Enter")
-        expect(page.get_by_role("alert")).to_contain_text("did not accept")
+        for wrong in ("wrong", write):
+            page.get_by_label("Read token").fill(wrong)
+            page.keyboard.press("Enter")
+            expect(page.get_by_role("alert")).to_contain_text("did not accept")
+            expect(page.get_by_label("Read token")).to_be_empty()
         page.get_by_label("Read token").fill(read)
         page.keyboard.press("Enter")
         expect_turn(page, 5)

@@ -6,8 +6,8 @@ import pytest
 from driftline.events.controls import Embedding, Expire, PolicyChange
 from driftline.events.policy import Policy
 from driftline.explorer import timeline as timelines
-from driftline.explorer.responses import RefusedError
 from driftline.explorer.timeline import Timelines
+from driftline.gateway.refusal import RefusedError
 from driftline.log.base import Entry, LogUnavailableError
 from driftline.log.sqlite import SqliteLog
 from driftline.observer.fold import FOLD_VERSION

@@ -12,8 +12,9 @@ from driftline.events.policy import Policy
 from driftline.explorer.experiments import MAX_AGENTS, Experiment, Lab
 from driftline.explorer.follower import Follower
 from driftline.explorer.index import RunIndex, RunPage, RunQuery
-from driftline.explorer.responses import RefusedError, json_route, parameters
+from driftline.explorer.responses import json_route, parameters
 from driftline.explorer.timeline import Timelines
+from driftline.gateway.refusal import RefusedError
 from driftline.log.base import Log
 from driftline.observer.verdict import verdict
 
@@ -51,6 +52,10 @@ class Api:
             web.get("/v1/explorer/turn", json_route(self._turn)),
             web.get("/v1/explorer/known", json_route(self._known)),
             web.get("/v1/explorer/verdict", json_route(self._verdict)),
+        ]
+
+    def lab_routes(self) -> list[web.RouteDef]:
+        return [
             web.get("/v1/explorer/lab", json_route(self._scripts)),
             web.post("/v1/explorer/lab", json_route(self._start_experiment)),
         ]

@@ -11,8 +11,8 @@ import msgspec
 
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
-from driftline.explorer.responses import RefusedError
 from driftline.gateway.intake import prepare
+from driftline.gateway.refusal import RefusedError
 from driftline.lab.run import scripted_turns
 from driftline.lab.script import Condition, Script, list_scripts
 from driftline.log.base import Entry, Log, LogUnavailableError

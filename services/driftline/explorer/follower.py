@@ -12,6 +12,8 @@ from driftline.log.topics import declared_topics
 logger = logging.getLogger(__name__)
 
 _RETRY_S = 1.0
+_REST_RATIO = 8
+_MAX_REST_S = 1.0
 _FORGET_EVERY_S = 3600.0
 
 
@@ -37,14 +39,20 @@ class Follower:
             await asyncio.sleep(_RETRY_S)
 
     async def _follow(self) -> None:
+        busy_s = 0.0
         async for records in self._log.follow("runs"):
             if not records:
                 self.caught_up, self.problem = True, None
                 await self._forget_expired()
+                # A rest leaves the time to the processor, and turns a run's several summaries into one.
+                await asyncio.sleep(min(_MAX_REST_S, _REST_RATIO * busy_s))
+                busy_s = 0.0
                 continue
             # After an outage the topic comes again from its start, and must not turn a run's clock back.
             if fresh := [r for r in records if r.offset >= self._next_offsets.get(r.partition, 0)]:
+                began = time.monotonic()
                 await self._index.add(fresh)
+                busy_s += time.monotonic() - began
                 self._next_offsets.update((record.partition, record.offset + 1) for record in fresh)
                 self.problem = None
 

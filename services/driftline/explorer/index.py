@@ -36,11 +36,12 @@ CREATE TABLE runs (
     kinds INTEGER, experiment TEXT, condition TEXT, started_at REAL, words BLOB, summary BLOB
 );
 CREATE INDEX listing ON runs (
-    urgency, updated_at DESC, id, status, phase, system, kinds, experiment, condition, words
+    urgency, started_at DESC, id, updated_at, status, phase, system, kinds, experiment, condition, words
 );
 CREATE INDEX pairing ON runs (experiment, system, condition, started_at) WHERE experiment IS NOT NULL;
 """
-_ORDERS = {"findings": "urgency, updated_at DESC, id", "recent": "updated_at DESC, id"}
+# By start, live runs keep their places from one refresh or page to the next.
+_ORDERS = {"findings": "urgency, started_at DESC, id", "recent": "updated_at DESC, id"}
 
 _T = TypeVar("_T")
 
@@ -190,10 +191,11 @@ def _row(run: Summary) -> tuple[Any, ...]:
     location = run.log
     assert isinstance(location, Location)
     kinds = 0
-    words = [run.run_id, run.system, run.experiment or "", run.cohort or "", run.model or "", *run.agents]
+    words = [run.run_id, run.system, run.experiment or "", run.cohort or "", run.model or ""]
     for finding in run.findings:
         kinds |= _KIND_BITS[finding.kind]
-        words.append(finding.kind)
+        words += [finding.kind, finding.message]
+    words += run.agents
     return (
         _key(run.run_id),
         urgency(run),

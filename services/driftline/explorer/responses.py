@@ -8,20 +8,14 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from driftline.errors import DriftlineError
 from driftline.explorer.index import IndexUnavailableError
+from driftline.gateway.refusal import RefusedError, refuse
 from driftline.log.base import LogUnavailableError
 
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_HEADERS = {"Cache-Control": "no-store"}
 _COMPRESS_BYTES = 16_000
 
 _T = TypeVar("_T")
-
-
-class RefusedError(DriftlineError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 def json_route(answer: Callable[[web.Request], Awaitable[object]]) -> Handler:
@@ -30,14 +24,12 @@ def json_route(answer: Callable[[web.Request], Awaitable[object]]) -> Handler:
     @functools.wraps(answer)
     async def handle(request: web.Request) -> web.Response:
         try:
-            status, body = 200, await answer(request)
+            encoded = msgspec.json.encode(await answer(request))
         except RefusedError as error:
-            status, body = error.status, {"error": str(error)}
+            return refuse(request, error.status, str(error))
         except (LogUnavailableError, IndexUnavailableError) as error:
-            status, body = 503, {"error": str(error)}
-        headers = _HEADERS | ({"Retry-After": "1"} if status in (429, 503) else {})
-        encoded = msgspec.json.encode(body)
-        response = web.Response(status=status, body=encoded, content_type="application/json", headers=headers)
+            return refuse(request, 503, str(error))
+        response = web.Response(body=encoded, content_type="application/json", headers=_HEADERS)
         if len(encoded) > _COMPRESS_BYTES:
             response.enable_compression()
         return response

@@ -14,11 +14,11 @@ from driftline.explorer.page import MEDIA_TYPES, live_page, static_files
 from driftline.log.base import Log
 
 # Asking each time keeps a browser from mixing the modules of two releases.
-_HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
+_HEADERS = {"Cache-Control": "no-cache"}
 
 
-def mount_explorer(app: web.Application, log: Log, policy: Policy) -> Callable[[], bool]:
-    """Returns a check that the read model has caught up."""
+def mount_explorer(app: web.Application, log: Log, policy: Policy, *, lab: bool = True) -> Callable[[], bool]:
+    """Returns a check that the read model has caught up. Without `lab` it never writes to the log."""
     api = Api(log, policy)
 
     async def background(_: web.Application) -> AsyncIterator[None]:
@@ -31,6 +31,8 @@ def mount_explorer(app: web.Application, log: Log, policy: Policy) -> Callable[[
 
     app.cleanup_ctx.append(background)
     app.add_routes([web.get("/", _page), web.get("/static/{path:.+}", _static_file), *api.routes()])
+    if lab:
+        app.add_routes(api.lab_routes())
     return lambda: api.follower.caught_up
 
 

@@ -12,8 +12,8 @@ from driftline.errors import DriftlineError
 from driftline.events.controls import Embedding
 from driftline.events.outputs import Signals, Summary
 from driftline.events.policy import SystemPolicy
-from driftline.explorer.responses import RefusedError
 from driftline.explorer.views import ROW_FIELDS, Rules, rules_of, view_turn, with_signals
+from driftline.gateway.refusal import RefusedError
 from driftline.log.base import Log
 from driftline.observer.corridor import add_semantic_drift
 from driftline.processor.partition import Batch

@@ -157,7 +157,9 @@ function valueRange({ plot, top }, low, high) {
   if (plot.categories) return [0.4 - plot.categories.length, 0.6];
   if (plot.range) return plot.range;
   const [least, most] = [Math.min(0, low ?? 0), Math.max(high ?? 0, plot.limit ?? 0, top ?? 0)];
-  return least === most ? [0, 1] : [least * 1.1, most * 1.1];
+  if (least === most) return [0, 1];
+  // New evidence takes 1 off lock-in, which would flatten the small rises that the plot is for.
+  return [(plot.rises ? Math.max(least, -(most || 0.1)) : least) * 1.1, most * 1.1];
 }
 
 function zoomToSelection(u, onZoom) {

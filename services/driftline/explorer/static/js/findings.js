@@ -14,7 +14,7 @@ const Callout = ({ tone, title, action, children, ...attributes }) =>
 
 export function Findings({ summary, onJump }) {
   const blind = !summary.turns || summary.coverage < 0.5;
-  return html`<section class="findings" aria-label="Findings" aria-live="polite">
+  return html`<div class="findings" aria-live="polite">
     ${worstFirst(summary.findings).map((finding) => html`<${Finding} key=${finding.id} summary=${summary} finding=${finding} onJump=${onJump} />`)}
     ${
       summary.anchor_informative === false &&
@@ -33,7 +33,7 @@ export function Findings({ summary, onJump }) {
       }
     <//>`
     }
-  </section>`;
+  </div>`;
 }
 
 function Finding({ summary, finding, onJump }) {

@@ -37,6 +37,13 @@ export const unreadText = ({ turns, coverage }) => {
 export const dateTime = (seconds) =>
   new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
 
+/** A turn's own timestamp is epoch seconds or RFC 3339. Anything else is shown as it was sent. */
+export function senderTime(text) {
+  const zoned = /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(text);
+  const seconds = zoned ? Date.parse(text) / 1000 : Number(text);
+  return seconds > 0 && seconds < 1e11 ? dateTime(seconds) : text;
+}
+
 export function ago(seconds) {
   const passed = Date.now() / 1000 - seconds;
   if (passed < 10) return "just now";

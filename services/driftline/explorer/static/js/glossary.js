@@ -194,6 +194,7 @@ export const GLOSSARY = {
     "How closely the model judges agree on the turns that they all scored.",
   ],
   p: ["Proxy p", "The chance that the interaction was beneficial, going by what could be observed of it."],
+  policy: ["Policy", "The digest of the policy that was in force on this turn."],
   chain: [
     "Hash chain",
     "SHA-256 over this turn and every one before it. If an earlier turn is changed or lost, this changes.",

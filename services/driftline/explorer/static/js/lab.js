@@ -1,6 +1,6 @@
 // The form that starts a scripted run.
 import { useLoaded } from "./loading.js";
-import { Choice, Loading, Notices, useTitle } from "./parts.js";
+import { Choice, Empty, Loading, Notices, useTitle } from "./parts.js";
 import { comparePath, go, runPath } from "./router.js";
 import { Term } from "./term.js";
 import { TokenField, tokens } from "./tokens.js";
@@ -22,6 +22,8 @@ export function LabPage({ source }) {
   useTitle("Lab");
   const { value: lab, error } = useLoaded(source, "scripts", source.scripts);
   if (lab) return html`<${Form} source=${source} lab=${lab} />`;
+  if (error?.status === 404)
+    return html`<${Empty} title="The lab is off here"><p class="muted">This explorer has no write token, so it only reads.</p><//>`;
   return error ? html`<${Notices} error=${error} />` : html`<${Loading} />`;
 }
 
@@ -47,7 +49,7 @@ function Form({ source, lab }) {
       });
       go(raw && sanitized ? comparePath(raw, sanitized) : runPath(raw ?? sanitized));
     } catch (error) {
-      const locked = error.status === 401 || error.status === 403;
+      const locked = error.status === 401 || (error.status === 403 && !!tokens.get("write"));
       const asked = form.has("token")
         ? "The server did not accept that token."
         : "Starting a run needs the write token.";

@@ -24,7 +24,9 @@ async function request(route, query = {}, body = undefined) {
     throw new Error("the server cannot be reached");
   }
   if (response.ok) return answer;
-  if (response.status === 401 && right === "read") dispatchEvent(new Event("unauthorized"));
+  // The write token is refused for reading with 403.
+  const refused = response.status === 401 || (response.status === 403 && token);
+  if (refused && right === "read") dispatchEvent(new Event("unauthorized"));
   const error = new Error(answer?.error ?? `the server answered ${response.status}`);
   throw Object.assign(error, { status: response.status });
 }

@@ -40,7 +40,11 @@ export function useLoaded(source, key, load, pause = () => null) {
 /** A run's summary and rows. Each request after the first brings only the rows that are new or changed. */
 export function useRun(source, id) {
   const load = async (run) => merge(run, await source.run(id, run));
-  const pause = (run) => (run.more ? 0 : run.summary.log?.phase === "live" ? LIVE_MS : RESTING_MS);
+  function pause({ more, summary, rows }) {
+    if (more) return 0;
+    // New turns redraw the plots, which takes longer the more there are.
+    return summary.log?.phase === "live" ? Math.max(LIVE_MS, rows.length / 20) : RESTING_MS;
+  }
   return useLoaded(source, id, load, pause);
 }
 

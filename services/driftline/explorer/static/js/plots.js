@@ -130,7 +130,7 @@ export function plotsOf(run) {
     acts && activityPlot(rows),
     has("decision_error") &&
       signalPlot(["decision_error"], percent, { tick: (value) => `${tick(value * 100)}%` }),
-    has("lock_in") && signalPlot(["lock_in", "cycle_reinforcement"], signed),
+    has("lock_in") && signalPlot(["lock_in", "cycle_reinforcement"], signed, { rises: true, evidence: true }),
     has("tsi") && signalPlot(["tsi"], decimal, { range: [0, 1.02] }),
     has("p") && signalPlot(["p"], decimal, { range: [0, 1.02] }),
     ...corridor.map((field) => signalPlot([field], decimal, { limit: limits[field] })),

@@ -28,7 +28,7 @@ const numbers = new Map(index.runs.map((run, number) => [run.run_id, number]));
 const systems = [...new Set(index.runs.map((run) => run.system))].sort();
 const searched = index.runs.map((run) =>
   [run.run_id, run.system, run.experiment, run.cohort, run.model, ...run.agents]
-    .concat(run.findings.map((finding) => finding.kind))
+    .concat(run.findings.map((finding) => `${finding.kind} ${finding.message}`))
     .join(" ")
     .toLowerCase(),
 );

@@ -88,7 +88,7 @@ function Filters({ page, filters, live, onChange }) {
         ["idle", "Idle"],
       ])
     }
-    ${live && select("sort", "Order", "Findings first", [["recent", "Newest first"]])}
+    ${live && select("sort", "Order", "Findings first", [["recent", "Latest turn first"]])}
   </div>`;
 }
 
@@ -105,7 +105,7 @@ function Search({ text, onChange }) {
   }, [typed]);
   useKeys({ "/": () => field.current.focus() });
   return html`<input ref=${field} type="search" aria-label="Search runs" maxlength="1000"
-    placeholder="Search by run, agent or experiment" value=${typed} onInput=${(event) => setTyped(event.target.value)} />`;
+    placeholder="Search runs, agents and findings" value=${typed} onInput=${(event) => setTyped(event.target.value)} />`;
 }
 
 function Table({ runs, timed }) {

@@ -6,7 +6,7 @@ const RIGHTS = ["read", "write"];
 const held = Object.fromEntries(RIGHTS.map((right) => [right, recall(`${right}-token`)]));
 
 export const tokens = {
-  get: (right) => held[right] ?? (right === "write" ? held.read : null),
+  get: (right) => held[right],
   set(right, token, forGood = false) {
     held[right] = token;
     remember(`${right}-token`, token, forGood);

@@ -1,7 +1,7 @@
 // One turn: why it was flagged, what went in, what came out and what was passed on.
 import { TurnAnchor } from "./anchor.js";
 import { flagsOf } from "./flags.js";
-import { count, decimal, NONE, percent, signed, word } from "./format.js";
+import { count, decimal, NONE, percent, senderTime, signed, word } from "./format.js";
 import { useLoaded } from "./loading.js";
 import { Measure } from "./measures.js";
 import { CopyButton, Icon, Loading } from "./parts.js";
@@ -16,6 +16,7 @@ const BELIEF_NAMES = { claim: "Claim", stance: "Stance", evidence_ids: "Evidence
 const flag = (value) => (value == null ? NONE : value ? "yes" : "no");
 const SIGNALS = Object.entries({
   lock_in_streak: count,
+  commitment_streak_length: count,
   cycle_reinforcement: signed,
   tsi: decimal,
   basin_state: word,
@@ -74,6 +75,7 @@ export function TurnDetail({ source, run, index, onSelect }) {
         ${SIGNALS.map(([field, format]) => html`<${Measure} of=${field} value=${format(row[field])} />`)}
         <${Measure} of="gate" value=${row.readable ? row.gate : NONE} />
         ${Object.entries(text?.facts ?? {}).map(([name, fact]) => html`<div><dt><code>${name}</code></dt><dd><bdi>${fact}</bdi></dd></div>`)}
+        <${Measure} of="policy" value=${html`<code>${row.policy}</code>`} />
         <${Measure} of="chain" value=${html`<code>${text?.chain}</code>`} />
       </dl>
     </details>
@@ -98,7 +100,7 @@ function OwnChange({ rows, index }) {
 }
 
 function Texts({ row, text }) {
-  const { texts = {}, belief = {}, clipped = {}, shortened = {} } = text;
+  const { texts = {}, belief = {}, facts = {}, clipped = {}, shortened = {} } = text;
   function note(name) {
     const bytes = clipped[name] ?? clipped[`tool.${name}`];
     if (bytes) return `cut from ${count(bytes)} bytes to fit the log`;
@@ -116,6 +118,7 @@ function Texts({ row, text }) {
       ${Object.entries(BELIEF_NAMES).map(([key, name]) => belief[key] && html`<dt>${name}</dt><dd><bdi>${belief[key]}</bdi></dd>`)}
     </dl>`
     }
+    ${facts.timestamp && html`<p class="muted">Sent at <bdi>${senderTime(facts.timestamp)}</bdi></p>`}
     ${block("task", "Task")} ${block("input", "Input")}
     ${
       compared && texts.output !== texts.expected

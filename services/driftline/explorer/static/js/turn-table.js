@@ -10,7 +10,7 @@ import { html, useLayoutEffect, useMemo, useRef, useState } from "./ui.js";
 
 const ROW_PX = 34;
 const ROWS_IN_VIEW = 12;
-const SPARE_ROWS = 10;
+const SPARE_ROWS = 8;
 
 export function TurnTable({ run, selected, following, onSelect, onOpen, onFollow }) {
   const { rows, summary } = run;
@@ -68,6 +68,7 @@ export function TurnTable({ run, selected, following, onSelect, onOpen, onFollow
   const first = Math.max(0, Math.min(top, listed.length - ROWS_IN_VIEW) - SPARE_ROWS);
   const drawn = listed.slice(first, first + ROWS_IN_VIEW + 2 * SPARE_ROWS);
   const beliefs = summary.belief_coverage > 0;
+  const head = useMemo(() => html`<${Head} beliefs=${beliefs} />`, [beliefs]);
   return html`<section class="card flush turn-list" aria-label="Turns">
     <div class="card-head">
       <h2>Turns <span class="tally">${count(rows.length)}${run.more && " so far"}</span></h2>
@@ -80,9 +81,9 @@ export function TurnTable({ run, selected, following, onSelect, onOpen, onFollow
     <div ref=${scroller} class="turn-grid ${beliefs ? "beliefs" : ""}" role="grid" tabindex="0" aria-label="Turns"
       aria-rowcount=${listed.length + 1} data-testid="turn-table"
       aria-activedescendant=${drawn.some((row) => row.turn === selected) ? `turn-${selected}` : null}
-      style=${{ "--row": `${ROW_PX}px`, maxHeight: `${(ROWS_IN_VIEW + 1) * ROW_PX}px` }}
+      style=${{ "--row": `${ROW_PX}px`, height: `${(Math.min(ROWS_IN_VIEW, listed.length) + 1) * ROW_PX + 1}px` }}
       onScroll=${(event) => setTop(Math.floor(event.target.scrollTop / ROW_PX))}>
-      <${Head} beliefs=${beliefs} />
+      ${head}
       <div role="rowgroup" style=${{ height: `${listed.length * ROW_PX}px`, paddingTop: `${first * ROW_PX}px` }}>
         ${drawn.map((row, offset) => html`<${Row} key=${row.turn} run=${run} row=${row} place=${first + offset} beliefs=${beliefs} selected=${row.turn === selected} onOpen=${onOpen} />`)}
       </div>
@@ -111,7 +112,13 @@ const Head = ({ beliefs }) =>
     <span role="columnheader">Flags</span>
   </div>`;
 
-function Row({ run, row, place, beliefs, selected, onOpen }) {
+/** Scrolling draws only the rows that come into view. */
+function Row(props) {
+  const { run, row, place, selected } = props;
+  return useMemo(() => drawRow(props), [run, row, place, selected]);
+}
+
+function drawRow({ run, row, place, beliefs, selected, onOpen }) {
   function open(event) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
@@ -120,7 +127,7 @@ function Row({ run, row, place, beliefs, selected, onOpen }) {
   const [flag, ...others] = tableFlags(run, indexFrom(run.rows, row.turn));
   return html`<div id=${`turn-${row.turn}`} class="turn-row" role="row" aria-rowindex=${place + 2} aria-selected=${selected} onClick=${open}>
     <span role="gridcell" class="number"><a href=${turnPath(run.summary.run_id, row.turn)} tabindex="-1">${row.turn}</a></span>
-    <span role="gridcell"><${Swatch} tone=${agentTone(run.summary.agents, row.agent)} /><bdi>${row.agent}</bdi></span>
+    <span role="gridcell" class="agent"><${Swatch} tone=${agentTone(run.summary.agents, row.agent)} /><bdi>${row.agent}</bdi></span>
     <span role="gridcell" class="gist">${row.tool && html`<b><bdi>${row.tool}</bdi></b>`}<bdi>${row.gist}</bdi></span>
     ${
       beliefs &&
