@@ -69,7 +69,7 @@ class Run:
         numbering = self._numbering
         return numbering.next if numbering and numbering.forks == self._outbox.forks else None
 
-    def turn(self, agent: str, **fields: Unpack[TurnFields]) -> int | None:
+    def turn(self, /, agent: str, **fields: Unpack[TurnFields]) -> int | None:
         """Queues a turn, and returns its number if it has one."""
         event: dict[str, Any] = {"timestamp": time.time(), **fields}
         event.update(run_id=self.id, system=self.system, agent=agent)

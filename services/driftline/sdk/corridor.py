@@ -53,9 +53,9 @@ class ResonanceCorridor:
             on_finding=on_finding,
         )
 
-    def watch(self, run_id: str | None = None, *, task: str | None = None, shared: bool = False) -> Watch:
-        """Starts a run. Give `shared` if turns may already have been published under this id."""
-        return Watch(self.rules, new_id() if run_id is None else str(run_id), task, shared)
+    def watch(self, run_id: str | None = None, *, task: str | None = None) -> Watch:
+        """Starts a run. On the server, its turns follow any that were published under this id before."""
+        return Watch(self.rules, new_id() if run_id is None else str(run_id), task, shared=run_id is not None)
 
     def restore(self, saved: Mapping[str, Any]) -> Watch:
         """Carries on from `Watch.save`, in any process. Raises DriftlineError if that is not what it is."""

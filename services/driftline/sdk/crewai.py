@@ -18,8 +18,15 @@ from driftline.sdk.fields import TurnFields
 from driftline.sdk.recorder import Call, Hook, reply_fields, tool_fields
 from driftline.sdk.watch import Watch
 
-# CrewAI catches a tool's exception and shows hooks only these words.
-_FAILURE_OPENINGS = ("Error executing tool", "I encountered an error")
+# When a tool raises, or CrewAI refuses to run it, hooks see only these words.
+_FAILURE_OPENINGS = (
+    "Error executing tool",
+    "I encountered an error",
+    "Tool not found",
+)
+
+# CrewAI will not run the same call twice in a row for an agent that writes its calls as text.
+_REPEAT_OPENING = "I tried reusing the same input"
 
 
 @contextmanager
@@ -55,6 +62,7 @@ class _CrewHooks(Hook):
         self.recorder = self._start()
         self._model_calls: dict[tuple[int, int], tuple[Any, int, float]] = {}
         """By agent and task: the model, its token count before the call, and the time."""
+        self._last_results: dict[tuple[int, int], object] = {}
 
     def before_model(self, context: LLMCallHookContext) -> None:
         with self.recorder.guard():
@@ -90,7 +98,9 @@ class _CrewHooks(Hook):
     def after_tool(self, context: ToolCallHookContext) -> None:
         with self.recorder.guard():
             result = context.tool_result if context.raw_tool_result is None else context.raw_tool_result
-            error = None
+            if isinstance(result, str) and result.startswith(_REPEAT_OPENING):
+                result = self._last_results.get(_lane(context), result)
+            self._last_results[_lane(context)], error = result, None
             if isinstance(result, ToolFailure):
                 error = result.message
             elif isinstance(result, str) and result.lstrip().startswith(_FAILURE_OPENINGS):

@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 
 
 class _InlineExecutor(ThreadPoolExecutor):
-    """Python closes thread pools before it runs exit handlers, and the last flush still has to look up hosts."""
+    """Python closes thread pools before exit handlers run, and the last flush must still look up hosts."""
 
     def submit(
         self, call: Callable[Parameters, Result], /, *args: Parameters.args, **kwargs: Parameters.kwargs

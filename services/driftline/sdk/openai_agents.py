@@ -78,8 +78,7 @@ class DriftlineHooks(Hook, RunHooks[Any]):
             elif not recorder.result(having_id(call_id), result, error):
                 # It was asked for before a pause for approval.
                 call = Call(call_id, tool.name, getattr(context, "tool_arguments", None))
-                recorder.reply(agent.name, {}, [call], None)
-                recorder.result(lambda waiting: waiting is call, result, error)
+                recorder.unrequested(agent.name, call, result, error)
 
     async def on_handoff(
         self, context: RunContextWrapper[Any], from_agent: Agent[Any], to_agent: Agent[Any]

@@ -120,6 +120,8 @@ class Outbox:
             return settled and before == self._lost_at_last_flush
 
     def close(self, timeout_s: float | None = None) -> bool:
+        if self._closed:
+            return self.flush(0)
         timeout_s = self._exit_timeout_s if timeout_s is None else timeout_s
         deadline = time.monotonic() + timeout_s
         self._closing = True

@@ -64,7 +64,7 @@ def having_id(call_id: str | None) -> Callable[[Call], bool]:
 
 
 class Recorder:
-    """One run of a framework. Given a corridor it is a driftline run of its own; given a watch, part of that."""
+    """One run of a framework: with a corridor, a driftline run of its own; with a watch, part of that one."""
 
     def __init__(self, target: ResonanceCorridor | Watch) -> None:
         self.watch = target if isinstance(target, Watch) else target.watch()
@@ -96,23 +96,36 @@ class Recorder:
 
     def result(self, matches: Callable[[Call], bool], result: object = None, error: object = None) -> bool:
         """Completes the oldest waiting call that matches. False if there is none."""
-        with self._lock:
-            call = next(filter(matches, self._waiting), None)
-            if call is None:
-                return False
-            self._waiting.remove(call)
+        if (call := self._take(matches)) is None:
+            return False
         tool = tool_fields(call.name, call.arguments, result, error)
         self.record(call.agent, {**call.fields, "tool": tool}, call.started)
         return True
+
+    def answer(self, matches: Callable[[Call], bool]) -> None:
+        """Records a waiting call as the structured output that it turned out to be."""
+        if call := self._take(matches):
+            self.record(call.agent, {**call.fields, "output": call.arguments}, call.started)
+
+    def unrequested(self, agent: object, call: Call, result: object, error: object) -> None:
+        """Records a tool call whose request this run did not see."""
+        self.record(agent, {**call.fields, "tool": tool_fields(call.name, call.arguments, result, error)})
 
     def settle(self, matches: Callable[[Call], bool], error: object = None) -> None:
         """Records the calls that will get no result, so that a loop of them is seen too."""
         while self.result(matches, error=error):
             pass
 
-    def forget_waiting(self) -> None:
+    def take_waiting(self) -> list[Call]:
         with self._lock:
-            self._waiting.clear()
+            waiting, self._waiting = self._waiting, []
+        return waiting
+
+    def _take(self, matches: Callable[[Call], bool]) -> Call | None:
+        with self._lock:
+            if call := next(filter(matches, self._waiting), None):
+                self._waiting.remove(call)
+        return call
 
     def record(self, agent: object, fields: TurnFields, started: float | None = None) -> None:
         if started is not None:

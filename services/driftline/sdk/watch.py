@@ -31,6 +31,7 @@ class _Progress(msgspec.Struct, kw_only=True):
     fold_version: int = FOLD_VERSION
     run_id: str
     shared: bool
+    """Others may publish under this id too, so its turns go unnumbered."""
     unsent_task: str | None
     turns: int = 0
     errors: int = 0
@@ -47,7 +48,7 @@ class _Progress(msgspec.Struct, kw_only=True):
 
 
 class Watch:
-    """Made by `ResonanceCorridor.watch`. Safe to share among threads. Leaving its `with` block ends the run."""
+    """Made by `ResonanceCorridor.watch`. Threads can share it. Leaving its `with` block ends the run."""
 
     def __init__(self, rules: Rules, run_id: str, task: str | None, shared: bool) -> None:
         self.id = run_id
@@ -56,8 +57,8 @@ class Watch:
         self._state = RunState(run_id, rules.system)
         self._progress = _Progress(run_id=run_id, shared=shared, unsent_task=task)
 
-    def turn(self, agent: str, **fields: Unpack[TurnFields]) -> Decision:
-        """Observes and publishes a turn. It never raises: a turn that cannot be observed counts in `errors`."""
+    def turn(self, /, agent: str, **fields: Unpack[TurnFields]) -> Decision:
+        """Observes and publishes a turn. It never raises: what cannot be observed counts in `errors`."""
         with self._lock:
             try:
                 decision = self._observe({"timestamp": time.time(), **fields, "agent": agent})
@@ -170,7 +171,7 @@ class Watch:
 
     def note_error(self, error: Exception) -> None:
         self._progress.errors += 1
-        message = "driftline could not observe part of run %r: %s"
+        message = "driftline could not observe part of run %r: %r"
         _notices.warn(
             type(error).__name__, message, self.id, error, traceback=not isinstance(error, DriftlineError)
         )
@@ -201,8 +202,11 @@ class Watch:
     def _arrival(self, event: dict[str, Any]) -> Arrival:
         progress = self._progress
         event.update(run_id=self.id, system=self._rules.system)
+        # The order is ours to give: any of these could leave a gap that later turns would wait on.
+        for name in ("turn", "event_id", "span", "end_of_run"):
+            event.pop(name, None)
         if progress.shared:
-            event.update(turn=None, event_id=delivery_id())
+            event["event_id"] = delivery_id()
         else:
             event["turn"] = progress.turns + 1
         for name, value in (("task", progress.unsent_task), ("parent_turn", progress.next_parent)):

@@ -1,6 +1,7 @@
 """Any LangGraph graph, unchanged: `graph.invoke(inputs, {"callbacks": [DriftlineCallback(corridor)]})`."""
 
 import time
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ from driftline.sdk.encoding import as_text
 from driftline.sdk.langgraph.messages import latest_request, read_reply, read_result
 from driftline.sdk.recorder import Call, Hook, Recorder, having_id, reply_fields
 from driftline.sdk.watch import Watch
+
+_MAX_PAUSED_CALLS = 1000
 
 
 class _Place(NamedTuple):
@@ -66,14 +69,16 @@ class DriftlineCallback(Hook, BaseCallbackHandler):
     def __init__(self, target: ResonanceCorridor | Watch) -> None:
         super().__init__(target)
         self._parts: dict[UUID, _Part] = {}
+        self._paused: deque[Call] = deque(maxlen=_MAX_PAUSED_CALLS)
+        """Calls that await approval. They become turns when they run, after the resume."""
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
         self._enter(run_id, details)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
-        if (part := self._parts.get(run_id)) and isinstance(outputs, dict):
+        if part := self._parts.get(run_id):
             with part.invocation.recorder.guard():
-                _complete_from(outputs.get("messages"), part.invocation.recorder)
+                _read_node_output(outputs, part.invocation.recorder)
         self._leave(run_id)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
@@ -112,6 +117,10 @@ class DriftlineCallback(Hook, BaseCallbackHandler):
             part.call = Call(
                 details.get("tool_call_id"), serialized["name"], details.get("inputs") or input_str
             )
+
+            if paused := next(filter(having_id(part.call.id), list(self._paused)), None):
+                self._paused.remove(paused)
+                part.call.fields = paused.fields
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
         if part := self._parts.get(run_id):
@@ -156,7 +165,7 @@ class DriftlineCallback(Hook, BaseCallbackHandler):
             for cancelled in list(invocation.open):
                 self._parts.pop(cancelled, None)
             if invocation.interrupted:
-                invocation.recorder.forget_waiting()  # They become turns when they run, after the resume.
+                self._paused.extend(invocation.recorder.take_waiting())
             invocation.recorder.close()
 
 
@@ -165,10 +174,17 @@ def _was_passed_over(call: Call, here: _Place) -> bool:
     return isinstance(asked, _Place) and asked.graph == here.graph and asked.step < here.step
 
 
-def _complete_from(messages: object, recorder: Recorder) -> None:
+def _read_node_output(output: object, recorder: Recorder) -> None:
+    for each in output if isinstance(output, list) else [output]:
+        update = each.update if isinstance(each, Command) else each
+        if isinstance(update, dict) and isinstance(messages := update.get("messages"), list) and messages:
+            if update.get("structured_response") is not None and isinstance(messages[-1], ToolMessage):
+                recorder.answer(having_id(messages[-1].tool_call_id))
+            _complete_from(messages, recorder)
+
+
+def _complete_from(messages: list[Any], recorder: Recorder) -> None:
     """A call that was invalid, or that a node ran by hand, shows only as the message that answers it."""
-    if not isinstance(messages, list):
-        return
     start = len(messages)
     while start and isinstance(messages[start - 1], ToolMessage):
         start -= 1
@@ -204,5 +220,4 @@ def _record_tool(part: _Part, result: object, error: object) -> None:
         return
     matches = having_id(ran.id) if ran.id else lambda call: call.name == ran.name
     if not recorder.result(matches, result, error):
-        recorder.reply(part.agent, {}, [ran], part.started)
-        recorder.result(lambda call: call is ran, result, error)
+        recorder.unrequested(part.agent, ran, result, error)

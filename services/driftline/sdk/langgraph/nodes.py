@@ -1,14 +1,17 @@
 """The corridor as nodes of a graph: init -> agent_step -> compute_q -> enforce, and a router after that.
 
-The nodes hold nothing between calls. A run is in the graph's state, so it goes wherever the checkpointer does.
+The nodes hold nothing between calls. A run is in the graph's state, so any checkpointer keeps it.
 """
 
 from collections.abc import Collection, Mapping
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal
 
 import msgspec
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import interrupt
+
+# The one that MessagesState uses: a state cannot inherit from both kinds.
+from typing_extensions import TypedDict
 
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Route
@@ -61,7 +64,7 @@ class CorridorNodes:
         reroute: Step | None = None,
         keep: Collection[str] = (),
     ) -> None:
-        """`step` and `reroute` are ordinary nodes, sync or async. `keep` names the keys that a rewind leaves."""
+        """`step` and `reroute` are ordinary nodes, sync or async. A rewind leaves the keys in `keep`."""
         routes = corridor.rules.routes
         if "reroute" in routes and reroute is None:
             raise DriftlineError("the corridor can reroute, so CorridorNodes needs a `reroute` node")
@@ -80,7 +83,7 @@ class CorridorNodes:
         then: str = END,
         on_halt: str = END,
     ) -> StateGraph[Any, Any, Any, Any]:
-        """Adds the nodes and their edges. A run that is done goes to `then`, and a halted one to `on_halt`."""
+        """Adds the nodes and their edges. A finished run goes to `then`, a halted one to `on_halt`."""
         if not issubclass(graph.state_schema, dict) or not graph.channels.keys() >= set(_OWN_KEYS):
             raise DriftlineError("the graph's state must be a TypedDict that inherits from CorridorState")
         if unknown := self._keep - graph.channels.keys():
@@ -116,7 +119,7 @@ class CorridorNodes:
         return {"corridor": _report(watch, decision, stable), "turn": None}
 
     def enforce(self, state: Any) -> dict[str, Any]:
-        """Carries out the route. LangGraph runs it again after an interrupt, so it publishes only at its end."""
+        """Carries out the route. It runs again after an interrupt, so it publishes nothing before that."""
         watch, report = self._restore(state), state["corridor"]
         route, reason = report["route"], report["reason"]
         update: dict[str, Any] = {}

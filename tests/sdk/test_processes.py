@@ -1,0 +1,86 @@
+"""Exit, fork and import, each in a real process."""
+
+import subprocess
+import sys
+
+import driftline
+from tests.frameworks.environments import ROOT
+
+
+def python(code, *args):
+    done = subprocess.run(
+        [sys.executable, "-c", code, *args], capture_output=True, text=True, timeout=60, cwd=ROOT
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+START = "import os, sys; from driftline import Client; client = Client(sys.argv[1], exit_timeout_s=30)\n"
+
+
+def test_exit_flushes(receiver):
+    assert python(START + "client.run().turn('a')", receiver.url).stderr == ""
+    assert len(receiver.turns) == 1
+
+
+def test_exit_does_not_wait_for_ever_on_a_hung_server(receiver):
+    receiver.open.clear()
+    done = python(START.replace("30", "0.3") + "client.run().turn('a')", receiver.url)
+    assert "1 events not confirmed" in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_a_forked_child_sends_its_own_turns_and_not_its_parents(receiver):
+    code = """
+run = client.run("r")
+run.turn("before")
+if os.fork() == 0:
+    run.turn("child")
+    client.run("r").turn("child")
+    client.run("own").turn("child")
+    sys.exit()
+assert os.wait()[1] == 0
+run.turn("parent")
+"""
+    python(START + code, receiver.url)
+    assert sorted(
+        (turn["agent"], turn["run_id"], turn.get("turn", 0), "event_id" in turn) for turn in receiver.turns
+    ) == [
+        ("before", "r", 1, False),
+        ("child", "own", 1, False),
+        ("child", "r", 0, True),
+        ("child", "r", 0, True),
+        ("parent", "r", 2, False),
+    ]
+
+
+def test_a_multiprocessing_worker_flushes_as_it_ends(receiver):
+    code = """
+import multiprocessing
+worker = multiprocessing.get_context("fork").Process(target=lambda: client.run().turn("worker"))
+worker.start()
+worker.join()
+"""
+    python(START + code, receiver.url)
+    assert [turn["agent"] for turn in receiver.turns] == ["worker"]
+
+
+def test_imports_stay_light():
+    code = """
+import sys, driftline
+assert not {"pydantic", "httpx", "driftline.sdk"} & sys.modules.keys()
+from driftline import Client, ResonanceCorridor
+assert not {"aiohttp", "aiokafka", "fastembed", "typer"} & sys.modules.keys()
+"""
+    python(code)
+
+
+def test_every_public_name_resolves():
+    assert [getattr(driftline, name).__name__ for name in driftline.__all__] == driftline.__all__
+    assert not hasattr(driftline, "Clinet")
+
+
+def test_plain_example_halts(receiver, monkeypatch):
+    monkeypatch.setenv("DRIFTLINE_URL", receiver.url)
+    printed = python((ROOT / "examples" / "plain_python.py").read_text()).stdout
+    assert f"halted run {receiver.ended[0]}: Confidence" in printed

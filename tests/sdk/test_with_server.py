@@ -1,0 +1,146 @@
+"""The client against the real gateway and a real broker."""
+
+import subprocess
+import sys
+
+import msgspec
+import pytest
+
+from deploy.stack import KafkaCluster
+from driftline import Client, KafkaSettings, Policy, ResonanceCorridor
+from driftline.log.connect import open_log
+from tests.support import Service, wait_until
+
+
+def ended(server, run_id):
+    return wait_until(lambda: (summary := server.get(f"/v1/runs/{run_id}").json()).get("final") and summary)
+
+
+def test_ending_adds_no_turn_and_a_bad_turn_spoils_nothing(server):
+    with Client(server.url, system="shop") as client, client.run() as run:
+        run.turn("a", output="one \ud800")
+        run.turn("a", latency_s=-1)
+        run.turn("b", tool={"name": "dump", "result": "x" * 3_000_000})
+    assert (client.stats.sent, client.stats.rejected) == (3, 1)
+    assert "latency_s" in client.stats.last_error
+    summary = ended(server, run.id)
+    assert [summary[key] for key in ("system", "turns", "agents", "gaps")] == ["shop", 2, ["a", "b"], 1]
+
+
+def test_a_run_continues_in_other_clients(server):
+    with Client(server.url) as first:
+        run = first.run()
+        run.turn("first")
+    with Client(server.url) as second:
+        second.run(run.id, first_turn=run.next_turn).turn("second")
+    with Client(server.url) as third, third.run(run.id, shared=True) as shared:
+        shared.turn("third")
+        third.send({"run_id": run.id, "agent": "raw"})
+    summary = ended(server, run.id)
+    assert (summary["agents"], summary["duplicates"]) == (["first", "second", "third", "raw"], 0)
+
+
+def test_the_corridor_and_the_server_agree(server):
+    with Client(server.url) as client, ResonanceCorridor(client=client).watch(task="Why?") as watch:
+        for step in range(14):
+            belief = {"claim": "c", "confidence": 0.4 + step * 0.03, "evidence_ids": ["e"]}
+            watch.turn("ab"[step % 2], belief=belief, tokens=5, latency_s=step / 10)
+    remote, local = ended(server, watch.id), msgspec.json.decode(msgspec.json.encode(watch.summary()))
+    assert local["findings"]
+    assert {key: remote[key] for key in local} == local
+
+
+def test_turns_outlast_a_restart_of_a_server_with_a_token(tmp_path):
+    with Service("serve", "--data", tmp_path, "--write-token", "w" * 24, "--read-token", "r" * 24) as server:
+        with Client(server.url, token="wrong") as stranger:
+            stranger.run().turn("a")
+        assert stranger.stats.rejected == 1
+        with Client(server.url, token="w" * 24) as client, client.run(shared=True) as run:
+            run.turn("a")
+            assert client.flush(30)
+            server.kill()
+            run.turn("b")
+            wait_until(lambda: client.stats.retries)
+            server.start()
+            assert client.flush(30)
+        headers = {"Authorization": f"Bearer {'r' * 24}"}
+        wait_until(lambda: server.get(f"/v1/runs/{run.id}", headers).json().get("agents") == ["a", "b"])
+
+
+async def logged_turns(settings, run_id):
+    async with open_log(settings) as log:
+        batches = log.read("turns", log.partition_for(run_id.encode()), key=run_id.encode())
+        return [msgspec.json.decode(record.value) async for batch in batches for record in batch]
+
+
+async def with_topics(settings):
+    async with open_log(settings, create_topics=True):
+        return settings
+
+
+async def test_kafka_turns_are_redacted_and_clipped_as_by_the_gateway(kafka, prefix):
+    settings = await with_topics(KafkaSettings(kafka, prefix))
+    with Client(kafka=settings, policy=Policy({"privacy": {"redact": ["emails"]}})) as client:
+        run = client.run()
+        run.turn("a", output="Write to ana@example.com")
+        run.turn("", output="nobody said this")
+        run.turn("a", tool={"name": "dump", "result": "x " * 1_500_000})
+        client.flush(60)
+    assert (client.stats.sent, client.stats.rejected) == (2, 1)
+    first, last = await logged_turns(settings, run.id)
+    assert first["output"].startswith("Write to ")
+    assert "ana@" not in first["output"]
+    assert (last["turn"], bool(last["clipped"])) == (3, True)
+
+
+async def test_kafka_turns_leave_at_exit_and_from_a_forked_child(kafka, prefix):
+    settings = await with_topics(KafkaSettings(kafka.replace("127.0.0.1", "localhost"), prefix))
+    code = """
+import os, sys
+from driftline import Client, KafkaSettings
+client = Client(kafka=KafkaSettings(*sys.argv[1:]), exit_timeout_s=60)
+run = client.run("r")
+run.turn("before")
+assert client.flush(60)
+if os.fork() == 0:
+    run.turn("child")
+    sys.exit()
+os.wait()
+run.turn("parent")
+"""
+    command = [sys.executable, "-c", code, settings.address, prefix]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)  # noqa: ASYNC221
+    assert (done.returncode, done.stderr) == (0, "")
+    assert [turn["agent"] for turn in await logged_turns(settings, "r")] == ["before", "child", "parent"]
+
+
+async def test_kafka_turns_wait_for_their_topic(kafka, prefix):
+    with Client(kafka=KafkaSettings(kafka, prefix)) as client:
+        client.run().turn("a")
+        assert "topics apply" in wait_until(lambda: client.stats.last_error)
+        await with_topics(KafkaSettings(kafka, prefix))
+        assert client.flush(60)
+
+
+def test_a_dead_broker_costs_the_agent_nothing(refusing_address):
+    with Client(kafka=refusing_address, exit_timeout_s=0.2) as client:
+        assert client.run().turn("a") == 1
+    assert client.stats.dropped == 1
+
+
+@pytest.fixture
+def secure_broker(tmp_path):
+    cluster = KafkaCluster(tmp_path, sasl_ssl=True).start()
+    yield cluster.sasl_ssl
+    cluster.kill()
+
+
+async def test_kafka_over_sasl_and_tls(secure_broker):
+    broker = secure_broker
+    settings = KafkaSettings(
+        broker.address, ca_file=broker.ca_file, username=broker.username, password=broker.password
+    )
+    with Client(kafka=await with_topics(settings)) as client:
+        client.run("r").turn("a")
+        assert client.flush(60)
+    assert len(await logged_turns(settings, "r")) == 1
