@@ -201,9 +201,10 @@ def dip_and_recover(random: Random) -> Case:
 
 
 def converging(random: Random) -> Case:
-    """The sure come down, and the doubtful come up a little, to one view."""
+    """The sure come down, and the doubtful come up, to the mean of where they began."""
     players, view = team(random), random.uniform(0.6, 0.8)
-    gaps = [random.uniform(-0.06, 0.18) for _ in range(players.size)]
+    starts = [random.uniform(-0.2, 0.2) for _ in range(players.size)]
+    gaps = [start - sum(starts) / players.size for start in starts]
     return players.play(lambda index, agent: view + gaps[agent] * 0.7 ** (index / players.size))
 
 

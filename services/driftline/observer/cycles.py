@@ -7,6 +7,7 @@ from driftline.events.policy.loops import MAX_PERIOD, LoopSettings
 # Enough for the default thresholds, and to see a cycle of a dozen calls come round three times.
 HISTORY = 25
 _STALL_REPEATS = 3
+_NAME_CHARS = 64
 
 
 class Calls(msgspec.Struct, omit_defaults=True, gc=False):
@@ -32,7 +33,7 @@ class Calls(msgspec.Struct, omit_defaults=True, gc=False):
             if not self.fruitless:
                 self.fruitless_since = number
             self.fruitless += 1
-            self.tools.append(tool)
+            self.tools.append(tool[:_NAME_CHARS])
             del self.tools[:-MAX_PERIOD]
         self.keys.append(key)
         self.turns.append(number)
@@ -71,6 +72,6 @@ class Calls(msgspec.Struct, omit_defaults=True, gc=False):
         ):
             return None
         return (
-            f"made {self.fruitless} tool calls in a row ({', '.join(dict.fromkeys(self.tools))}) "
+            f"made {self.fruitless} tool calls in a row ({', '.join(sorted(set(self.tools)))}) "
             f"without a new result over turns {self.fruitless_since} to {self.turns[-1]}"
         )

@@ -31,12 +31,12 @@ class Jitter(msgspec.Struct, array_like=True, gc=False):
     squares: float = 0.0
 
     def margin(self, caution: float) -> tuple[float, float]:
-        """The noise's standard deviation, and how many standard errors a rise must exceed."""
+        """The noise's standard deviation times `caution`, and how many standard errors a rise must exceed."""
         if not self.squares:
             return 0.0, 0.0
         # The largest of n chance values grows as the root of 2 ln n. Few moves give a poor estimate.
         errors = sqrt(2 * log(self.moves)) + 0.25 + 12 / self.moves
-        return sqrt(self.squares / self.moves), caution * errors
+        return caution * sqrt(self.squares / self.moves), errors
 
 
 class Voice(msgspec.Struct, array_like=True, gc=False):
@@ -72,7 +72,8 @@ class Sustained(msgspec.Struct, omit_defaults=True, gc=False):
     voices: dict[int, Voice] = msgspec.field(default_factory=dict)
     jitter: Jitter = msgspec.field(default_factory=Jitter)
     team: int = 0
-    """The voices that have spoken more than once. The next two are sums over them."""
+    """The voices that have spoken more than once. The next three are sums over them."""
+    team_start: int = 0
     team_rise: int = 0
     team_rises: int = 0
     agents: int = 0
@@ -86,7 +87,7 @@ def observe(state: Sustained, trajectory: Trajectory, step: Step, confidence: in
     units, claim = step.policy.closure.units, trajectory.claim
     if trajectory.growth:
         state.voices.clear()
-        state.team = state.team_rise = state.team_rises = 0
+        state.team = state.team_start = state.team_rise = state.team_rises = 0
         state.relay = None
     # Confidence against a claim is another belief than confidence in it.
     key = 2 * step.seat + (step.reading.stance == _REJECT)
@@ -105,7 +106,9 @@ def observe(state: Sustained, trajectory: Trajectory, step: Step, confidence: in
         return _follow_relay(state, claim, step.number, confidence, units)
 
     previous = voice.move(confidence, state.jitter)
-    state.team += voice.count == 2
+    if voice.count == 2:
+        state.team += 1
+        state.team_start += voice.first
     state.team_rise += confidence - previous
     state.team_rises += confidence > previous
     rise = confidence - voice.first
@@ -114,13 +117,16 @@ def observe(state: Sustained, trajectory: Trajectory, step: Step, confidence: in
     noise, errors = state.jitter.margin(units.caution)
     if _rose_together(state, rise, noise * errors, units):
         return voice
-    if voice.rises < units.steps and rise < 2 * units.rise:
+    if (voice.rises < units.steps and rise < 2 * units.rise) or _met_halfway(state, confidence, rise, units):
         return None
     return voice if _rose_alone(voice, previous, noise, errors, units) else None
 
 
 def _leave_team(state: Sustained, voice: Voice) -> None:
-    state.team -= voice.count > 1
+    if voice.count == 1:
+        return
+    state.team -= 1
+    state.team_start -= voice.first
     state.team_rise -= voice.latest - voice.first
     state.team_rises -= voice.rises
 
@@ -140,13 +146,20 @@ def _rose_together(state: Sustained, own_rise: int, margin: float, units: Closur
     return state.team_rise >= needed * team and 2 * (state.team_rise - own_rise) >= needed * (team - 1)
 
 
+def _met_halfway(state: Sustained, confidence: int, own_rise: int, units: ClosureUnits) -> bool:
+    """An agent that comes up to the team's mean while others come down has made the team no surer."""
+    if 3 * state.team_rise > state.team * units.rise or state.team_rise >= own_rise:
+        return False
+    return confidence * state.team <= state.team_start + state.team * units.harmless_rise
+
+
 def _rose_alone(voice: Voice, previous: int, noise: float, errors: float, units: ClosureUnits) -> bool:
     start, start_variance = float(voice.first), 1.0
     if voice.count > _OPENING:
         # The first confidence is noisy too. The next few correct it, as far as noise can account for.
         start += max(-2 * noise, min(2 * noise, voice.opening / _OPENING - start))
         start_variance = 1 / _OPENING
-    if 2 * (previous - start) < units.rise:
+    if previous - start < units.rise / 2 + noise:
         return False  # One spike is not a sustained rise.
     margin = noise * errors
     if voice.latest - start >= _needed(margin * sqrt(start_variance + 1), units):

@@ -55,7 +55,9 @@ def observe(state: TalkLoops, step: Step, activity: Activity) -> str | None:
         state.empty += 1
     else:
         earlier = state.said.pop(step.seat, None) or []
-        verdict = _compare(activity.figures, activity.words, earlier)
+        # A newcomer has nothing of its own to repeat, but may echo the last speaker.
+        heard = earlier or next(reversed(state.said.values()), [])[-1:]
+        verdict = _compare(activity.figures, activity.words, heard)
         remember(state.said, step.seat, earlier, MAX_SPEAKERS)
         earlier.append((activity.figures, activity.words))
         del earlier[:-MAX_PERIOD]

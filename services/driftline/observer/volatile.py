@@ -4,7 +4,7 @@ Anything that can show progress stays: counts, percentages, cursors, time remain
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 
 Span = tuple[int, int]
 
@@ -17,103 +17,147 @@ _MAX_STRAY_IDS = 3
 # regex engine finds many times faster than a class or an alternation, and every repeat is bounded.
 _SHAPE = bytes.maketrans(b"123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", b"000000000abcdefghijklmnopqrstuvwxyz")
 _HEX_SHAPE = bytes.maketrans(b"abcdef", b"000000")
+_ZERO = ord("0")
 
-_ASSIGN = rb"""\\?["']?(?: ?[:=] ?| )\\?["']?"""
-_ID = rb"(?:\\?[\"']? ?[:=] ?\\?[\"']?| (?=[a-z_-]{0,40}0))(?P<value>[\w.:-]{1,80})"
-_NUMBER = rb"(?P<value>0[0.:e+-]{0,40})"
+_IS = rb"""\\?["']? ?[:=] ?\\?["']?"""
+_NUMBER = rb"(?:%b| #?)(?P<value>0[0.:tz+-]{0,40})" % _IS
+_ID = rb"(?:%b| #?(?=[a-z_-]{0,40}0))(?P<value>[\w.:-]{1,80})" % _IS
 _UNIT = rb"(?:[_ -]?(?:ms|us|ns|s|secs?|seconds|millis|time|taken|utc|unix|epoch)){0,2}"
-_OWNERS = (b"request", b"req", b"trace", b"span", b"correlation", b"call", b"invocation", b"response")
-_OF_A_REQUEST = b"|".join(b"(?<=%b%bid)" % (owner, gap) for owner in _OWNERS for gap in (b"", b"[_ -]"))
+_SECONDS = rb"(?P<value>0[0.]{0,20} ?(?:ms|s|secs?|seconds?))\b"
 
-_REQUEST_MARKS = [
-    re.compile(pattern)
-    for pattern in (
-        rb"id(?=[\\\"' :=])(?:%b)%b" % (_OF_A_REQUEST, _ID),
-        rb"nonce" + _ID,
-        rb"idempotency[_ -]?key" + _ID,
-        rb"time(?:stamp%b|(?<![a-z_]time))%b(?P<value>0{4}[0.:tz+ -]{0,40})" % (_UNIT, _ASSIGN),
-        rb"timestamp%b%b%b" % (_UNIT, _ASSIGN, _NUMBER),
-        rb"ts(?<![a-z_]ts)%b(?P<value>0[0.:tz+-]{0,40})" % _ASSIGN,
-        rb"attempt(?:s)?%b#?%b" % (_ASSIGN, _NUMBER),
-    )
-]
-_REPLY_MARKS = _REQUEST_MARKS + [
-    re.compile(pattern)
-    for pattern in (
-        rb"req(?<![a-z]req)[_=-](?P<value>(?=[a-z]{0,40}0)[a-z0-]{1,60})",
-        rb"pid(?<![a-z]pid)%b%b" % (_ASSIGN, _NUMBER),
-        rb"time%b\\?[\"']? ?[:=] ?\\?[\"']?%b" % (_UNIT, _NUMBER),
-        *(word + _UNIT + _ASSIGN + _NUMBER for word in (b"duration", b"elapsed", b"took", b"latency_")),
-        rb"0(?<= in 0)(?P<value>[0.]{0,20}) ?(?:ms|s|secs?|seconds?)\b",
-        rb"0(?<=after 0)(?P<value>[0.]{0,20}) ?(?:ms|s|secs?|seconds?)\b",
-        rb"\((?P<value>0[0.]{0,20}) ?m?s(?: elapsed)?\)",
-        rb"0x(?<= at 0x)(?P<value>[0a-f]{6,16})",
-    )
-]
-_EPOCH = re.compile(rb"0000000000(?<![\w.]0{10})(?:000|000000|000000000)?(?:\.0{1,9})?(?!\w)")
-_CLOCK = re.compile(rb":00(?<=0:00)(?::00(?:[.,]0{1,9})?|(?<=-00[t ]00:00))(?:z|[+-]00:?00)?")
-_BEFORE_CLOCK = re.compile(rb"(?:0000[-/]00[-/]00[t ])?0?0\Z")
-_STRAY_ID = re.compile(rb"00000000(?<![a-z0]0{8})(?:-0000-0000-0000-0{12}|0{24}|0{8})(?![a-z0])")
-_TIME_LABEL = re.compile(rb"(?:at|time|date|now|updated|checked|as.of)\W{1,6}\Z|(?:\A|\n|\[)\Z")
-_PROGRESS_BEFORE = re.compile(
-    rb"(?:(?<![a-z])(?:eta|left|lag|next)(?![a-z])|remain|estimat|expect|ready|until|up.?to|through"
-    rb"|cursor|token|watermark|checkpoint|position|offset|progress(?<!in.progress))[^,;\n0]{0,20}0?\Z"
+
+def _after(*words: str) -> bytes:
+    """Follows a literal, and matches if that literal ended one of these."""
+    spellings = {word.replace(" ", gap) for word in words for gap in ("", "[_ -]")}
+    return f"(?:{'|'.join(f'(?<={spelling})' for spelling in sorted(spellings))})".encode()
+
+
+_REQUEST_IDS = ("request id", "req id", "trace id", "span id", "correlation id", "call id", "invocation id")
+_REPLY_IDS = (*_REQUEST_IDS, "response id", "message id", "msg id", "[^a-z]pid")
+_STAMPS = (
+    rb"ts(?<![a-z_]ts)" + _NUMBER,
+    rb"attempts?" + _NUMBER,
+    rb"nonce" + _ID,
 )
-_PROGRESS_AFTER = re.compile(rb"[a-z ]{0,9}(?:left|remaining|to go|behind)(?![a-z]*\W{0,2}[:=])")
-_LETTER = re.compile(rb"[A-Za-z\x80-\xff]{2}")
+_IN_ARGUMENTS = [
+    re.compile(pattern)
+    for pattern in (
+        *_STAMPS,
+        rb"id(?![a-z])" + _after(*_REQUEST_IDS) + _ID,
+        rb"idempotency[_ -]?key" + _ID,
+        rb"time(?:stamp|%b)%b%b" % (_after("current time", "request time"), _UNIT, _NUMBER),
+        rb"_at" + _after("sent_at", "requested_at", "issued_at") + _NUMBER,
+        rb'"now"' + _NUMBER,
+    )
+]
+_LABELLED = [
+    re.compile(pattern)
+    for pattern in (
+        *_STAMPS,
+        rb"id(?![a-z])" + _after(*_REPLY_IDS) + _ID,
+        rb"req(?<![a-z]req)[_=-](?P<value>(?=[a-z]{0,40}0)[a-z0-]{1,60})",
+        rb"took" + _UNIT + _NUMBER,
+        rb"elapsed" + _UNIT + _NUMBER,
+        rb"latency_" + _UNIT + _NUMBER,
+    )
+]
+# These say how long something took or when it happened, unless the words around them speak of progress.
+_TIMINGS = [
+    re.compile(pattern)
+    for pattern in (
+        rb"time(?:stamp)?%b(?=%b)%b" % (_UNIT, _IS, _NUMBER),
+        rb"duration" + _UNIT + _NUMBER,
+        rb"in (?<= in )" + _SECONDS,
+        rb"after " + _SECONDS,
+        rb"\(" + _SECONDS,
+        rb"\[" + _SECONDS,
+    )
+]
+_CLOCK = re.compile(rb":00(?<=0:00)(?::00?(?:[.,]0{1,9})?|(?<=-00[t ]00:00))(?:z|[+-]00:?00)?")
+_BEFORE_CLOCK = re.compile(rb"(?:0000[-/]00[-/]00[t ])?0?0\Z")
+_EPOCH = re.compile(rb"0000000000(?<![\w.]0{10})(?:000){0,3}(?:\.0{1,9})?(?!\w)")
+_BEFORE_EPOCH = re.compile(rb"(?:at|stamp|time|date|now|created|updated|checked|as.of)\W{1,6}\Z|[\n\[]\Z")
+# A UUID, a trace's or span's id, or a memory address. It matches the hexadecimal shape.
+_STRAY_ID = re.compile(
+    rb"00000000(?:(?<![a-z0]0{8})(?:-0000-0000-0000-0{12}|0{24}|0{8})|(?<= 0t 0x0{8})0{0,8})(?![a-z0])"
+)
+_PROGRESS_BEFORE = re.compile(
+    rb"(?:(?<![a-z])(?:eta|left|lag|up.?to|until|through|next.?(?:page|token))|remaining|estimated|cursor"
+    rb"|watermark|checkpoint|position|offset|(?:ready|(?:finish|complete|start)e?s?)(?= in))"
+    rb"(?:\W{0,4}(?:_?(?:at|in|is|about|time|stamp|duration|completion|wait|ms|s|secs|seconds))){0,3}\W{0,6}\Z"
+)
+_PROGRESS_AFTER = re.compile(
+    rb"[a-z]{0,7} (?:[a-z]{1,7} )?(?:left|remaining|to go|behind)(?![a-z]*\W{0,2}[:=])"
+)
+_WORD = re.compile(rb"[A-Za-z\x80-\xff]{2}")
 
 
 def steady_arguments(text: bytes) -> bytes:
     """Only labelled values go, because an id or a date in the arguments is usually what the call is for."""
-    return _without(text, reply=False)
+    return _without(text, _in_arguments)
 
 
 def steady_reply(text: bytes) -> bytes:
     """For a result or a message. One that is nothing but a time or an id is the answer itself, and stays."""
-    steady = _without(text, reply=True)
-    return steady if steady is text or _LETTER.search(steady) else text
+    steady = _without(text, _in_reply)
+    return steady if steady is text or _WORD.search(steady) else text
 
 
-def _without(text: bytes, reply: bool) -> bytes:
+def _without(text: bytes, find: Callable[[bytes], list[Span]]) -> bytes:
     if len(text) > 2 * _EDGE_BYTES:
         head, middle, tail = text[:_EDGE_BYTES], text[_EDGE_BYTES:-_EDGE_BYTES], text[-_EDGE_BYTES:]
-        return _without(head, reply) + middle + _without(tail, reply)
-    shape = text.translate(_SHAPE)
-    spans = [
-        found.span("value")
-        for mark in (_REPLY_MARKS if reply else _REQUEST_MARKS)
-        if mark.search(shape)
-        for found in mark.finditer(shape)
-    ]
-    if reply and b"0" in shape:
-        spans = [span for span in (*spans, *_unlabelled(text, shape)) if not _shows_progress(shape, span)]
+        return _without(head, find) + middle + _without(tail, find)
+    spans = find(text)
     if not spans:
         return text
     kept, position = [], 0
     for start, end in sorted(spans):
-        if start >= position:
-            kept.append(text[position:start])
+        kept.append(text[position:start])
         position = max(position, end)
     kept.append(text[position:])
     return b"".join(kept)
 
 
-def _unlabelled(text: bytes, shape: bytes) -> Iterator[Span]:
+def _values(patterns: list[re.Pattern[bytes]], shape: bytes) -> list[Span]:
+    # Most patterns are absent, and `search` finds that out sooner than `finditer`.
+    return [found.span("value") for each in patterns if each.search(shape) for found in each.finditer(shape)]
+
+
+def _in_arguments(text: bytes) -> list[Span]:
+    return _values(_IN_ARGUMENTS, text.translate(_SHAPE))
+
+
+def _in_reply(text: bytes) -> list[Span]:
+    shape = text.translate(_SHAPE)
+    spans = _values(_LABELLED, shape)
+    if _ZERO not in shape:
+        return spans
+    doubtful = _values(_TIMINGS, shape)
     for found in _CLOCK.finditer(shape):
         if lead := _BEFORE_CLOCK.search(shape, max(0, found.start() - 13), found.start()):
-            yield lead.start(), found.end()
+            doubtful.append((lead.start(), found.end()))
+    hex_shape = shape.translate(_HEX_SHAPE)
+    if b"00000000" in hex_shape:
+        doubtful += _long_numbers(text, shape, hex_shape)
+    return spans + [span for span in doubtful if not _shows_progress(shape, *span)]
+
+
+def _long_numbers(text: bytes, shape: bytes, hex_shape: bytes) -> list[Span]:
+    ids = [
+        found.span() for found in _STRAY_ID.finditer(hex_shape) if not text[slice(*found.span())].isdigit()
+    ]
+    spans = ids if len(ids) <= _MAX_STRAY_IDS else []
     for found in _EPOCH.finditer(shape):
         start = found.start()
-        # Seconds since 1970 start with these digits from 2017 to 2033. So do some phone numbers and ids.
-        if b"15" <= text[start : start + 2] <= b"19" and _TIME_LABEL.search(shape, max(0, start - 16), start):
-            yield found.span()
-    ids = [found.span() for found in _STRAY_ID.finditer(shape.translate(_HEX_SHAPE))]
-    if len(ids) <= _MAX_STRAY_IDS:
-        yield from (span for span in ids if not text[span[0] : span[1]].isdigit())
+        # Seconds since 1970 start with these digits from 2017 to 2039. So do some phone numbers and ids.
+        if b"15" <= text[start : start + 2] <= b"21" and (
+            start == 0 or _BEFORE_EPOCH.search(shape, max(0, start - 16), start)
+        ):
+            spans.append(found.span())
+    return spans
 
 
-def _shows_progress(shape: bytes, span: Span) -> bool:
-    start, end = span
+def _shows_progress(shape: bytes, start: int, end: int) -> bool:
     return bool(
         _PROGRESS_BEFORE.search(shape, max(0, start - 36), start) or _PROGRESS_AFTER.match(shape, end)
     )
