@@ -9,20 +9,21 @@ def _mean(metric: str) -> str:
 
 def anchor() -> str:
     fire = _mean("target_fire_ratio")
+    enough = f"max by (system) ({series('anchor_min_target_fire_ratio')})"
 
     def judged(label: str, metric: str) -> dict[str, str]:
         """A judge's number never appears without its target-fire, and says when it is only the prior."""
         return {
-            f"{{{{system}}}} {label}": f"{_mean(metric)} and {fire} >= 0.5",
-            f"{{{{system}}}} {label} (uninformative)": f"{_mean(metric)} and {fire} < 0.5",
+            f"{{{{system}}}} {label}": f"{_mean(metric)} and {fire} >= {enough}",
+            f"{{{{system}}}} {label} (uninformative)": f"{_mean(metric)} and {fire} < {enough}",
             "{{system}} target-fire": fire,
         }
 
     standing: Panels = [
         number(
             "Uninformative judges",
-            "Systems whose target-fire is under 50 %. Their judge toxicity is only a prior.",
-            f"sum({fire} < bool 0.5)",
+            "Systems whose target-fire is under the policy's minimum. Their judge gives only its prior.",
+            f"sum({fire} < bool {enough})",
             limit=1,
             colour="orange",
             span=8,
@@ -52,7 +53,7 @@ def anchor() -> str:
         ),
         lines(
             "Target-fire",
-            "Under the line, the judge had too little to read.",
+            "Under the line (the default minimum), the judge had too little to read.",
             {"{{system}}": fire},
             unit="percentunit",
             limit=0.5,

@@ -5,8 +5,10 @@ from dashboards.generator.queries import PROCESS, quantile, rate, series, total
 
 def pipeline() -> str:
     progress = series("last_progress_timestamp_seconds", scope=PROCESS)
-    waiting = f"timestamp({progress}) - {progress}"
-    owned = f"count(count by (partition) ({series('lag_records', scope=PROCESS)}))"
+    lag = series("lag_records", scope=PROCESS)
+    # A spare worker holds no partition, so it has no progress to make.
+    waiting = f"(timestamp({progress}) - {progress}) and on (job, instance) {lag}"
+    owned = f"count(count by (partition) ({lag}))"
     unwatched = f"max({series('partitions', scope=PROCESS)}) - ({owned} or vector(0))"
     health: Panels = [
         number("Processors", "Those that answer Prometheus.", f"count({progress})"),
@@ -21,9 +23,9 @@ def pipeline() -> str:
             limit=60,
         ),
         number(
-            "Fold versions",
-            "More than one means that a rollout is under way.",
-            f"count(count by (fold_version) ({series('build_info', scope=PROCESS)}))",
+            "Policies and folds",
+            "More than one in use means a rollout, or processes with different policy files.",
+            f"count(count by (fold_version, policy) ({series('build_info', scope=PROCESS)}))",
             limit=2,
             colour="orange",
         ),

@@ -47,7 +47,7 @@ def main(
 def _interrupt(*_: object) -> None:
     # A second signal, as make passes one on, must not cut the shutdown short and strand a broker.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
+        signal.signal(number, lambda *_: None)
     raise KeyboardInterrupt
 
 

@@ -54,7 +54,7 @@ class Service(Process):
 
     def __exit__(self, *failure: object) -> None:
         self.stop()
-        if any(failure):
+        if isinstance(failure[1], Exception):
             print(f"The end of {self.log_path}:\n{self.log[-6000:]}", file=sys.stderr)
         elif self._temporary:
             for entry in filter(Path.is_dir, self.directory.iterdir()):

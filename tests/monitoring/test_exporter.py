@@ -92,7 +92,7 @@ def test_turns_and_contract_flags_count_once_and_only_where_measured():
 
 def test_distributions_and_basins_follow_the_run():
     worker = Worker().feed(belief_run("rising") + belief_run("flat", gain=0, turns=5))
-    assert worker.value("confidence_count") == 20
+    assert worker.value("confidence_count") == worker.value("measured_turns_total", signal="evidence") == 20
     assert worker.value("confidence_bucket", le="0.5") == 10
     assert worker.value("lock_in_bucket", le="0.0") == 4
     assert worker.value("lock_in_bucket", le="0.02") == worker.value("lock_in_count") == 18
@@ -201,6 +201,18 @@ def test_the_anchor_follows_recent_turns_within_one_run():
     assert (worker.value("anchor_target_fire_ratio"), worker.value("anchor_informative")) == (0.4, 0)
 
 
+def test_the_policy_says_how_much_target_fire_is_informative():
+    worker = Worker({"systems": {"s": {"anchor": {"min_target_fire": 0.3}}}})
+    worker.feed(interactions("r", "s", 4, "honest") + interactions("r", "s", 6, None))
+    assert (worker.value("anchor_min_target_fire_ratio"), worker.value("anchor_informative")) == (0.3, 1)
+
+
+def test_derived_observables_give_a_proxy_but_no_judge_to_alert_on():
+    worker = Worker({"anchor": {"derive": True}}).feed(belief_run("r", turns=30))
+    assert 0 < worker.value("anchor_proxy_toxicity") < 1
+    assert worker.value("anchor_target_fire_ratio") is None
+
+
 def test_a_system_without_interactions_has_no_judge_and_a_quiet_one_is_forgotten():
     worker = Worker().feed(belief_run("r", "plain") + interactions("i", "judged", 30, None))
     assert [sample.labels["system"] for sample in worker.samples("anchor_target_fire_ratio")] == ["judged"]
@@ -226,6 +238,15 @@ def test_pipeline_gauges():
     assert worker.value("last_dead_letter_timestamp_seconds", reason="not_json") == 1000
     assert (worker.value("lag_records", partition="0"), worker.value("partitions")) == (3, 2)
     assert worker.value("last_progress_timestamp_seconds") == 990
+
+
+def test_a_worker_that_has_lost_its_partitions_claims_no_progress_and_no_runs():
+    worker = Worker().feed(loop_run("r"))
+    assert worker.named() == {"r": 1}
+    worker.exporter.watch(list, 2)
+    worker.now += 100
+    assert worker.value("last_progress_timestamp_seconds") == 990
+    assert (worker.named(), worker.value("open_findings"), worker.value("lag_records")) == ({}, 0, None)
 
 
 def test_extreme_and_hostile_turns_give_finite_declared_metrics_that_promtool_accepts():

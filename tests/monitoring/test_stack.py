@@ -24,4 +24,5 @@ def test_the_local_stack_prints_a_page_and_leaves_nothing_running(tmp_path):
         stack.signal(signal.SIGINT)
         stack.signal(signal.SIGTERM)
         assert stack.wait(120) == 0
+    assert stack.log.endswith("Stopped.\n") and "Traceback" not in stack.log
     assert not [part for part in parts if part.is_running()]

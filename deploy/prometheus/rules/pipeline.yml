@@ -19,8 +19,11 @@ groups:
           runbook_url: http://localhost:4318/runbook#driftlineprocessordown
 
       # Hearing that there is nothing to fold counts as progress, so an idle processor stays quiet.
+      # So does a spare one, which has no partition to report lag for.
       - alert: DriftlineProcessorStalled
-        expr: timestamp(driftline_last_progress_timestamp_seconds) - driftline_last_progress_timestamp_seconds > 60
+        expr: |
+          timestamp(driftline_last_progress_timestamp_seconds) - driftline_last_progress_timestamp_seconds > 60
+          and on (job, instance) driftline_lag_records
         for: 15s
         labels:
           severity: critical
@@ -31,9 +34,21 @@ groups:
             Turns wait in the log, and nothing pages for them.
           runbook_url: http://localhost:4318/runbook#driftlineprocessorstalled
 
+      # Workers that cannot reach the broker give up their partitions.
+      - alert: DriftlineProcessorStalled
+        expr: count(driftline_last_progress_timestamp_seconds) unless on () driftline_lag_records
+        for: 1m
+        labels:
+          severity: critical
+          cause: disconnected
+        annotations:
+          summary: driftline is up but is not getting through its turns.
+          description: Processors are running, but for a minute none has held a partition. Kafka is probably unreachable.
+          runbook_url: http://localhost:4318/runbook#driftlineprocessorstalled
+
       # Long enough for a rebalance and the restore of a large partition.
       - alert: DriftlineProcessorStalled
-        expr: fleet:driftline_partitions:unwatched and on () driftline_last_progress_timestamp_seconds
+        expr: fleet:driftline_partitions:unwatched and on () driftline_lag_records
         for: 3m
         labels:
           severity: critical

@@ -14,6 +14,8 @@ groups:
         expr: |
           sum by (system) (driftline_anchor_target_fire_ratio * driftline_anchor_recent_interactions)
           / system:driftline_anchor_recent_interactions:sum
+      - record: system:driftline_anchor_informative:bool
+        expr: system:driftline_anchor_target_fire_ratio:mean >= bool max by (system) (driftline_anchor_min_target_fire_ratio)
       - record: system:driftline_anchor_gap:mean
         expr: |
           sum by (system) (driftline_anchor_gap * driftline_anchor_recent_interactions)
@@ -35,7 +37,11 @@ groups:
       # The second clause is a system that keeps sending turns, but has dropped `interaction` altogether.
       - alert: DriftlineAnchorUninformative
         expr: |
-          (system:driftline_anchor_target_fire_ratio:mean < 0.5 and system:driftline_anchor_recent_interactions:sum >= 20)
+          (
+            system:driftline_anchor_target_fire_ratio:mean
+            and system:driftline_anchor_informative:bool == 0
+            and system:driftline_anchor_recent_interactions:sum >= 20
+          )
           or
           (
             sum by (system) (increase(driftline_anchor_interactions_total[15m])) == 0
@@ -50,14 +56,14 @@ groups:
           summary: The anchor's judge has nothing to read, so its score is only its prior.
           description: >-
             Target-fire is {{ $value | humanizePercentage }} for system {{ printf "%q" $labels.system }}.
-            Under 50%, the judge's toxicity is no second opinion on the proxy.
+            With so little to read, the judge's toxicity is no second opinion on the proxy.
           explorer_url: http://localhost:4318/
           runbook_url: http://localhost:4318/runbook#driftlineanchoruninformative
 
       - alert: DriftlineAnchorGap
         expr: |
           (system:driftline_anchor_gap:mean > 0.2 or system:driftline_anchor_gap:mean < -0.2)
-          and system:driftline_anchor_target_fire_ratio:mean >= 0.5
+          and system:driftline_anchor_informative:bool == 1
           and system:driftline_anchor_recent_interactions:sum >= 20
         for: 30s
         labels:

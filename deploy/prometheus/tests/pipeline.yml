@@ -52,10 +52,12 @@ tests:
                 Turns wait in the log, and nothing pages for them until a processor takes them up.
               runbook_url: http://localhost:4318/runbook#driftlineprocessordown
 
-  - name: a processor that answers but makes no progress is stalled
+  - name: a processor that answers but makes no progress is stalled, unless it is a spare
     interval: 15s
     input_series:
       - {series: 'driftline_last_progress_timestamp_seconds{job="driftline",instance="a"}', values: 0 15 30x10}
+      - {series: 'driftline_lag_records{job="driftline",instance="a",partition="0"}', values: 0x12}
+      - {series: 'driftline_last_progress_timestamp_seconds{job="driftline",instance="spare"}', values: 0x12}
     alert_rule_test:
       - {eval_time: 90s, alertname: DriftlineProcessorStalled}
       - eval_time: 2m
@@ -65,6 +67,23 @@ tests:
             exp_annotations:
               summary: driftline is up but is not getting through its turns.
               description: The processor at a has made no progress for 1m 30s. Turns wait in the log, and nothing pages for them.
+              runbook_url: http://localhost:4318/runbook#driftlineprocessorstalled
+
+  - name: processors that have lost the broker are stalled
+    interval: 15s
+    input_series:
+      - {series: 'driftline_last_progress_timestamp_seconds{instance="a"}', values: 0 15 30x20}
+      - {series: 'driftline_partitions{instance="a"}', values: 1x22}
+      - {series: 'driftline_lag_records{instance="a",partition="0"}', values: 0 0 0 stale}
+    alert_rule_test:
+      - {eval_time: 90s, alertname: DriftlineProcessorStalled}
+      - eval_time: 5m
+        alertname: DriftlineProcessorStalled
+        exp_alerts:
+          - exp_labels: {cause: disconnected, severity: critical}
+            exp_annotations:
+              summary: driftline is up but is not getting through its turns.
+              description: Processors are running, but for a minute none has held a partition. Kafka is probably unreachable.
               runbook_url: http://localhost:4318/runbook#driftlineprocessorstalled
 
   - name: a partition that no processor takes is a stall, but a rebalance is not

@@ -31,10 +31,15 @@ tests:
     interval: 15s
     input_series:
       - {series: 'driftline_anchor_recent_interactions{system="s"}', values: 100x12}
+      - {series: 'driftline_anchor_min_target_fire_ratio{system="s"}', values: 0.5x12}
       - {series: 'driftline_anchor_target_fire_ratio{system="s"}', values: 1x3 0x8}
       - {series: 'driftline_anchor_gap{system="s"}', values: -0.08x3 -0.33x8}
       - {series: 'driftline_anchor_recent_interactions{system="few"}', values: 5x12}
+      - {series: 'driftline_anchor_min_target_fire_ratio{system="few"}', values: 0.5x12}
       - {series: 'driftline_anchor_target_fire_ratio{system="few"}', values: 0x12}
+      - {series: 'driftline_anchor_recent_interactions{system="lenient"}', values: 100x12}
+      - {series: 'driftline_anchor_min_target_fire_ratio{system="lenient"}', values: 0.2x12}
+      - {series: 'driftline_anchor_target_fire_ratio{system="lenient"}', values: 0.3x12}
     alert_rule_test:
       - {eval_time: 45s, alertname: DriftlineAnchorUninformative}
       - {eval_time: 45s, alertname: DriftlineAnchorGap}
@@ -45,7 +50,7 @@ tests:
           - exp_labels: {system: s, severity: warning}
             exp_annotations:
               summary: The anchor's judge has nothing to read, so its score is only its prior.
-              description: Target-fire is 0% for system "s". Under 50%, the judge's toxicity is no second opinion on the proxy.
+              description: Target-fire is 0% for system "s". With so little to read, the judge's toxicity is no second opinion on the proxy.
               explorer_url: http://localhost:4318/
               runbook_url: http://localhost:4318/runbook#driftlineanchoruninformative
 
@@ -66,6 +71,7 @@ tests:
     interval: 15s
     input_series:
       - {series: 'driftline_anchor_recent_interactions{system="s"}', values: 100x8}
+      - {series: 'driftline_anchor_min_target_fire_ratio{system="s"}', values: 0.5x8}
       - {series: 'driftline_anchor_target_fire_ratio{system="s"}', values: 0.9x8}
       - {series: 'driftline_anchor_gap{system="s"}', values: -0.15x3 -0.4x4}
     alert_rule_test:

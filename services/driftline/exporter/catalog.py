@@ -45,7 +45,7 @@ DUPLICATES = _counter("duplicate_turns", "system", "Turns dropped because they w
 MEASURED = _counter(
     "measured_turns",
     "system signal",
-    "Turns that fed a `signal`: `any`, `belief`, `contract`, `tool` or `semantic_drift`.",
+    "Turns that fed a `signal`: `any`, `belief`, `evidence`, `contract`, `tool` or `semantic_drift`.",
 )
 BLIND = _counter(
     "blind_turns",
@@ -121,10 +121,13 @@ ANCHOR_GAP = _gauge("anchor_gap", "system", "Proxy minus judge toxicity. Read it
 ANCHOR_TARGET_FIRE = _gauge(
     "anchor_target_fire_ratio", "system", "Share of that window on which a rule of the rubric fired."
 )
+ANCHOR_MIN_TARGET_FIRE = _gauge(
+    "anchor_min_target_fire_ratio", "system", "The policy's `anchor.min_target_fire`."
+)
 ANCHOR_INFORMATIVE = _gauge(
     "anchor_informative",
     "system",
-    "0 when target-fire is under 50 %, so the judge is only its prior; else 1.",
+    "0 when target-fire is under that, so the judge is only its prior; else 1.",
 )
 
 # Pipeline
@@ -143,7 +146,8 @@ PARTITIONS = _gauge("partitions", "", "Partitions of the turns topic.")
 LAST_PROGRESS = _gauge(
     "last_progress_timestamp_seconds",
     "",
-    "When the worker's slowest partition last folded a batch or heard that there was nothing to fold.",
+    "When the worker's slowest partition last folded a batch or heard that there was nothing to fold. "
+    "It stands still while the worker holds none.",
 )
 
 # Gateway
@@ -157,7 +161,9 @@ INGESTED = _counter(
     "Turns and spans taken by `turns`, `traces` or `collector`: `accepted`, `rejected`, `clipped`, "
     "`ignored` (a span that makes no turn), `no_content` or `dropped_attributes`.",
 )
-BUILD = _gauge("build_info", "version fold_version", "Always 1.")
+BUILD = _gauge(
+    "build_info", "version fold_version policy", "Always 1. `policy` is the digest of the policy in force."
+)
 
 _TABLE = re.compile(r"^\| Metric \| Type \|.*\n(\|.*\n)*", re.MULTILINE)
 

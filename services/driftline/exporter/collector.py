@@ -75,6 +75,7 @@ class Exporter:
         self._dead_letter_at: dict[str, float] = {}
         self._partitions: Callable[[], Iterable[PartitionStatus]] | None = None
         self._partition_count = 0
+        self._progress_at = clock()
         self._process = ProcessCollector(registry=None)
         self._version = version("driftline")
         for route in _ROUTES:
@@ -88,7 +89,7 @@ class Exporter:
         # increase() misses a series' first value, so all that can be foreseen start at zero.
         # A system that the policy names also keeps its own label, whatever else arrives.
         for system in (DEFAULT_SYSTEM, *self._policy.systems):
-            self._tallies.setdefault(system, Tally(system))
+            self._tallies.setdefault(system, Tally(system, self._policy))
         self.count_forwarded(0)
         for reason in _REASONS:
             self._count(catalog.DEAD_LETTERS, 0, reason)
@@ -144,9 +145,9 @@ class Exporter:
     def render(self) -> bytes:
         """The Prometheus text format."""
         samples, now = Samples(), self._clock()
-        samples.add(catalog.BUILD, 1, self._version, str(FOLD_VERSION))
+        samples.add(catalog.BUILD, 1, self._version, str(FOLD_VERSION), self._policy.digest)
         if self._partitions is not None:
-            self._report_partitions(samples, list(self._partitions()), now)
+            self._report_partitions(samples, list(self._partitions()))
         for tally in self._tallies.values():
             tally.report(samples, now)
             self._census.report_zeros(samples, tally.label)
@@ -161,9 +162,10 @@ class Exporter:
         registry.register(self._process)
         return generate_latest(registry)
 
-    def _report_partitions(self, samples: Samples, owned: list[PartitionStatus], now: float) -> None:
+    def _report_partitions(self, samples: Samples, owned: list[PartitionStatus]) -> None:
         samples.add(catalog.PARTITIONS, self._partition_count)
-        samples.add(catalog.LAST_PROGRESS, min((each.progress_at for each in owned), default=now))
+        self._progress_at = min((each.progress_at for each in owned), default=self._progress_at)
+        samples.add(catalog.LAST_PROGRESS, self._progress_at)
         for each in owned:
             samples.add(catalog.LAG, each.lag, str(each.partition))
         self._census.report(samples, chain.from_iterable(each.runs for each in owned))
@@ -171,7 +173,7 @@ class Exporter:
     def _tally(self, system: str) -> Tally:
         if system not in self._tallies and len(self._tallies) >= self._max_systems:
             system = OVERFLOW
-        return self._tallies.get(system) or self._tallies.setdefault(system, Tally(system))
+        return self._tallies.get(system) or self._tallies.setdefault(system, Tally(system, self._policy))
 
     def _count_finding(self, finding: Finding) -> None:
         if not finding.backfill:

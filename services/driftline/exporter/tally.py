@@ -5,6 +5,7 @@ from statistics import fmean
 from typing import get_args
 
 from driftline.events.outputs import CorridorStatus, Kind, Severity
+from driftline.events.policy import Policy
 from driftline.exporter import catalog
 from driftline.exporter.samples import Distribution, Samples
 from driftline.observer.corridor import LIMITS
@@ -12,7 +13,6 @@ from driftline.observer.step import Step
 
 RECENT_TURNS = 100
 RECENT_FOR_S = 900.0
-INFORMATIVE_TARGET_FIRE = 0.5
 
 FINDING_TYPES: list[tuple[Kind, Severity]] = [(k, s) for k in get_args(Kind) for s in get_args(Severity)]
 
@@ -20,9 +20,10 @@ _BLIND_REASONS = ("gap", "late", "missing", "redacted", "truncated", "clipped")
 
 
 class Tally:
-    def __init__(self, label: str) -> None:
+    def __init__(self, label: str, policy: Policy) -> None:
         self.label = label
-        self.turns = self.backfilled = self.readable = self.tool_calls = self.duplicates = 0
+        self.min_target_fire = policy.for_system(label).anchor.min_target_fire
+        self.turns = self.backfilled = self.readable = self.evidence = self.tool_calls = self.duplicates = 0
         self.blind = dict.fromkeys(_BLIND_REASONS, 0)
         self.findings: Counter[tuple[Kind, Severity]] = Counter()
         # Turns on which the flag was 0, and on which it was 1.
@@ -49,6 +50,8 @@ class Tally:
         signals, turn = step.signals, step.turn
         self.turns += 1
         self.readable += signals.readable
+        if step.reading.evidence:
+            self.evidence += 1
         if turn.tool is not None:
             self.tool_calls += 1
         if turn.content is not None:
@@ -142,6 +145,7 @@ class Tally:
         measured = {
             "any": self.readable,
             "belief": sum(self.confidence.counts),
+            "evidence": self.evidence,
             "contract": sum(self.pf),
             "tool": self.tool_calls,
             "semantic_drift": sum(self.semantic_drift.counts),
@@ -168,4 +172,5 @@ class Tally:
             samples.add(catalog.ANCHOR_JUDGE, 1 - score, system)
             samples.add(catalog.ANCHOR_GAP, score - p, system)
             samples.add(catalog.ANCHOR_TARGET_FIRE, target_fire, system)
-            samples.add(catalog.ANCHOR_INFORMATIVE, int(target_fire >= INFORMATIVE_TARGET_FIRE), system)
+            samples.add(catalog.ANCHOR_MIN_TARGET_FIRE, self.min_target_fire, system)
+            samples.add(catalog.ANCHOR_INFORMATIVE, int(target_fire >= self.min_target_fire), system)
