@@ -5,6 +5,7 @@ import msgspec
 from driftline.events.controls import Control, Embedding
 from driftline.events.outputs import Summary
 from driftline.events.policy import SystemPolicy
+from driftline.observer.corridor import add_semantic_drift
 from driftline.observer.step import Step
 
 
@@ -21,5 +22,5 @@ def merge_embeddings(steps: list[Step], controls: list[Control]) -> None:
     measured = {(c.run_id, c.turn): c.semantic_drift for c in controls if isinstance(c, Embedding)}
     if measured:
         for step in steps:
-            signals = step.signals
-            signals.semantic_drift = measured.get((signals.run_id, signals.turn), signals.semantic_drift)
+            if (drift := measured.get((step.signals.run_id, step.number))) is not None:
+                add_semantic_drift(step.signals, drift, step.policy)

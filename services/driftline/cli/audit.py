@@ -66,7 +66,8 @@ def audit(
             raise DriftlineError(
                 "--verify needs --kafka or --data: a file has nothing published to compare with"
             )
-        inputs, enricher = InputFiles(files, reading), embedding_enricher(embeddings)
+        inputs = InputFiles(files, reading)
+        enricher = embedding_enricher(embeddings, every_turn=signals or output == "html")
         kept = list(inputs) if "-" in files and (diff or selection.by_time) else None
         source = FileSource(inputs, selection, [enricher] if enricher else [], kept)
     elif (where := kafka or data) is None or (kafka and data):

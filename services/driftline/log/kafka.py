@@ -23,6 +23,7 @@ from driftline.log.kafka_client import (
     start_client,
     start_producer,
 )
+from driftline.log.kafka_headers import tolerate_odd_headers
 from driftline.log.settings import KafkaSettings
 
 # An OTLP exporter gives up after 10 seconds, and must get its 503 in time to try again.
@@ -35,6 +36,7 @@ _hash_key = lru_cache(maxsize=8192)(murmur2)
 
 class KafkaLog:
     def __init__(self, settings: KafkaSettings, partitions: int) -> None:
+        tolerate_odd_headers()
         self.settings = settings
         self.name = settings.address
         self.partitions = partitions
@@ -173,7 +175,7 @@ class KafkaLog:
 
     async def follow(self, stream: Stream) -> Batches:
         backlog = await self.ends(stream, range(self.partitions))
-        places = [self._place(stream, index) for index in backlog]
+        places = [self._place(stream, index) for index in range(self.partitions)]
         announced_at = 0.0
         async with self._reading(dict.fromkeys(places, 0)) as consumer:
             while True:
