@@ -79,6 +79,13 @@ def stack(kafka, tmp_path_factory):
         what = f"{name} {labels}"
         return wait_until(lambda: webhook.pages(status, alertname=name, **labels), 120, what=what)[0]
 
+    def summary(run_id, turns):
+        def complete():
+            found = server.get(f"/v1/runs/{run_id}").json()
+            return found.get("turns") == turns and found
+
+        return wait_until(complete, what=f"{turns} turns of {run_id}")
+
     with ExitStack() as parts:
         webhook = parts.enter_context(Webhook())
         alertmanager = parts.enter_context(Alertmanager(directory / "alertmanager", webhook.url))
@@ -103,7 +110,13 @@ def stack(kafka, tmp_path_factory):
         )
         publish(b"not a turn\n")
         yield SimpleNamespace(
-            server=server, prometheus=prometheus, webhook=webhook, source=source, publish=publish, page=page
+            server=server,
+            prometheus=prometheus,
+            webhook=webhook,
+            source=source,
+            publish=publish,
+            page=page,
+            summary=summary,
         )
 
 
@@ -119,7 +132,7 @@ def replay(page):
 
 def test_a_drifting_run_pages_while_it_is_open(stack):
     page = stack.page("DriftlineClosureOnset", run_id="raw")
-    summary = stack.server.get("/v1/runs/raw").json()
+    summary = stack.summary("raw", turns=15)
     assert not summary["final"]
     assert (page.receiver, page.labels["system"], page.labels["severity"]) == (
         "driftline-page",
@@ -143,7 +156,7 @@ def test_stripping_the_metadata_from_a_live_run_is_noticed(stack):
 
 def test_a_first_loop_that_ends_between_two_scrapes_pages(stack):
     assert "newcomer" in stack.page("DriftlineAgentLoop", run_id="short").annotations["description"]
-    assert stack.server.get("/v1/runs/short").json()["final"]
+    assert stack.summary("short", turns=12)["final"]
 
 
 def test_a_page_resolves_when_its_run_ends(stack):
@@ -193,8 +206,8 @@ def test_healthy_and_backfilled_runs_page_nobody(stack):
     stack.page(
         "DriftlineUnmeasured", system="dark"
     )  # The slowest alert, so the others have had their chance.
-    assert stack.server.get("/v1/runs/sanitized").json()["turns"] == 30
-    assert stack.server.get("/v1/runs/old").json()["closure_turn"] == 13
+    assert stack.summary("sanitized", turns=30)["status"] == "ok"
+    assert stack.summary("old", turns=15)["closure_turn"] == 13
     for selector in ('run_id=~"sanitized|old"', 'system="steady"', 'alertname=~"DriftlineProcessor.+"'):
         assert not stack.prometheus.query(f'max_over_time(ALERTS{{alertstate="firing", {selector}}}[1h])')
     assert not stack.prometheus.query('ALERTS{alertname=~"DriftlineAnchor.+", system!~"swarm|gamed"}')
@@ -211,20 +224,22 @@ def test_every_panel_has_data(stack, name):
 
 
 def test_the_labs_own_pair_and_real_debates(stack, corpus):
-    for condition in ("sanitized", "raw"):
-        sent = run_cli("send", corpus / f"lab/chain-gain-0.02.{condition}.jsonl.gz", *stack.source)
-        assert sent.returncode == 0, sent.stderr
-    debates = gzip.decompress((corpus / "traces/calibrate_debate.jsonl.gz").read_bytes())
-    stack.publish(debates)
-    system = json.loads(debates.splitlines()[0])["system"]
+    def first_turn(path):
+        return json.loads(gzip.decompress(path.read_bytes()).splitlines()[0])
+
+    sanitized, raw = (corpus / f"lab/chain-gain-0.02.{name}.jsonl.gz" for name in ("sanitized", "raw"))
+    debates = corpus / "traces/calibrate_debate.jsonl.gz"
+    sent = run_cli("send", sanitized, raw, debates, *stack.source)
+    assert sent.returncode == 0, sent.stderr
+
+    stack.page("DriftlineClosureOnset", run_id=first_turn(raw)["run_id"])
+    system = first_turn(debates)["system"]
     assert "rose" in stack.page("DriftlineConfidenceEscalation", system=system).annotations["description"]
     assert not stack.webhook.pages(system=system, severity="critical")
-
-    def paged():
-        return [page.labels["run_id"] for page in stack.webhook.pages() if "chain-gain" in str(page.labels)]
-
-    [run_id] = wait_until(paged)
-    assert stack.server.get(f"/v1/runs/{quote(run_id, safe='')}").json()["condition"] == "raw"
+    quiet = first_turn(sanitized)["run_id"]
+    assert stack.summary(quiet, turns=120)["status"] == "ok"
+    assert not stack.webhook.pages(run_id=quiet)
+    assert stack.server.metric("driftline_run_findings", run_id=quiet) == 0
 
 
 def test_twenty_thousand_names_stay_under_the_cap_and_a_loop_among_them_pages(stack):
