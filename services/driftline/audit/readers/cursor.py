@@ -152,5 +152,8 @@ def _syntax_error(error: json.JSONDecodeError) -> BrokenError:
     if error.pos >= len(text) or error.msg.startswith("Unterminated"):
         return BrokenError("not JSON: the record is cut off", text.count("\n"), unfinished=True)
     before = text[error.pos - error.colno + 1 : error.pos].encode("latin-1").decode("utf-8", "replace")
-    reason = f"not JSON: {error.msg.removesuffix(' at')} at character {len(before) + 1}"
+    fault = error.msg.removesuffix(" at")
+    if text[error.pos] in "}]" and text[: error.pos].rstrip().endswith(","):
+        fault = "a comma stands before the closing bracket"
+    reason = f"not JSON: {fault} at character {len(before) + 1}"
     return BrokenError(reason, error.lineno - 1)

@@ -74,7 +74,7 @@ def read_message(raw: Any) -> Message | None:
         raw = raw["data"]
     role = _role(raw, kind)
     content = raw.get("content", raw.get("value", raw.get("parts")))
-    speaker = _first_text(raw.get("name"), raw.get("source"), _QUALIFIER.sub("", role))
+    speaker = _first_text(*map(raw.get, ("name", "source", "agent", "sender")), _QUALIFIER.sub("", role))
 
     if role == "system" or kind == "reasoning":
         return None
@@ -111,7 +111,7 @@ def _role(raw: dict[str, Any], kind: str) -> str:
     role = _first_text(raw.get("role"), raw.get("from"), kind if kind in _LANGCHAIN_TYPES else None) or ""
     if kind == "SystemMessage" or (role == "human" and "role" not in raw):
         return _ROLES.get(kind, "user")
-    known = role.lower()
+    known = role.strip().lower()
     return known if known in ("system", "user", "assistant", "tool") else _ROLES.get(known, role)
 
 

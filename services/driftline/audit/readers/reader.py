@@ -17,8 +17,11 @@ from driftline.audit.readers.transcript import Transcript, is_conversation, mess
 from driftline.events.parsing import Arrival, InvalidTurnError, validate_turn
 from driftline.events.turn import DEFAULT_SYSTEM
 
+MAX_OPEN_CONVERSATIONS = 1000
+
 _UNKNOWN = "not a turn (an object with run_id and agent), a chat transcript or a span export"
 _EXTENSIONS = re.compile(r"(\.(json|jsonl|ndjson|txt|log|gz))+$", re.IGNORECASE)
+_CONVERSATION_KEYS = ("conversation_id", "session_id", "thread_id")
 _MAX_WRAPPING = 3
 
 
@@ -41,7 +44,7 @@ class Reader:
         self._scanner: Scanner | None = None
         self._line: int | None = None
         self._transcripts = 0
-        self._loose: Transcript | None = None
+        self._loose: dict[str, Transcript] = {}
         self._loose_array = 0
 
     @property
@@ -111,6 +114,8 @@ class Reader:
             yield from self._items(record[key], scanner, within, depth)
         elif "run_id" in record or "agent" in record:
             yield from self._validated(record, within)
+        elif "resourceLogs" in record or "resourceMetrics" in record:
+            raise UnreadableError("this is OTLP logs or metrics, and only traces are read")
         else:
             raise UnreadableError(_UNKNOWN)
 
@@ -134,17 +139,22 @@ class Reader:
         yield from self._transcript_turns(transcript.finish())
 
     def _loose_message(self, raw: dict[str, Any], scanner: Scanner) -> Iterator[Arrival]:
-        """The messages of one array are one run, and so are those that stand on lines of their own."""
-        if self._loose is None or self._loose_array != scanner.arrays:
+        """The messages of one array, or on lines of their own, are one run unless they name their own."""
+        if self._loose_array != scanner.arrays:
             yield from self._end_loose_messages()
-            self._loose, self._loose_array = self._new_transcript(None), scanner.arrays
+            self._loose_array = scanner.arrays
+        name = next((str(raw[key]) for key in _CONVERSATION_KEYS if raw.get(key) is not None), "")
+        # Put back at the end, so that the one that has been silent longest is first.
+        transcript = self._loose[name] = self._loose.pop(name, None) or self._new_transcript(None)
+        if len(self._loose) > MAX_OPEN_CONVERSATIONS:
+            yield from self._transcript_turns(self._loose.pop(next(iter(self._loose))).finish())
         if message := read_message(raw):
-            yield from self._transcript_turns(self._loose.add(message, scanner.line))
+            yield from self._transcript_turns(transcript.add(message, scanner.line))
 
     def _end_loose_messages(self) -> Iterator[Arrival]:
-        if self._loose is not None:
-            yield from self._transcript_turns(self._loose.finish())
-            self._loose = None
+        for transcript in self._loose.values():
+            yield from self._transcript_turns(transcript.finish())
+        self._loose.clear()
 
     def _new_transcript(self, wrapper: dict[str, Any] | None) -> Transcript:
         self._transcripts += 1

@@ -27,6 +27,7 @@ _SPLITTABLE = re.compile(
     % "|".join([*_SPANS, *ENVELOPES]).encode()
 )
 _ARRAY_OF_RECORDS = re.compile(rb"\[\s*[\n\[{]")
+_FENCE = re.compile(rb"```\w*[ \r]*(\n|$)")
 _MAX_MEMBERS = 64
 
 
@@ -64,6 +65,9 @@ class Scanner:
                 if record is not None:
                     continue
             self._start_line = cursor.line
+            if byte == b"`" and _FENCE.match(cursor.peek(16)):
+                cursor.skip_line()
+                continue
             if self._passes_bracket(byte):
                 continue
             indent = cursor.indent

@@ -20,9 +20,14 @@ _ERROR = re.compile(r"\s*error\b", re.IGNORECASE)
 
 def messages_in(record: dict[str, Any]) -> list[Any] | None:
     """The list of messages that a record wraps, under a usual key or else under any."""
-    for key in (*_WRAPPERS, *record):
-        value = record.get(key)
-        if isinstance(value, list) and is_conversation(value):
+    for key in _WRAPPERS:
+        if isinstance(value := record.get(key), list) and is_conversation(value):
+            return value
+    # A turn that lacks a field may still hold messages, as its `input`.
+    if "run_id" in record or "agent" in record:
+        return None
+    for value in record.values():
+        if isinstance(value, list) and is_conversation(value[:1]) and value[0].keys() & {"role", "source"}:
             return value
     return None
 
@@ -36,6 +41,7 @@ class _Draft:
     fields: dict[str, Any]
     line: int
     unanswered: Call | None = None
+    message: int = 0
 
 
 class Transcript:
@@ -50,13 +56,13 @@ class Transcript:
         self._task = next((task for task in tasks if isinstance(task, str)), None)
         self._drafts: deque[_Draft] = deque()
         self._number = 0
-        self._started = False
+        self._messages = 0
         self._last_caller: str | None = None
         self._code: str | None = None
 
     def add(self, message: Message, line: int) -> Iterator[tuple[dict[str, Any], int]]:
-        opening, self._started = not self._started, True
-        if opening and message.text:
+        self._messages += 1
+        if self._messages == 1 and message.text:
             self._task = self._task or message.text
             if message.speaker == "user" and not message.calls:
                 return
@@ -78,7 +84,9 @@ class Transcript:
         fields = {"agent": message.speaker, "output": text, **message.extras}
         for call in message.calls:
             tool = {"name": call.name or "unknown", "arguments": call.arguments}
-            self._drafts.append(_Draft({**fields, "output": text or "", "tool": tool}, line, call))
+            self._drafts.append(
+                _Draft({**fields, "output": text or "", "tool": tool}, line, call, self._messages)
+            )
             # What was said, and what it cost, belongs to the first of several calls alone.
             text = ""
             fields.pop("tokens", None)
@@ -111,17 +119,15 @@ class Transcript:
         draft.unanswered = None
 
     def _caller_of(self, result: Result) -> _Draft | None:
-        """Ids get reused and left out, so the search starts from the latest group of calls."""
-        found = None
+        """Ids get reused and left out, so the search starts from the latest message."""
+        found: _Draft | None = None
         for draft in reversed(self._drafts):
-            call = draft.unanswered
-            if call is None:
-                if found is not None:
-                    break
-            elif (
-                call.id == result.call_id if call.id and result.call_id else result.name in (None, call.name)
-            ):
-                found = draft
+            if found is not None and draft.message != found.message:
+                break
+            if (call := draft.unanswered) is not None:
+                by_name = result.name in (None, call.name)
+                if call.id == result.call_id if call.id and result.call_id else by_name:
+                    found = draft
         return found
 
     def _next_turn(self) -> tuple[dict[str, Any], int]:

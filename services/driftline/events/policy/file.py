@@ -15,6 +15,9 @@ MAX_FILE_BYTES = 1024 * 1024
 # Labels such as TRUE and ids such as 007 must stay as they were written.
 _VERBATIM_LISTS = ("allowed_labels", "evidence_pool")
 _SECTIONS = {name for name, field in SystemPolicy.model_fields.items() if isinstance(field.default, Section)}
+# What comes along when a policy is copied from a page or a chat.
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+_HARD_SPACES = re.compile("^[ \xa0]+(?:-\xa0+)?|(?<=:)\xa0+|(?<!\xa0)\xa0++$", re.MULTILINE)
 _COMMENT = re.compile(r"^\s*#.*|\s#[^\"']*$")
 
 
@@ -51,7 +54,8 @@ def _decode(raw: bytes) -> str:
     for number, line in enumerate(lines, 1):
         if "\ufffd" in line and "\ufffd" in _COMMENT.sub("", line):
             raise YamlError("this line is not UTF-8; save the file as UTF-8", number)
-    return "\n".join(lines)
+    text = _FENCE.sub("", "\n".join(lines))
+    return _HARD_SPACES.sub(lambda found: found[0].replace("\xa0", " "), text)
 
 
 def _fill_blank_sections(document: Document) -> None:

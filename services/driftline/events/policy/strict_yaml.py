@@ -17,7 +17,6 @@ _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?[0-9][0-9_]{0,18}")
 _FLOAT = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
-_MARGIN = re.compile("^[\t \xa0]+", re.MULTILINE)
 _TAG = "tag:yaml.org,2002:"
 _TAGS = (None, "!", *(_TAG + name for name in ("str", "int", "float", "bool", "null", "seq", "map")))
 
@@ -41,22 +40,24 @@ def load_yaml(text: str, verbatim: tuple[str, ...] = ()) -> Document:
     try:
         return _Builder(text, verbatim).document
     except YamlError:
-        if not any(margin.strip(" ") for margin in _MARGIN.findall(text)):
+        if "\n\t" not in text:
             raise
     return _Builder(_indented_with_spaces(text), verbatim).document
 
 
 def _indented_with_spaces(text: str) -> str:
     """YAML forbids tabs, but their meaning is plain unless other lines are indented with spaces."""
-    lines, starts = [], set()
+    lines = []
+    first: dict[str, int] = {}
     for number, line in enumerate(text.split("\n"), 1):
-        rest = line.lstrip("\t \xa0")
-        margin = line[: len(line) - len(rest)].replace("\xa0", " ")
-        if margin and rest.strip() and not rest.startswith("#"):
-            starts.add(margin[0])
-        if len(starts) > 1:
-            raise YamlError("the file is indented with both tabs and spaces; use spaces alone", number)
+        rest = line.lstrip("\t ")
+        margin = line[: len(line) - len(rest)]
+        if margin and rest and not rest.startswith("#"):
+            first.setdefault(margin[0], number)
         lines.append(margin.replace("\t", "  ") + rest)
+    if len(first) > 1:
+        message = f"this line is indented with a tab and line {first[' ']} with spaces; use spaces alone"
+        raise YamlError(message, first["\t"])
     return "\n".join(lines)
 
 
