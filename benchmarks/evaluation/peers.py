@@ -56,7 +56,7 @@ def gemini_cli(turns: list[Event]) -> int | None:
             calls, text = [], ""
             continue
         text = (text + (turn.get("output") or ""))[-_TEXT_WINDOW:]
-        if turn.get("output") and _repeats_text(text):
+        if turn.get("output") and _repeats_text(text, len(turn["output"])):
             return number
         if (tool := turn.get("tool")) is not None:
             text = ""
@@ -66,10 +66,10 @@ def gemini_cli(turns: list[Event]) -> int | None:
     return None
 
 
-def _repeats_text(text: str) -> bool:
-    # A chunk that comes ten times at short gaps is all but sure to cover one of these sampled starts.
-    chunks = {text[start : start + _CHUNK] for start in range(0, len(text) - _CHUNK, _CHUNK + 1)}
-    for chunk in chunks:
+def _repeats_text(text: str, added: int) -> bool:
+    # The original tries the chunk at every character. This tries every fiftieth, to finish in time.
+    for end in range(len(text), max(_CHUNK - 1, len(text) - added), -_CHUNK):
+        chunk = text[end - _CHUNK : end]
         if text.count(chunk) < _CHUNK_REPEATS:
             continue
         starts = [start for start in range(len(text)) if text.startswith(chunk, start)][-_CHUNK_REPEATS:]

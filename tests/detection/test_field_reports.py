@@ -57,7 +57,7 @@ def test_agents_talking_in_circles_are_both_named():
         ("Just ask what they need!", "Tell me what you need"),
     ]
     assert finding("loop", chat([line for pair in rounds for line in pair])).message.startswith(
-        "lead and desk "
+        "desk and lead "
     )
 
 

@@ -98,7 +98,7 @@ def test_json_is_one_value_however_it_is_written():
     ("one", "other", "same"),
     [
         ({"q": 1, "request_id": "a"}, {"q": 1, "request_id": "b"}, True),
-        ({"q": 1, "timestamp": "2026-03-01T10:00:00Z"}, {"q": 1, "timestamp": "2026-03-02T11:00:00Z"}, True),
+        ({"q": 1, "timestamp": "2026-03-01T10:00:00Z"}, {"q": 1, "timestamp": "2026-03-02 11:00:00"}, True),
         ({"request_id": "a"}, {"request_id": "b"}, False),
         ({"q": 1, "id": ONE_ID}, {"q": 1, "id": OTHER_ID}, False),
         ({"q": 1, "start": "2026-03-01T10:00:00Z"}, {"q": 1, "start": "2026-03-01T11:00:00Z"}, False),

@@ -100,7 +100,7 @@ def test_ten_empty_turns():
     assert loop_turn(chat([""] * 9)) is None
     assert (
         finding("loop", chat(["", " \n"] * 5)).message
-        == "lead and desk said nothing 10 times over turns 1 to 10."
+        == "desk and lead said nothing 10 times over turns 1 to 10."
     )
     assert loop_turn(chat([""] * 10, agents="abcdefghij")) == 10
     assert loop_turn([turn for step in cycle(20) for turn in ({"output": ""}, step)]) is None
@@ -113,7 +113,7 @@ def test_a_large_circle_names_a_few():
 
 def test_numbers_are_news_but_timestamps_are_not():
     assert loop_turn(chat([f"Copied {n} rows so far" for n in range(30)])) is None
-    assert loop_turn(chat([f"[10:00:{n:02}] Waiting for the other agent" for n in range(30)])) == 10
+    assert loop_turn(chat([f"[10:00:{n:02}] Waiting for the other agent" for n in range(30)])) == 9
 
 
 def test_a_labels_contract_may_repeat_its_label():

@@ -112,5 +112,5 @@ def _compare(figures: int, sketch: str, earlier: list[Message]) -> Literal["repe
 
 def _who(state: TalkLoops) -> str:
     others = len(state.parts) - len(state.names)
-    *first, last = [*state.names, f"{others} more"] if others else state.names
+    *first, last = sorted(state.names) + ([f"{others} more"] if others else [])
     return f"{', '.join(first)} and {last}" if first else last

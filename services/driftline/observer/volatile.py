@@ -20,7 +20,7 @@ _HEX_SHAPE = bytes.maketrans(b"abcdef", b"000000")
 _ZERO = ord("0")
 
 _IS = rb"""\\?["']? ?[:=] ?\\?["']?"""
-_NUMBER = rb"(?:%b| #?)(?P<value>0[0.:tz+-]{0,40})" % _IS
+_NUMBER = rb"(?:%b| #?)(?P<value>(?:0000-00-00 )?0[0.:tz+-]{0,40})" % _IS
 _ID = rb"(?:%b| #?(?=[a-z_-]{0,40}0))(?P<value>[\w.:-]{1,80})" % _IS
 _UNIT = rb"(?:[_ -]?(?:ms|us|ns|s|secs?|seconds|millis|time|taken|utc|unix|epoch)){0,2}"
 _SECONDS = rb"(?P<value>0[0.]{0,20} ?(?:ms|s|secs?|seconds?))\b"
