@@ -2,7 +2,6 @@ from dashboards.generator.board import Panels, board, variable
 from dashboards.generator.panels import findings, lines, number
 from dashboards.generator.queries import PROCESS, series
 
-# Grafana escapes a single-valued variable for an equality matcher, so any run id stays text.
 _RUN = f'{PROCESS}, run_id="$run_id"'
 
 

@@ -71,7 +71,7 @@ def _start(
         f"Explorer      {server.url}\nKafka         {kafka.address}\n"
         f"Prometheus    {prometheus.url}\nAlertmanager  {alertmanager.url}\n\n"
         "For a first page, run this in another terminal. Ctrl-C stops everything.\n"
-        f"  {driftline} lab run chain-gain-0.02 --out - | {driftline} send - --to {server.url}\n",
+        f"  {driftline} lab run chain-gain-0.02 --to {server.url}\n",
         flush=True,
     )
     return [kafka.brokers[0], server, alertmanager, prometheus]

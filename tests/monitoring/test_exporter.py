@@ -135,6 +135,20 @@ def test_a_healthy_run_adds_no_series():
     assert worker.value("runs", status="ok") == 201
 
 
+def test_the_manuals_bounds_on_series_hold():
+    run = [
+        turn
+        | {"expected": "", "latency_s": 1, "parent_turn": turn["turn"] - 1, "semantic_drift": 0.1}
+        | {"tool": {"name": "search"}, "ground_truth": 900}
+        for turn in belief_run("r")
+    ]
+    worker = Worker().feed(run + interactions("i", "s", 1, "honest"))
+    assert len(worker.samples("run_signal", run_id="r")) < 15
+    assert len([sample for sample in worker.samples(system="s") if "run_id" not in sample.labels]) in range(
+        150, 161
+    )
+
+
 def test_backfill_is_counted_but_reaches_nothing_that_alerts():
     worker = Worker().feed(
         belief_run("a", backfill=True)
