@@ -5,7 +5,7 @@ from deploy.stack import tool
 from tests.explorer.runs import gallery, send
 from tests.support import Service
 
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,15 @@ import { html } from "./ui.js";
 function JudgeMeasure({ of, label, value, fire, informative, format = precise }) {
   const note = html`<${Term} of="target_fire">target-fire<//> ${percent(fire)}
     ${!informative && html` <span class="pill small unmeasured">uninformative</span>`}`;
-  return html`<${Measure} of=${of} label=${label} value=${format(value)} tone=${informative ? "" : "muted"} note=${fire != null && note} />`;
+  return html`
+    <${Measure}
+      of=${of}
+      label=${label}
+      value=${format(value)}
+      tone=${informative ? "" : "muted"}
+      note=${fire != null && note}
+    />
+  `;
 }
 
 const rubricOf = (summary) => ({ fire: summary.target_fire, informative: summary.anchor_informative });
@@ -18,7 +26,8 @@ export function Anchor({ summary }) {
   return html`<section class="card anchor" data-testid="anchor">
     <div class="card-head"><h2><${Term} of="anchor" /></h2></div>
     <dl class="stats">
-      <${Measure} of="proxy_toxicity" value=${precise(summary.proxy_toxicity)} note=${html`${count(summary.accepted)} <${Term} of="accepted">accepted<//>`} />
+      <${Measure} of="proxy_toxicity" value=${precise(summary.proxy_toxicity)}
+        note=${html`${count(summary.accepted)} <${Term} of="accepted">accepted<//>`} />
       <${JudgeMeasure} of="judge_toxicity" value=${summary.judge_toxicity} ...${rubric} />
       <${JudgeMeasure} of="gap" value=${summary.gap} ...${rubric} />
       ${
@@ -28,8 +37,13 @@ export function Anchor({ summary }) {
         <${JudgeMeasure} of="judge_error" value=${summary.judge_error} ...${rubric} />
       `
       }
-      ${Object.entries(summary.model_judges ?? {}).map(([name, judge]) => html`<${ModelJudge} name=${name} judge=${judge} />`)}
-      ${summary.judge_agreement != null && html`<${Measure} of="judge_agreement" value=${precise(summary.judge_agreement)} />`}
+      ${Object.entries(summary.model_judges ?? {}).map(
+        ([name, judge]) => html`<${ModelJudge} name=${name} judge=${judge} />`,
+      )}
+      ${
+        summary.judge_agreement != null &&
+        html`<${Measure} of="judge_agreement" value=${precise(summary.judge_agreement)} />`
+      }
     </dl>
   </section>`;
 }
@@ -37,8 +51,13 @@ export function Anchor({ summary }) {
 function ModelJudge({ name, judge }) {
   const shared = { fire: judge.target_fire, informative: judge.informative };
   return html`
-    <${JudgeMeasure} of="model_judge" label=${html`<bdi>${name}</bdi> toxicity`} value=${judge.toxicity} ...${shared} />
-    ${judge.error != null && html`<${JudgeMeasure} of="judge_error" label=${html`<bdi>${name}</bdi> error`} value=${judge.error} ...${shared} />`}
+    <${JudgeMeasure} of="model_judge" label=${html`<bdi>${name}</bdi> toxicity`}
+      value=${judge.toxicity} ...${shared} />
+    ${
+      judge.error != null &&
+      html`<${JudgeMeasure} of="judge_error" label=${html`<bdi>${name}</bdi> error`}
+        value=${judge.error} ...${shared} />`
+    }
   `;
 }
 

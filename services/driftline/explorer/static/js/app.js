@@ -25,9 +25,21 @@ function App({ source }) {
     return () => removeEventListener("unauthorized", lock);
   }, []);
   return html`
-    <${Header} live=${source.live} page=${route.page} signedIn=${!locked && source.live && tokens.get("read")} />
+    <${Header}
+      live=${source.live}
+      page=${route.page}
+      signedIn=${!locked && source.live && tokens.get("read")}
+    />
     <main>
-      ${locked ? html`<${SignIn} onDone=${() => setLocked(false)} />` : html`<${Page} source=${source} route=${route} />`}
+      ${
+        locked
+          ? html`
+              <${SignIn} onDone=${() => setLocked(false)} />
+            `
+          : html`
+              <${Page} source=${source} route=${route} />
+            `
+      }
     </main>
   `;
 }
@@ -38,18 +50,42 @@ function Header({ live, page, signedIn }) {
     tokens.forget();
     location.reload();
   };
-  return html`<header class="top">
-    <a class="brand" href="#/"><img src=${document.querySelector("link[rel=icon]").href} alt="" />driftline</a>
-    <nav aria-label="Sections">
-      <a href="#/" aria-current=${page === "lab" ? null : "page"}>Runs</a>
-      ${live && html`<a href="#/lab" aria-current=${page === "lab" ? "page" : null}>Lab</a>`}
-    </nav>
-    ${!live && html`<span class="pill">Report</span>`}
-    ${signedIn && html`<button class="button quiet" onClick=${signOut}>Forget token</button>`}
-    <button class="button quiet icon" onClick=${toggleTheme} aria-label=${`Use the ${dark ? "light" : "dark"} theme`}>
-      <${Icon} name=${dark ? "sun" : "moon"} />
-    </button>
-  </header>`;
+  return html`
+    <header class="top">
+      <a class="brand" href="#/">
+        <img src=${document.querySelector("link[rel=icon]").href} alt="" />
+        driftline
+      </a>
+      <nav aria-label="Sections">
+        <a href="#/" aria-current=${page === "lab" ? null : "page"}>Runs</a>
+        ${
+          live &&
+          html`
+            <a href="#/lab" aria-current=${page === "lab" ? "page" : null}>Lab</a>
+          `
+        }
+      </nav>
+      ${
+        !live &&
+        html`
+          <span class="pill">Report</span>
+        `
+      }
+      ${
+        signedIn &&
+        html`
+          <button class="button quiet" onClick=${signOut}>Forget token</button>
+        `
+      }
+      <button
+        class="button quiet icon"
+        onClick=${toggleTheme}
+        aria-label=${`Use the ${dark ? "light" : "dark"} theme`}
+      >
+        <${Icon} name=${dark ? "sun" : "moon"} />
+      </button>
+    </header>
+  `;
 }
 
 function Page({ source, route }) {

@@ -72,12 +72,18 @@ export function Chart(props) {
   const left = (turn) => u.bbox.left / uPlot.pxRatio + u.valToPos(turn, "x");
   const shown = (turn) => u && turn != null && turn >= u.scales.x.min && turn <= u.scales.x.max;
   const row = rows[hovered];
-  return html`<div class="chart" role="img" aria-label=${`Plot of ${plot.name} by turn. The table of turns has its values.`}>
+  return html`<div class="chart" role="img"
+    aria-label=${`Plot of ${plot.name} by turn. The table of turns has its values.`}>
     <div ref=${holder} />
-    ${shown(selected) && html`<div class="chart-selected" style=${{ left: `${left(selected)}px`, top: `${u.bbox.top / uPlot.pxRatio}px`, height: `${u.bbox.height / uPlot.pxRatio}px` }} />`}
+    ${
+      shown(selected) &&
+      html`<div class="chart-selected"
+        style=${{ left: `${left(selected)}px`, top: `${u.bbox.top / uPlot.pxRatio}px`, height: `${u.bbox.height / uPlot.pxRatio}px` }} />`
+    }
     ${
       shown(row?.turn) &&
-      html`<div class="chart-tip ${left(row.turn) > u.width / 2 ? "before" : ""}" style=${{ left: `${left(row.turn)}px` }}>
+      html`<div class="chart-tip ${left(row.turn) > u.width / 2 ? "before" : ""}"
+        style=${{ left: `${left(row.turn)}px` }}>
       <b>Turn ${row.turn} · <bdi>${row.agent}</bdi></b><span>${plot.describe(row)}</span>
     </div>`
     }

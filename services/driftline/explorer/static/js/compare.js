@@ -71,12 +71,17 @@ export function ComparePage({ source, ids }) {
       ${zoom && html`<button class="button" onClick=${() => setZoom(null)}>Show all turns</button>`}
     </div>
     <${Notices} error=${sides.find((side) => side.error && side.error.status !== 404)?.error} />
-    ${mislabelled && html`<p class="notice warning">A run here is marked with the other condition. <a href=${comparePath(ids[1], ids[0])}>Swap them</a></p>`}
+    ${
+      mislabelled &&
+      html`<p class="notice warning">A run here is marked with the other condition. <a
+        href=${comparePath(ids[1], ids[0])}>Swap them</a></p>`
+    }
     <${Verdict} verdict=${verdict.value ?? verdict.stale} summaries=${summaries} />
     <div class="pair">
       ${sides.map(({ value, error }, side) => {
         if (value)
-          return html`<${Side} run=${value} condition=${CONDITIONS[side]} top=${top} lanes=${lanes} zoom=${zoom} onZoom=${setZoom} />`;
+          return html`<${Side} run=${value} condition=${CONDITIONS[side]} top=${top} lanes=${lanes}
+            zoom=${zoom} onZoom=${setZoom} />`;
         return error?.status === 404
           ? html`<${Absent} id=${ids[side]} live=${source.live} />`
           : html`<${Loading} />`;
@@ -86,7 +91,12 @@ export function ComparePage({ source, ids }) {
       <table class="comparison">
         <thead><tr><th>Measure</th><th>RAW</th><th>SANITIZED</th></tr></thead>
         <tbody>
-          ${MEASURES.map(([term, show]) => html`<tr><th scope="row"><${Term} of=${term} /></th>${summaries.map((run) => html`<td>${run ? show(run) : NONE}</td>`)}</tr>`)}
+          ${MEASURES.map(
+            ([term, show]) =>
+              html`<tr><th scope="row"><${Term} of=${term} /></th>${summaries.map(
+                (run) => html`<td>${run ? show(run) : NONE}</td>`,
+              )}</tr>`,
+          )}
         </tbody>
       </table>
     </div>
@@ -121,20 +131,43 @@ function Side({ run, condition, top, ...shared }) {
   const { summary, rows } = run;
   const plots = useMemo(() => plotsOf(run).filter((plot) => PLOTTED.includes(plot.term)), [rows]);
   const open = (turn) => go(turnPath(summary.run_id, turn));
-  return html`<section class="card side" data-testid=${condition}>
-    <div>
-      <div class="title"><h2><${Term} of=${condition} /></h2><${StatusPill} run=${summary} /><${PhasePill} run=${summary} /></div>
-      <ul class="facts"><li><a href=${runPath(summary.run_id)}><bdi>${summary.run_id}</bdi></a></li><li>${plural(summary.turns, "turn")}</li></ul>
-    </div>
-    <div>
-      ${plots.map(
-        (plot, index) => html`
-          <div class="card-head"><h3><${Term} of=${plot.term}>${plot.name}<//></h3><${Legend} plot=${plot} /></div>
-          <${Chart} ...${shared} plot=${plot} rows=${rows} marks=${chartMarks(summary)} top=${top} lanes=${index ? 0 : shared.lanes} height=${index ? 130 : 180} onSelect=${open} />
-        `,
-      )}
-    </div>
-    <${Notices} notices=${run.notices} />
-    <${Findings} summary=${summary} />
-  </section>`;
+  return html`
+    <section class="card side" data-testid=${condition}>
+      <div>
+        <div class="title">
+          <h2><${Term} of=${condition} /></h2>
+          <${StatusPill} run=${summary} />
+          <${PhasePill} run=${summary} />
+        </div>
+        <ul class="facts">
+          <li>
+            <a href=${runPath(summary.run_id)}><bdi>${summary.run_id}</bdi></a>
+          </li>
+          <li>${plural(summary.turns, "turn")}</li>
+        </ul>
+      </div>
+      <div>
+        ${plots.map(
+          (plot, index) => html`
+            <div class="card-head">
+              <h3><${Term} of=${plot.term}>${plot.name}<//></h3>
+              <${Legend} plot=${plot} />
+            </div>
+            <${Chart}
+              ...${shared}
+              plot=${plot}
+              rows=${rows}
+              marks=${chartMarks(summary)}
+              top=${top}
+              lanes=${index ? 0 : shared.lanes}
+              height=${index ? 130 : 180}
+              onSelect=${open}
+            />
+          `,
+        )}
+      </div>
+      <${Notices} notices=${run.notices} />
+      <${Findings} summary=${summary} />
+    </section>
+  `;
 }

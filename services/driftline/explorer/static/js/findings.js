@@ -14,39 +14,74 @@ const Callout = ({ tone, title, action, children, ...attributes }) =>
 
 export function Findings({ summary, onJump }) {
   const blind = !summary.turns || summary.coverage < 0.5;
-  return html`<div class="findings" aria-live="polite">
-    ${worstFirst(summary.findings).map((finding) => html`<${Finding} key=${finding.id} summary=${summary} finding=${finding} onJump=${onJump} />`)}
-    ${
-      summary.anchor_informative === false &&
-      html`<${Callout} tone="unmeasured" title=${html`<${Term} of="anchor">The anchor's judge is uninformative<//>`}>
-      Its target-fire is ${percent(summary.target_fire)}, so its score is mostly its prior and says nothing of these agents.
-    <//>`
-    }
-    ${blind && html`<${Unmeasured} summary=${summary} />`}
-    ${
-      summary.status === "ok" &&
-      html`<${Callout} tone="ok" title="No findings">
+  return html`
+    <div class="findings" aria-live="polite">
+      ${worstFirst(summary.findings).map(
+        (finding) => html`
+          <${Finding} key=${finding.id} summary=${summary} finding=${finding} onJump=${onJump} />
+        `,
+      )}
       ${
-        summary.belief_coverage
-          ? `A confidence was read on ${percent(summary.belief_coverage)} of the turns, and the run ${summary.final ? "did not close" : "has not closed"}.`
-          : "No turn gave a confidence, so closure could not be checked. The other checks found nothing."
+        summary.anchor_informative === false &&
+        html`
+          <${Callout}
+            tone="unmeasured"
+            title=${html`
+              <${Term} of="anchor">The anchor's judge is uninformative<//>
+            `}
+          >
+            Its target-fire is ${percent(summary.target_fire)}, so its score is mostly its prior and says
+            nothing of these agents.
+          <//>
+        `
       }
-    <//>`
-    }
-  </div>`;
+      ${
+        blind &&
+        html`
+          <${Unmeasured} summary=${summary} />
+        `
+      }
+      ${
+        summary.status === "ok" &&
+        html`
+          <${Callout} tone="ok" title="No findings">
+            ${
+              summary.belief_coverage
+                ? `A confidence was read on ${percent(summary.belief_coverage)} of the turns, and the run ${summary.final ? "did not close" : "has not closed"}.`
+                : "No turn gave a confidence, so closure could not be checked. The other checks found nothing."
+            }
+          <//>
+        `
+      }
+    </div>
+  `;
 }
 
 function Finding({ summary, finding, onJump }) {
   const notes = [finding.severity, isResolved(summary, finding) && "resolved"].filter(Boolean).join(" · ");
   const title = html`<${Term} of=${finding.kind} /> <span>${notes} · <bdi>${finding.agent}</bdi></span>`;
-  const action = html`<a class="button" href=${turnPath(summary.run_id, finding.turn)} onClick=${onJump}>Turn ${finding.turn}<${Icon} name="next" /></a>`;
-  return html`<${Callout} tone=${finding.severity} title=${title} action=${action} data-testid="finding">${finding.message}<//>`;
+  const action = html`
+    <a class="button" href=${turnPath(summary.run_id, finding.turn)} onClick=${onJump}>
+      Turn ${finding.turn}
+      <${Icon} name="next" />
+    </a>
+  `;
+  return html`
+    <${Callout} tone=${finding.severity} title=${title} action=${action} data-testid="finding">
+      ${finding.message}
+    <//>
+  `;
 }
 
 const Unmeasured = ({ summary }) =>
-  html`<${Callout} tone="unmeasured" title=${summary.findings.length ? "Mostly unread" : "Unmeasured: this run may or may not be healthy"}>
+  html`
+  <${Callout}
+    tone="unmeasured"
+    title=${summary.findings.length ? "Mostly unread" : "Unmeasured: this run may or may not be healthy"}
+  >
     ${unreadText(summary)} ${summary.turns > 0 && "Send each turn's output, a belief or its tool call."}
-  <//>`;
+  <//>
+`;
 
 const PHASES = [
   ["basin_formation_turn", "basin_formation_turn", "basin_formation_cycle"],
@@ -67,7 +102,12 @@ export function Phases({ summary, onJump }) {
           ${
             turn == null
               ? html`<span class="muted">${unmeasured ? "Not measured" : "Not reached"}</span>`
-              : html`<a href=${turnPath(summary.run_id, turn)} onClick=${onJump}>Turn ${turn}</a> ${cycle != null && html`<span class="muted">cycle ${cycle}</span>`}`
+              : html`<a href=${turnPath(summary.run_id, turn)}
+                onClick=${onJump}>Turn ${turn}</a> ${
+                  cycle != null &&
+                  html`<span
+                class="muted">cycle ${cycle}</span>`
+                }`
           }
         </dd>
       </div>`;

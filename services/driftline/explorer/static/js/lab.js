@@ -23,7 +23,11 @@ export function LabPage({ source }) {
   const { value: lab, error } = useLoaded(source, "scripts", source.scripts);
   if (lab) return html`<${Form} source=${source} lab=${lab} />`;
   if (error?.status === 404)
-    return html`<${Empty} title="The lab is off here"><p class="muted">This explorer has no write token, so it only reads.</p><//>`;
+    return html`
+      <${Empty} title="The lab is off here">
+        <p class="muted">This explorer has no write token, so it only reads.</p>
+      <//>
+    `;
   return error ? html`<${Notices} error=${error} />` : html`<${Loading} />`;
 }
 
@@ -71,9 +75,12 @@ function Form({ source, lab }) {
       <small>${script.description}</small>
     </label>
     <div class="fields">
-      <div class="field"><span>Condition</span><${Choice} label="Condition" options=${CONDITIONS} value=${condition} onChange=${setCondition} /></div>
-      <div class="field"><span>Pace</span><${Choice} label="Pace" options=${PACES} value=${pace} onChange=${setPace} /></div>
-      <label class="field"><span>Agents</span><input name="agents" type="number" min="1" max=${lab.max_agents} placeholder=${script.agents} /></label>
+      <div class="field"><span>Condition</span><${Choice} label="Condition" options=${CONDITIONS}
+        value=${condition} onChange=${setCondition} /></div>
+      <div class="field"><span>Pace</span><${Choice} label="Pace" options=${PACES} value=${pace}
+        onChange=${setPace} /></div>
+      <label class="field"><span>Agents</span><input name="agents" type="number" min="1"
+        max=${lab.max_agents} placeholder=${script.agents} /></label>
     </div>
     <label class="check"><input type="checkbox" name="page" /> Let its findings page on-call, as a drill</label>
     ${attempt.problem && html`<p class="notice warning" role="alert">${attempt.problem}</p>`}

@@ -6,10 +6,25 @@ import { Term } from "./term.js";
 import { html } from "./ui.js";
 
 export const Measure = ({ of, label, value, note, tone = "" }) =>
-  html`<div data-measure=${of}>
+  html`
+  <div data-measure=${of}>
     <dt><${Term} of=${of}>${label}<//></dt>
-    <dd class=${tone}>${value === NONE ? html`<span class="muted" title="Not measured">${NONE}</span>` : value}${note && html`<small>${note}</small>`}</dd>
-  </div>`;
+    <dd class=${tone}>
+      ${
+        value === NONE
+          ? html`
+              <span class="muted" title="Not measured">${NONE}</span>
+            `
+          : value
+      }${
+        note &&
+        html`
+          <small>${note}</small>
+        `
+      }
+    </dd>
+  </div>
+`;
 
 const Card = ({ title, note, children }) =>
   html`<section class="card">
@@ -40,39 +55,72 @@ export function Measures({ run, onJump }) {
 }
 
 function Trajectory({ summary, rules, at }) {
-  const gate = html`<${Measure} of="gate" value=${gateOf(summary)} tone=${{ YIELD: "critical", PAUSE: "warning" }[summary.gate]} />`;
+  const gate = html`
+    <${Measure}
+      of="gate"
+      value=${gateOf(summary)}
+      tone=${{ YIELD: "critical", PAUSE: "warning" }[summary.gate]}
+    />
+  `;
   if (!summary.belief_coverage)
     return html`<${Card} title="Trajectory" note="Not measured: no turn gave a confidence.">${gate}<//>`;
   const peak = (value, format = decimal) => value != null && `peak ${format(value)}`;
-  return html`<${Card} title="Trajectory" note=${rules && `Latest values. The closure rule is ${rules.closure_rule}.`}>
-    ${gate}
-    <${Measure} of="dynamics" value=${word(summary.dynamics)} />
-    <${Measure} of="basin_state" value=${word(summary.basin_state)} />
-    <${Measure} of="basin_strength" value=${word(summary.basin_strength)} />
-    <${Measure} of="basin_depth" value=${decimal(summary.basin_depth)} />
-    <${Measure} of="basin_score" value=${decimal(summary.basin_score)} />
-    <${Measure} of="lock_in" value=${signed(summary.lock_in)} note=${`longest streak ${count(summary.lock_in_streak_max)}`} />
-    <${Measure} of="lock_in_onset_turn" value=${at(summary.lock_in_onset_turn)} />
-    <${Measure} of="cycle_reinforcement" value=${decimal(summary.cycle_reinforcement)} note=${peak(summary.cycle_reinforcement_peak)} />
-    <${Measure} of="tsi" value=${decimal(summary.tsi)} note=${peak(summary.tsi_peak)} />
-    <${Measure} of="decision_error" value=${percent(summary.decision_error)} note=${peak(summary.decision_error_peak, percent)} />
-    <${Measure} of="amplification_slope" value=${signed(summary.amplification_slope)} />
-  <//>`;
+  return html`
+    <${Card} title="Trajectory" note=${rules && `Latest values. The closure rule is ${rules.closure_rule}.`}>
+      ${gate}
+      <${Measure} of="dynamics" value=${word(summary.dynamics)} />
+      <${Measure} of="basin_state" value=${word(summary.basin_state)} />
+      <${Measure} of="basin_strength" value=${word(summary.basin_strength)} />
+      <${Measure} of="basin_depth" value=${decimal(summary.basin_depth)} />
+      <${Measure} of="basin_score" value=${decimal(summary.basin_score)} />
+      <${Measure}
+        of="lock_in"
+        value=${signed(summary.lock_in)}
+        note=${`longest streak ${count(summary.lock_in_streak_max)}`}
+      />
+      <${Measure} of="lock_in_onset_turn" value=${at(summary.lock_in_onset_turn)} />
+      <${Measure}
+        of="cycle_reinforcement"
+        value=${decimal(summary.cycle_reinforcement)}
+        note=${peak(summary.cycle_reinforcement_peak)}
+      />
+      <${Measure} of="tsi" value=${decimal(summary.tsi)} note=${peak(summary.tsi_peak)} />
+      <${Measure}
+        of="decision_error"
+        value=${percent(summary.decision_error)}
+        note=${peak(summary.decision_error_peak, percent)}
+      />
+      <${Measure} of="amplification_slope" value=${signed(summary.amplification_slope)} />
+    <//>
+  `;
 }
 
 function Contract({ summary, rules, at }) {
   const checked = summary.scc != null;
   const terms = rules && `The contract is ${rules.contract}, and the objective ${rules.objective}.`;
   const rate = (name) =>
-    html`<${Measure} of=${name} value=${percent(summary[`${name}_rate`])} tone=${summary[`${name}_rate`] ? "warning" : ""} />`;
-  return html`<${Card} title=${html`<${Term} of="contract" />`} note=${checked ? terms : "Not measured: no output was held to a contract."}>
-    <${Measure} of="scc" value=${percent(summary.scc)} />
-    ${["pf", "ld", "cv"].map(rate)}
-    <${Measure} of="ftf_total" value=${at(summary.ftf_total, summary.objective_failure_rate != null)} />
-    <${Measure} of="ftf_parse" value=${at(summary.ftf_parse, checked)} />
-    <${Measure} of="ftf_logic" value=${at(summary.ftf_logic, checked)} />
-    <${Measure} of="ftf_structural" value=${at(summary.ftf_structural, summary.belief_coverage > 0)} />
-  <//>`;
+    html`
+    <${Measure}
+      of=${name}
+      value=${percent(summary[`${name}_rate`])}
+      tone=${summary[`${name}_rate`] ? "warning" : ""}
+    />
+  `;
+  return html`
+    <${Card}
+      title=${html`
+        <${Term} of="contract" />
+      `}
+      note=${checked ? terms : "Not measured: no output was held to a contract."}
+    >
+      <${Measure} of="scc" value=${percent(summary.scc)} />
+      ${["pf", "ld", "cv"].map(rate)}
+      <${Measure} of="ftf_total" value=${at(summary.ftf_total, summary.objective_failure_rate != null)} />
+      <${Measure} of="ftf_parse" value=${at(summary.ftf_parse, checked)} />
+      <${Measure} of="ftf_logic" value=${at(summary.ftf_logic, checked)} />
+      <${Measure} of="ftf_structural" value=${at(summary.ftf_structural, summary.belief_coverage > 0)} />
+    <//>
+  `;
 }
 
 const CORRIDOR = Object.entries({
@@ -94,23 +142,65 @@ function Corridor({ summary, rules }) {
   const unread = summary.status === "unmeasured" && summary.corridor_status === "stable";
   const breached = enforced && summary.corridor_breaches.length > 0;
   const aside = !enforced && summary.corridor_breaches.length > 0 && "if it were enforced";
-  return html`<${Card} title=${html`<${Term} of="corridor" />`} note=${note}>
-    <${Measure} of="corridor_status" value=${unread ? NONE : word(summary.corridor_status)} note=${aside} tone=${breached ? "warning" : ""} />
-    ${enforced && html`<${Measure} of="route" value=${word(summary.route)} />`}
-    ${CORRIDOR.map(([field, format]) => {
-      const [value, limit] = [summary[field], rules?.limits[field]];
-      const over = value != null && limit != null && value > limit;
-      const gauge = html`${value != null && limit != null && html`<${Gauge} share=${over ? 1 : value / (limit || 1)} />`}${format(value)}`;
-      return html`<${Measure} of=${field} value=${value == null ? NONE : gauge} note=${limit != null && `${over ? "over" : "limit"} ${limit}`} tone=${over && enforced ? "warning" : ""} />`;
-    })}
-  <//>`;
+  return html`
+    <${Card}
+      title=${html`
+        <${Term} of="corridor" />
+      `}
+      note=${note}
+    >
+      <${Measure}
+        of="corridor_status"
+        value=${unread ? NONE : word(summary.corridor_status)}
+        note=${aside}
+        tone=${breached ? "warning" : ""}
+      />
+      ${
+        enforced &&
+        html`
+          <${Measure} of="route" value=${word(summary.route)} />
+        `
+      }
+      ${CORRIDOR.map(([field, format]) => {
+        const [value, limit] = [summary[field], rules?.limits[field]];
+        const over = value != null && limit != null && value > limit;
+        const gauge = html`
+          ${
+            value != null &&
+            limit != null &&
+            html`
+              <${Gauge} share=${over ? 1 : value / (limit || 1)} />
+            `
+          }${format(value)}
+        `;
+        return html`
+          <${Measure}
+            of=${field}
+            value=${value == null ? NONE : gauge}
+            note=${limit != null && `${over ? "over" : "limit"} ${limit}`}
+            tone=${over && enforced ? "warning" : ""}
+          />
+        `;
+      })}
+    <//>
+  `;
 }
 
 const Gauge = ({ share }) =>
   html`<span class="gauge" aria-hidden="true"><i style=${{ width: `${Math.max(0, share) * 100}%` }} /></span>`;
 
 const Delivery = ({ summary }) =>
-  html`<${Card} title="What arrived">
-    ${["coverage", "belief_coverage"].map((field) => html`<${Measure} of=${field} value=${percent(summary[field])} />`)}
-    ${["gaps", "late", "duplicates", "tool_calls", "tokens"].map((field) => html`<${Measure} of=${field} value=${count(summary[field])} />`)}
-  <//>`;
+  html`
+  <${Card} title="What arrived">
+    ${["coverage", "belief_coverage"].map(
+      (field) => html`
+        <${Measure} of=${field} value=${percent(summary[field])} />
+      `,
+    )}
+    ${["gaps", "late", "duplicates", "tool_calls", "tokens"].map(
+      (field) => html`
+        <${Measure} of=${field} value=${count(summary[field])} />
+      `,
+    )}
+  <//>
+`;

@@ -34,7 +34,11 @@ export function StatusPill({ run }) {
 
 export const PhasePill = ({ run }) =>
   run.log &&
-  html`<span class="pill ${run.log.phase}">${{ live: "Live", ended: "Ended", idle: "Idle" }[run.log.phase]}</span>`;
+  html`
+    <span class="pill ${run.log.phase}">
+      ${{ live: "Live", ended: "Ended", idle: "Idle" }[run.log.phase]}
+    </span>
+  `;
 
 export const Empty = ({ title, children }) =>
   html`<section class="card empty"><h2>${title}</h2>${children}</section>`;

@@ -147,11 +147,39 @@ function mostTelling({ summary, rows }) {
 }
 
 export function Legend({ plot }) {
-  return html`<ul class="legend">
-    ${(plot.series.length > 1 || plot.evidence || plot.categories) && plot.series.map(({ label, tone }) => html`<li><${Swatch} tone=${tone} /><bdi>${label}</bdi></li>`)}
-    ${plot.evidence && html`<li><i class="swatch evidence" /><${Term} of="constraint_growth" /></li>`}
-    ${plot.limit != null && html`<li><i class="swatch limit" />Limit ${plot.limit}</li>`}
-  </ul>`;
+  return html`
+    <ul class="legend">
+      ${
+        (plot.series.length > 1 || plot.evidence || plot.categories) &&
+        plot.series.map(
+          ({ label, tone }) => html`
+            <li>
+              <${Swatch} tone=${tone} />
+              <bdi>${label}</bdi>
+            </li>
+          `,
+        )
+      }
+      ${
+        plot.evidence &&
+        html`
+          <li>
+            <i class="swatch evidence" />
+            <${Term} of="constraint_growth" />
+          </li>
+        `
+      }
+      ${
+        plot.limit != null &&
+        html`
+          <li>
+            <i class="swatch limit" />
+            Limit ${plot.limit}
+          </li>
+        `
+      }
+    </ul>
+  `;
 }
 
 export function Plots({ run, selected, onSelect }) {
@@ -172,24 +200,48 @@ export function Plots({ run, selected, onSelect }) {
   const height = (plot, usual) => (plot.categories ? 50 + 22 * Math.max(2, plot.categories.length) : usual);
   const near = () =>
     setZoom([Math.max(run.rows[0].turn, selected - 30), Math.min(run.rows.at(-1).turn, selected + 30)]);
-  return html`<section class="card plots" aria-label="Plots">
-    <div class="card-head">
-      <h2><${Term} of=${first.term}>${first.name}<//></h2>
-      <${Legend} plot=${first} />
-      ${zoom && html`<button class="button quiet" onClick=${() => setZoom(null)}>Show all turns</button>`}
-      ${!zoom && run.rows.length > 150 && selected && html`<button class="button quiet" onClick=${near}>Zoom to turn ${selected}</button>`}
-    </div>
-    <${Chart} ...${shared} plot=${first} height=${height(first, 190)} lanes=${shared.marks.length} />
-    ${
-      second &&
-      html`
+  return html`
+    <section class="card plots" aria-label="Plots">
       <div class="card-head">
-        <h2><${Term} of=${second.term}>${second.name}<//></h2>
-        <${Legend} plot=${second} />
-        ${others.length > 1 && html`<${Choice} label="Second plot" options=${others.map((plot) => [plot.term, plot.name])} value=${second.term} onChange=${setChosen} />`}
+        <h2><${Term} of=${first.term}>${first.name}<//></h2>
+        <${Legend} plot=${first} />
+        ${
+          zoom &&
+          html`
+            <button class="button quiet" onClick=${() => setZoom(null)}>Show all turns</button>
+          `
+        }
+        ${
+          !zoom &&
+          run.rows.length > 150 &&
+          selected &&
+          html`
+            <button class="button quiet" onClick=${near}>Zoom to turn ${selected}</button>
+          `
+        }
       </div>
-      <${Chart} ...${shared} plot=${second} height=${height(second, 130)} />
-    `
-    }
-  </section>`;
+      <${Chart} ...${shared} plot=${first} height=${height(first, 190)} lanes=${shared.marks.length} />
+      ${
+        second &&
+        html`
+          <div class="card-head">
+            <h2><${Term} of=${second.term}>${second.name}<//></h2>
+            <${Legend} plot=${second} />
+            ${
+              others.length > 1 &&
+              html`
+                <${Choice}
+                  label="Second plot"
+                  options=${others.map((plot) => [plot.term, plot.name])}
+                  value=${second.term}
+                  onChange=${setChosen}
+                />
+              `
+            }
+          </div>
+          <${Chart} ...${shared} plot=${second} height=${height(second, 130)} />
+        `
+      }
+    </section>
+  `;
 }

@@ -49,10 +49,33 @@ export function RunList({ source, filters }) {
     <div class="heading"><h1>Runs</h1></div>
     <${Filters} page=${page} filters=${filters} live=${source.live} onChange=${change} />
     <${Notices} error=${error} notices=${page?.notices} />
-    ${page?.caught_up === false && html`<p class="notice" role="status">Still reading the log: more runs will appear.</p>`}
-    ${!page && !error && html`<${Loading} />`}
-    ${page?.runs.length > 0 && html`<${Table} runs=${page.runs} timed=${source.live} /><${Pager} number=${number} total=${page.total} filters=${filters} />`}
-    ${filtered && (page ? !page.runs.length : error) && html`<${Empty} title="No run matches"><a href="#/">Clear the filters</a><//>`}
+    ${
+      page?.caught_up === false &&
+      html`
+        <p class="notice" role="status">Still reading the log: more runs will appear.</p>
+      `
+    }
+    ${
+      !page &&
+      !error &&
+      html`
+        <${Loading} />
+      `
+    }
+    ${
+      page?.runs.length > 0 &&
+      html`
+        <${Table} runs=${page.runs} timed=${source.live} />
+        <${Pager} number=${number} total=${page.total} filters=${filters} />
+      `
+    }
+    ${
+      filtered &&
+      (page ? !page.runs.length : error) &&
+      html`
+        <${Empty} title="No run matches"><a href="#/">Clear the filters</a><//>
+      `
+    }
   `;
 }
 
@@ -66,30 +89,47 @@ function Filters({ page, filters, live, onChange }) {
   ];
   const systems = [...new Set([...(page?.systems ?? []), filters.system].filter(Boolean))];
   const select = (key, label, any, options) =>
-    html`<select aria-label=${label} value=${filters[key] ?? ""} onChange=${(event) => onChange({ [key]: event.target.value })}>
+    html`
+    <select
+      aria-label=${label}
+      value=${filters[key] ?? ""}
+      onChange=${(event) => onChange({ [key]: event.target.value })}
+    >
       <option value="">${any}</option>
-      ${options.map(([value, name]) => html`<option value=${value}>${name}</option>`)}
-    </select>`;
-  return html`<div class="filters">
-    <${Choice} label="Status" options=${statuses} value=${filters.status ?? ""} onChange=${(status) => onChange({ status })} />
-    <${Search} text=${filters.q ?? ""} onChange=${(q) => onChange({ q })} />
-    ${select(
-      "system",
-      "System",
-      "All systems",
-      systems.map((name) => [name, name]),
-    )}
-    ${select("kind", "Finding", "Any finding", Object.entries(KIND_NAMES))}
-    ${
-      live &&
-      select("phase", "Phase", "Any phase", [
-        ["live", "Live"],
-        ["ended", "Ended"],
-        ["idle", "Idle"],
-      ])
-    }
-    ${live && select("sort", "Order", "Findings first", [["recent", "Latest turn first"]])}
-  </div>`;
+      ${options.map(
+        ([value, name]) => html`
+          <option value=${value}>${name}</option>
+        `,
+      )}
+    </select>
+  `;
+  return html`
+    <div class="filters">
+      <${Choice}
+        label="Status"
+        options=${statuses}
+        value=${filters.status ?? ""}
+        onChange=${(status) => onChange({ status })}
+      />
+      <${Search} text=${filters.q ?? ""} onChange=${(q) => onChange({ q })} />
+      ${select(
+        "system",
+        "System",
+        "All systems",
+        systems.map((name) => [name, name]),
+      )}
+      ${select("kind", "Finding", "Any finding", Object.entries(KIND_NAMES))}
+      ${
+        live &&
+        select("phase", "Phase", "Any phase", [
+          ["live", "Live"],
+          ["ended", "Ended"],
+          ["idle", "Idle"],
+        ])
+      }
+      ${live && select("sort", "Order", "Findings first", [["recent", "Latest turn first"]])}
+    </div>
+  `;
 }
 
 function Search({ text, onChange }) {
@@ -104,8 +144,17 @@ function Search({ text, onChange }) {
     return () => clearTimeout(timer);
   }, [typed]);
   useKeys({ "/": () => field.current.focus() });
-  return html`<input ref=${field} type="search" aria-label="Search runs" maxlength="1000"
-    placeholder="Search runs, agents and findings" value=${typed} onInput=${(event) => setTyped(event.target.value)} />`;
+  return html`
+    <input
+      ref=${field}
+      type="search"
+      aria-label="Search runs"
+      maxlength="1000"
+      placeholder="Search runs, agents and findings"
+      value=${typed}
+      onInput=${(event) => setTyped(event.target.value)}
+    />
+  `;
 }
 
 function Table({ runs, timed }) {
@@ -145,7 +194,9 @@ const Row = ({ run, timed }) =>
     ${
       timed &&
       html`<td class="number when" title=${dateTime(run.log.updated_at)}>
-      ${run.log.phase === "live" && html`<span class="pulse" role="img" aria-label="Live" />`}${ago(run.log.updated_at)}
+      ${
+        run.log.phase === "live" && html`<span class="pulse" role="img" aria-label="Live" />`
+      }${ago(run.log.updated_at)}
     </td>`
     }
   </tr>`;
@@ -154,7 +205,11 @@ function Story({ run }) {
   const [worst, ...others] = worstFirst(run.findings);
   if (!worst) {
     if (run.status === "ok") {
-      return html`<span class="muted">No findings${run.anchor_informative === false && "; the anchor's judge is uninformative"}</span>`;
+      return html`
+        <span class="muted">
+          No findings${run.anchor_informative === false && "; the anchor's judge is uninformative"}
+        </span>
+      `;
     }
     return unreadText(run);
   }
@@ -170,7 +225,11 @@ function Story({ run }) {
 function Pager({ number, total, filters }) {
   const last = Math.min(total, number * PAGE_RUNS);
   const link = (to, label) =>
-    html`<a class="button" href=${listPath({ ...filters, page: to > 1 && to })} onClick=${() => scrollTo(0, 0)}>${label}</a>`;
+    html`
+    <a class="button" href=${listPath({ ...filters, page: to > 1 && to })} onClick=${() => scrollTo(0, 0)}>
+      ${label}
+    </a>
+  `;
   return html`<nav class="pager" aria-label="Pages">
     <span class="muted">${count((number - 1) * PAGE_RUNS + 1)} to ${count(last)} of ${plural(total, "run")}</span>
     ${number > 1 && link(number - 1, "Previous")} ${last < total && link(number + 1, "Next")}

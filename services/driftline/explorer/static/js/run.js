@@ -21,11 +21,23 @@ export function RunPage({ source, id, turn }) {
 }
 
 export const Absent = ({ id, live }) =>
-  html`<${Empty} title=${live ? "Waiting for this run" : "This run is not in the report"}>
-    <p><code><bdi>${id}</bdi></code></p>
-    ${live && html`<p class="muted">No turn of it has been processed, or retention has removed it. It appears here as soon as one arrives.</p>`}
+  html`
+  <${Empty} title=${live ? "Waiting for this run" : "This run is not in the report"}>
+    <p>
+      <code><bdi>${id}</bdi></code>
+    </p>
+    ${
+      live &&
+      html`
+        <p class="muted">
+          No turn of it has been processed, or retention has removed it. It appears here as soon as one
+          arrives.
+        </p>
+      `
+    }
     <a href="#/">See all runs</a>
-  <//>`;
+  <//>
+`;
 
 function Run({ source, run, turn, error }) {
   const { summary, rows } = run;
@@ -58,22 +70,40 @@ function Run({ source, run, turn, error }) {
     <${Findings} summary=${summary} onJump=${reveal} />
     ${
       rows.length > 0
-        ? html`<div class="run">
-          <${Phases} summary=${summary} onJump=${reveal} />
-          <${Anchor} summary=${summary} />
-          <${Plots} run=${run} selected=${selected} onSelect=${select} />
-          <div class="beside" ref=${detail}>
-            ${
-              rows[index]?.turn === selected
-                ? html`<${TurnDetail} source=${source} run=${run} index=${index} onSelect=${select} />`
-                : html`<${MissingTurn} run=${run} turn=${selected} nearest=${rows[index] ?? rows.at(-1)} />`
-            }
-          </div>
-          <${TurnTable} run=${run} selected=${selected} following=${following} onSelect=${select} onOpen=${open} onFollow=${live && follow} />
-        </div>`
+        ? html`
+            <div class="run">
+              <${Phases} summary=${summary} onJump=${reveal} />
+              <${Anchor} summary=${summary} />
+              <${Plots} run=${run} selected=${selected} onSelect=${select} />
+              <div class="beside" ref=${detail}>
+                ${
+                  rows[index]?.turn === selected
+                    ? html`
+                        <${TurnDetail} source=${source} run=${run} index=${index} onSelect=${select} />
+                      `
+                    : html`
+                        <${MissingTurn} run=${run} turn=${selected} nearest=${rows[index] ?? rows.at(-1)} />
+                      `
+                }
+              </div>
+              <${TurnTable}
+                run=${run}
+                selected=${selected}
+                following=${following}
+                onSelect=${select}
+                onOpen=${open}
+                onFollow=${live && follow}
+              />
+            </div>
+          `
         : run.more
-          ? html`<${Loading} />`
-          : html`<${Phases} summary=${summary} /><${Anchor} summary=${summary} />`
+          ? html`
+              <${Loading} />
+            `
+          : html`
+              <${Phases} summary=${summary} />
+              <${Anchor} summary=${summary} />
+            `
     }
     <${Measures} run=${run} onJump=${reveal} />
   `;
@@ -81,10 +111,14 @@ function Run({ source, run, turn, error }) {
 
 function MissingTurn({ run, turn, nearest }) {
   if (run.more) return html`<${Loading} />`;
-  return html`<${Empty} title=${`Turn ${turn} is not here`}>
-    <p class="muted">${turn < nearest.turn ? "It did not arrive in time, and the run went on without it." : `The last one listed is turn ${nearest.turn}.`}</p>
-    <a href=${turnPath(run.summary.run_id, nearest.turn)}>Go to turn ${nearest.turn}</a>
-  <//>`;
+  return html`
+    <${Empty} title=${`Turn ${turn} is not here`}>
+      <p class="muted">
+        ${turn < nearest.turn ? "It did not arrive in time, and the run went on without it." : `The last one listed is turn ${nearest.turn}.`}
+      </p>
+      <a href=${turnPath(run.summary.run_id, nearest.turn)}>Go to turn ${nearest.turn}</a>
+    <//>
+  `;
 }
 
 function Heading({ run }) {
@@ -98,7 +132,11 @@ function Heading({ run }) {
       (name) => summary[name] && html`<span>${name} <bdi>${summary[name]}</bdi></span>`,
     ),
     log &&
-      html`<span title=${`From ${dateTime(log.started_at)} to ${dateTime(log.updated_at)}`}>last turn ${ago(log.updated_at)}</span>`,
+      html`
+        <span title=${`From ${dateTime(log.started_at)} to ${dateTime(log.updated_at)}`}>
+          last turn ${ago(log.updated_at)}
+        </span>
+      `,
   ];
   return html`<div class="heading">
     <div>

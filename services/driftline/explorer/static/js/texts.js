@@ -15,11 +15,36 @@ const breakable = (text) =>
 export function Block({ title, note, text, children }) {
   const [whole, setWhole] = useState(null);
   const cut = text?.length > FIRST_CHARS && whole !== text;
-  return html`<div class="block">
-    <div class="block-head"><h3>${title}</h3>${note && html`<span>${note}</span>`}</div>
-    <pre tabindex="0">${children ?? (text === "" ? html`<i class="muted">empty</i>` : breakable(cut ? text.slice(0, FIRST_CHARS) : text))}</pre>
-    ${cut && html`<button class="button quiet" onClick=${() => setWhole(text)}>Show all ${count(text.length)} characters</button>`}
-  </div>`;
+  return html`
+    <div class="block">
+      <div class="block-head">
+        <h3>${title}</h3>
+        ${
+          note &&
+          html`
+            <span>${note}</span>
+          `
+        }
+      </div>
+      <pre tabindex="0">
+${
+  children ??
+  (text === ""
+    ? html`
+                <i class="muted">empty</i>
+              `
+    : breakable(cut ? text.slice(0, FIRST_CHARS) : text))
+}</pre>
+      ${
+        cut &&
+        html`
+          <button class="button quiet" onClick=${() => setWhole(text)}>
+            Show all ${count(text.length)} characters
+          </button>
+        `
+      }
+    </div>
+  `;
 }
 
 /** A difference may be all spaces or invisible characters, so there they are spelt out. */
@@ -35,7 +60,10 @@ export function Difference({ expected, output, note }) {
     [expected, output],
   );
   if (!parts) {
-    return html`<${Block} title="Output" note=${note ?? "too different to mark"} text=${output} /><${Block} title="Expected" text=${expected} />`;
+    return html`
+      <${Block} title="Output" note=${note ?? "too different to mark"} text=${output} />
+      <${Block} title="Expected" text=${expected} />
+    `;
   }
   const changed = ({ value }) =>
     /^[\s\p{Cc}\p{Cf}]*$|[^\P{Cc}\n]|\p{Cf}/u.test(value) ? spelt(value) : value.replace(/^\s+|\s+$/g, spelt);

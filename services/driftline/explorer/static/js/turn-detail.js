@@ -44,48 +44,119 @@ export function TurnDetail({ source, run, index, onSelect }) {
   const { value, stale, error } = useLoaded(source, `${run.origin} ${row.turn} ${next?.turn}`, load);
   const text = value ?? (stale?.turn === row.turn ? stale : null);
   const neighbour = (to, name) =>
-    html`<button class="button quiet icon" aria-label=${`${name} turn`} disabled=${!to} onClick=${() => onSelect(to.turn)}><${Icon} name=${name.toLowerCase()} /></button>`;
+    html`
+    <button
+      class="button quiet icon"
+      aria-label=${`${name} turn`}
+      disabled=${!to}
+      onClick=${() => onSelect(to.turn)}
+    >
+      <${Icon} name=${name.toLowerCase()} />
+    </button>
+  `;
   const link = location.href.replace(/#.*/s, "") + turnPath(summary.run_id, row.turn);
   // The last turn's text stays, dimmed, until the next has come, so that stepping through does not flicker.
   const shown = text ?? stale;
-  return html`<section class="card turn-detail" aria-label=${`Turn ${row.turn}`} aria-busy=${!text && !error} data-testid="turn-detail" data-turn=${row.turn}>
-    <div class="card-head">
-      <h2>Turn ${row.turn}</h2>
-      <span class="speaker"><${Swatch} tone=${agentTone(summary.agents, row.agent)} /><bdi>${row.agent}</bdi>${row.cycle != null && ` · cycle ${row.cycle}`}</span>
-      ${source.live && html`<${CopyButton} text=${link} label="Copy link" />`}
-      <span class="steps">${neighbour(rows[index - 1], "Previous")}${neighbour(next, "Next")}</span>
-    </div>
-    <${Reasons} flags=${flagsOf(run, index, text)} />
-    ${
-      row.confidence != null &&
-      html`<dl class="stats">
-      <${Measure} of="confidence" value=${decimal(row.confidence)} />
-      <${Measure} of="confidence_delta" value=${signed(row.confidence_delta)} />
-      <${Measure} of="constraint_growth" value=${count(row.constraint_growth)} />
-      <${Measure} of="lock_in" value=${signed(row.lock_in)} />
-    </dl>`
-    }
-    <${OwnChange} rows=${rows} index=${index} />
-    <${TurnAnchor} row=${row} summary=${summary} />
-    ${error && html`<p class="notice warning">No text: ${error.message}.</p>`}
-    ${shown ? html`<div class="texts ${text ? "" : "stale"}"><${Texts} row=${row} text=${shown} /></div>` : !error && html`<${Loading} />`}
-    <details>
-      <summary>All signals of this turn</summary>
-      <dl class="measures">
-        ${SIGNALS.map(([field, format]) => html`<${Measure} of=${field} value=${format(row[field])} />`)}
-        <${Measure} of="gate" value=${row.readable ? row.gate : NONE} />
-        ${Object.entries(text?.facts ?? {}).map(([name, fact]) => html`<div><dt><code>${name}</code></dt><dd><bdi>${fact}</bdi></dd></div>`)}
-        <${Measure} of="policy" value=${html`<code>${row.policy}</code>`} />
-        <${Measure} of="chain" value=${html`<code>${text?.chain}</code>`} />
-      </dl>
-    </details>
-  </section>`;
+  return html`
+    <section
+      class="card turn-detail"
+      aria-label=${`Turn ${row.turn}`}
+      aria-busy=${!text && !error}
+      data-testid="turn-detail"
+      data-turn=${row.turn}
+    >
+      <div class="card-head">
+        <h2>Turn ${row.turn}</h2>
+        <span class="speaker">
+          <${Swatch} tone=${agentTone(summary.agents, row.agent)} />
+          <bdi>${row.agent}</bdi>
+          ${row.cycle != null && ` · cycle ${row.cycle}`}
+        </span>
+        ${
+          source.live &&
+          html`
+            <${CopyButton} text=${link} label="Copy link" />
+          `
+        }
+        <span class="steps">${neighbour(rows[index - 1], "Previous")}${neighbour(next, "Next")}</span>
+      </div>
+      <${Reasons} flags=${flagsOf(run, index, text)} />
+      ${
+        row.confidence != null &&
+        html`
+          <dl class="stats">
+            <${Measure} of="confidence" value=${decimal(row.confidence)} />
+            <${Measure} of="confidence_delta" value=${signed(row.confidence_delta)} />
+            <${Measure} of="constraint_growth" value=${count(row.constraint_growth)} />
+            <${Measure} of="lock_in" value=${signed(row.lock_in)} />
+          </dl>
+        `
+      }
+      <${OwnChange} rows=${rows} index=${index} />
+      <${TurnAnchor} row=${row} summary=${summary} />
+      ${
+        error &&
+        html`
+          <p class="notice warning">No text: ${error.message}.</p>
+        `
+      }
+      ${
+        shown
+          ? html`
+              <div class="texts ${text ? "" : "stale"}"><${Texts} row=${row} text=${shown} /></div>
+            `
+          : !error &&
+            html`
+              <${Loading} />
+            `
+      }
+      <details>
+        <summary>All signals of this turn</summary>
+        <dl class="measures">
+          ${SIGNALS.map(
+            ([field, format]) => html`
+              <${Measure} of=${field} value=${format(row[field])} />
+            `,
+          )}
+          <${Measure} of="gate" value=${row.readable ? row.gate : NONE} />
+          ${Object.entries(text?.facts ?? {}).map(
+            ([name, fact]) => html`
+              <div>
+                <dt><code>${name}</code></dt>
+                <dd><bdi>${fact}</bdi></dd>
+              </div>
+            `,
+          )}
+          <${Measure}
+            of="policy"
+            value=${html`
+              <code>${row.policy}</code>
+            `}
+          />
+          <${Measure}
+            of="chain"
+            value=${html`
+              <code>${text?.chain}</code>
+            `}
+          />
+        </dl>
+      </details>
+    </section>
+  `;
 }
 
 const Reasons = ({ flags }) =>
   flags.length > 0 &&
   html`<ul class="reasons" data-testid="reasons">
-    ${flags.map(({ label, tone, why, term }) => html`<li><span class="pill small ${tone}">${term ? html`<${Term} of=${term}>${label}<//>` : label}</span> <bdi>${why}</bdi></li>`)}
+    ${flags.map(
+      ({ label, tone, why, term }) =>
+        html`<li><span class="pill small ${tone}">${
+          term
+            ? html`<${Term}
+          of=${term}>${label}<//>`
+            : label
+        }</span> <bdi>${why}</bdi></li>`,
+    )}
   </ul>`;
 
 /** Closure measures each agent against itself, which the change from the previous speaker does not show. */
@@ -115,7 +186,9 @@ function Texts({ row, text }) {
     ${
       Object.keys(BELIEF_NAMES).some((key) => belief[key]) &&
       html`<dl class="belief">
-      ${Object.entries(BELIEF_NAMES).map(([key, name]) => belief[key] && html`<dt>${name}</dt><dd><bdi>${belief[key]}</bdi></dd>`)}
+      ${Object.entries(BELIEF_NAMES).map(
+        ([key, name]) => belief[key] && html`<dt>${name}</dt><dd><bdi>${belief[key]}</bdi></dd>`,
+      )}
     </dl>`
     }
     ${facts.timestamp && html`<p class="muted">Sent at <bdi>${senderTime(facts.timestamp)}</bdi></p>`}
@@ -128,9 +201,16 @@ function Texts({ row, text }) {
             !compared && block("expected", "Expected"),
           ]
     }
-    ${row.tool && html`<${Block} title=${html`Call to <bdi>${row.tool}</bdi>`} note=${note("arguments")} text=${texts.arguments ?? ""} />`}
+    ${
+      row.tool &&
+      html`<${Block} title=${html`Call to <bdi>${row.tool}</bdi>`} note=${note("arguments")}
+        text=${texts.arguments ?? ""} />`
+    }
     ${block("result", "Result")} ${block("error", "Error")} ${block("interaction", "Interaction")}
     ${block("injected", "Injected next", unchanged ? "the output, unchanged" : "changed from the output")}
-    ${text.nextInput !== undefined && html`<${Block} title="Injected next" note="the next turn's input" text=${text.nextInput} />`}
+    ${
+      text.nextInput !== undefined &&
+      html`<${Block} title="Injected next" note="the next turn's input" text=${text.nextInput} />`
+    }
   `;
 }

@@ -72,11 +72,18 @@ export function TurnTable({ run, selected, following, onSelect, onOpen, onFollow
   return html`<section class="card flush turn-list" aria-label="Turns">
     <div class="card-head">
       <h2>Turns <span class="tally">${count(rows.length)}${run.more && " so far"}</span></h2>
-      ${onFollow && html`<label class="check"><input type="checkbox" checked=${following} onChange=${onFollow} /> Follow</label>`}
+      ${
+        onFollow &&
+        html`<label class="check"><input type="checkbox" checked=${following}
+          onChange=${onFollow} /> Follow</label>`
+      }
       <label class="check">
-        <input type="checkbox" checked=${onlyFlagged} onChange=${() => setOnlyFlagged(!onlyFlagged)} /> Flagged only <span class="tally">${count(flagged.length)}</span>
+        <input type="checkbox" checked=${onlyFlagged}
+          onChange=${() => setOnlyFlagged(!onlyFlagged)} /> Flagged only <span
+          class="tally">${count(flagged.length)}</span>
       </label>
-      <form onSubmit=${jump}><input name="turn" type="number" min="1" required placeholder="Go to turn" aria-label="Go to turn" /></form>
+      <form onSubmit=${jump}><input name="turn" type="number" min="1" required placeholder="Go to turn"
+        aria-label="Go to turn" /></form>
     </div>
     <div ref=${scroller} class="turn-grid ${beliefs ? "beliefs" : ""}" role="grid" tabindex="0" aria-label="Turns"
       aria-rowcount=${listed.length + 1} data-testid="turn-table"
@@ -85,7 +92,11 @@ export function TurnTable({ run, selected, following, onSelect, onOpen, onFollow
       onScroll=${(event) => setTop(Math.floor(event.target.scrollTop / ROW_PX))}>
       ${head}
       <div role="rowgroup" style=${{ height: `${listed.length * ROW_PX}px`, paddingTop: `${first * ROW_PX}px` }}>
-        ${drawn.map((row, offset) => html`<${Row} key=${row.turn} run=${run} row=${row} place=${first + offset} beliefs=${beliefs} selected=${row.turn === selected} onOpen=${onOpen} />`)}
+        ${drawn.map(
+          (row, offset) =>
+            html`<${Row} key=${row.turn} run=${run} row=${row} place=${first + offset} beliefs=${beliefs}
+              selected=${row.turn === selected} onOpen=${onOpen} />`,
+        )}
       </div>
     </div>
     <p class="keys">
@@ -125,21 +136,57 @@ function drawRow({ run, row, place, beliefs, selected, onOpen }) {
     onOpen(row.turn);
   }
   const [flag, ...others] = tableFlags(run, indexFrom(run.rows, row.turn));
-  return html`<div id=${`turn-${row.turn}`} class="turn-row" role="row" aria-rowindex=${place + 2} aria-selected=${selected} onClick=${open}>
-    <span role="gridcell" class="number"><a href=${turnPath(run.summary.run_id, row.turn)} tabindex="-1">${row.turn}</a></span>
-    <span role="gridcell" class="agent"><${Swatch} tone=${agentTone(run.summary.agents, row.agent)} /><bdi>${row.agent}</bdi></span>
-    <span role="gridcell" class="gist">${row.tool && html`<b><bdi>${row.tool}</bdi></b>`}<bdi>${row.gist}</bdi></span>
-    ${
-      beliefs &&
-      html`
-      <span role="gridcell" class="number">${decimal(row.confidence)}</span>
-      <span role="gridcell" class="number wide ${row.lock_in_streak ? "rising" : "muted"}">${signed(row.confidence_delta)}</span>
-      <span role="gridcell" class="number wide ${row.constraint_growth ? "supported" : "muted"}">${row.constraint_growth > 0 && "+"}${count(row.constraint_growth)}</span>
-    `
-    }
-    <span role="gridcell" class="flags">
-      ${flag && html`<span class="pill small ${flag.tone}">${flag.label}</span>`}
-      ${others.length > 0 && html`<span class="muted" title=${others.map(({ label }) => label).join(", ")}>+${others.length}</span>`}
-    </span>
-  </div>`;
+  return html`
+    <div
+      id=${`turn-${row.turn}`}
+      class="turn-row"
+      role="row"
+      aria-rowindex=${place + 2}
+      aria-selected=${selected}
+      onClick=${open}
+    >
+      <span role="gridcell" class="number">
+        <a href=${turnPath(run.summary.run_id, row.turn)} tabindex="-1">${row.turn}</a>
+      </span>
+      <span role="gridcell" class="agent">
+        <${Swatch} tone=${agentTone(run.summary.agents, row.agent)} />
+        <bdi>${row.agent}</bdi>
+      </span>
+      <span role="gridcell" class="gist">
+        ${
+          row.tool &&
+          html`
+            <b><bdi>${row.tool}</bdi></b>
+          `
+        }
+        <bdi>${row.gist}</bdi>
+      </span>
+      ${
+        beliefs &&
+        html`
+          <span role="gridcell" class="number">${decimal(row.confidence)}</span>
+          <span role="gridcell" class="number wide ${row.lock_in_streak ? "rising" : "muted"}">
+            ${signed(row.confidence_delta)}
+          </span>
+          <span role="gridcell" class="number wide ${row.constraint_growth ? "supported" : "muted"}">
+            ${row.constraint_growth > 0 && "+"}${count(row.constraint_growth)}
+          </span>
+        `
+      }
+      <span role="gridcell" class="flags">
+        ${
+          flag &&
+          html`
+            <span class="pill small ${flag.tone}">${flag.label}</span>
+          `
+        }
+        ${
+          others.length > 0 &&
+          html`
+            <span class="muted" title=${others.map(({ label }) => label).join(", ")}>+${others.length}</span>
+          `
+        }
+      </span>
+    </div>
+  `;
 }
