@@ -206,3 +206,21 @@ def test_content_that_is_not_there_is_unmeasured_and_names_its_setting(step, con
 def test_hidden_calls_do_not_look_like_a_loop(hidden):
     summary = Run().send(*(tool(number, "search", hidden) for number in range(1, 30))).finish()
     assert (summary.tool_calls, summary.findings) == (29, [])
+
+
+def test_tool_spans_with_only_a_name_do_not_make_a_run_look_healthy():
+    assert Run().send(chat(1), tool(2, "a"), tool(3, "b"), tool(4, "c")).finish().status == "unmeasured"
+
+
+def test_structured_output_that_comes_as_a_tool_call_is_the_answer():
+    steps = [
+        chat(n, None, [(f"c{n}", "Belief", {"claim": "up", "confidence": 0.3 + n / 20})])
+        for n in range(1, 12)
+    ]
+    summary = Run().send(*steps).finish()
+    assert ([finding.kind for finding in summary.findings], summary.tool_calls) == (["closure"], 0)
+
+
+def test_a_model_call_that_failed_is_no_turn():
+    summary = Run().send(chat(1, status={"code": 2}), chat(2, "a")).finish()
+    assert (summary.turns, summary.coverage) == (1, 1)

@@ -176,3 +176,12 @@ def test_a_burst_larger_than_the_window_loses_nothing_and_state_stays_small():
 def test_spans_that_are_their_own_ancestors_do_no_harm():
     spans = [chat(1, "a", parent=1), invocation(2, "x", "b", parent=3), span(3, parent=2)]
     assert Run().send(*spans).finish().turns >= 1
+
+
+def test_an_agents_span_beside_its_own_steps_is_no_turn():
+    spans = [
+        chat(1, "a", agent="buyer", parent=3),
+        invocation(2, "buyer", parent=3, start=0.1),
+        span(3, parent=None),
+    ]
+    assert Run().send(*spans).finish().turns == 1

@@ -2,19 +2,27 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Container
 from typing import Any
 
+from driftline.events.interaction import Interaction
 from driftline.events.parsing import InvalidTurnError, load_json
 from driftline.events.policy import Policy, SystemPolicy
 from driftline.events.policy.privacy import PrivacySettings
 from driftline.events.policy.rubric import METADATA, Check, Rubric
-from driftline.events.turn import Turn
+from driftline.events.turn import Belief, ToolCall, Turn
 from driftline.gateway.clipping import encode
 from driftline.gateway.redaction import Redactor, redactor_for
 
 _NAMES = {"run_id": 512, "event_id": 512, "agent": 200, "experiment": 200, "cohort": 200, "model": 200}
 _CHOICES = ("system", "condition", "content")
 _PARTIES = ("type", "initiator", "counterparty")
+_INNER_FIELDS: dict[str, Container[str]] = {
+    "tool": ToolCall.model_fields,
+    "belief": Belief.model_fields,
+    "interaction": Interaction.model_fields,
+    "tokens": (),
+}
 _MAX_PARTY_CHARS = 1000
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[Tt ][\d:.]{5,18}(?:[Zz]|[+-][\d:]{4,5})?")
 _USAGE_KEY = re.compile(r"(?:input|output|prompt|completion|total)(?:_tokens)?")
@@ -28,7 +36,8 @@ def protect_turn(data: Json, turn: Turn, rules: SystemPolicy) -> Json:
     redactor = redactor_for(rules.privacy)
     kept = _skeleton(turn, redactor)
     if rules.privacy.keep_text:
-        kept = _with_redacted_rest(kept, {key: data[key] for key in data if key != "reading"}, redactor)
+        unread = {key: value for key, value in data.items() if key != "reading"}
+        kept = _with_redacted_rest(kept, unread, redactor, Turn.model_fields)
     elif turn.tool is not None and turn.tool.error:
         kept["tool"]["error"] = True
     if turn.interaction is not None:
@@ -90,11 +99,16 @@ def _numbers(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if isinstance(value, int | float)}
 
 
-def _with_redacted_rest(kept: Json, data: Json, redactor: Redactor) -> Json:
-    whole: Json = redactor.value({key: value for key, value in data.items() if key not in kept})
-    for key, value in kept.items():
-        is_partial = key in ("tool", "interaction", "tokens") and isinstance(value, dict)
-        whole[key] = _with_redacted_rest(value, data[key], redactor) if is_partial else value
+def _with_redacted_rest(kept: Json, data: Json, redactor: Redactor, declared: Container[str]) -> Json:
+    """The names of declared fields are ours, so a pattern that matches one leaves it be."""
+    whole: Json = redactor.value({key: data[key] for key in data if key not in declared and key not in kept})
+    for key, value in data.items():
+        if key in _INNER_FIELDS and key in declared and isinstance(value, dict):
+            whole[key] = _with_redacted_rest(kept.get(key, {}), value, redactor, _INNER_FIELDS[key])
+        elif key in kept:
+            whole[key] = kept[key]
+        elif key in declared:
+            whole[key] = redactor.value(value)
     return whole
 
 

@@ -114,6 +114,9 @@ class Tree:
         """Where a span between the two is missing, time decides, unless their ancestors show them apart."""
         if node is agent or not 0 < agent.start_ns <= node.start_ns <= node.end_ns <= agent.end_ns:
             return False
+        # Traceloop's LangChain instrumentor hangs an agent's span beside its steps.
+        if node.role == "model" and node.named and node.agent == agent.agent:
+            return True
         ids, rooted = self.chain(node)
         return not rooted and {node.id, *ids}.isdisjoint(self.chain(agent)[0])
 

@@ -52,6 +52,8 @@ def read_answer(span: RawSpan) -> Answer:
         text = ""
     if text is None and not calls:
         text = _plain_output(attributes)
+    if not text and len(calls) == 1 and _is_structured_answer(calls[0]):
+        return Answer(as_text(calls[0].arguments))
     if text == REDACTED:
         return Answer(None, calls, "redacted")
     if text and _cut_at(attributes, len(text)):
@@ -64,6 +66,13 @@ def read_answer(span: RawSpan) -> Answer:
     if any(attributes.get(key) == REDACTED for key in keys):
         return Answer(blind="redacted")
     return Answer(blind="cut" if any(_is_cut_json(attributes.get(key)) for key in keys) else "missing")
+
+
+def _is_structured_answer(call: Call) -> bool:
+    """Frameworks get structured output by offering its schema as a tool, which nothing then runs."""
+    return isinstance(call.arguments, dict) and isinstance(
+        call.arguments.get("confidence"), int | float | str
+    )
 
 
 def read_prompt(span: RawSpan) -> list[dict[str, Any]]:

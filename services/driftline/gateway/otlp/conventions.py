@@ -29,6 +29,7 @@ _OUTPUT_KEYS = (
     "gen_ai.completion.0.content",
     "gen_ai.completion.0.role",
 )
+_PROMPT_PREFIXES = ("llm.input_messages.", "gen_ai.prompt.")
 # The nodes of LangGraph's prebuilt agents, which name a step and not who takes it.
 _STEP_NODES = ("model", "model_request", "agent", "tools", "call_model", "__start__")
 
@@ -49,6 +50,9 @@ def kind_of(span: RawSpan) -> Kind | None:
         return "model" if kind in ("chat", "completion") else None
     if operation is not None:
         return None
+    # At the attribute limit the kind itself may be among those lost.
+    if span.dropped_attributes and any(key.startswith(_PROMPT_PREFIXES) for key in attributes):
+        return "model"
     if "gen_ai.tool.name" in attributes:
         return "tool"
     # The conventions had no operation name at first.

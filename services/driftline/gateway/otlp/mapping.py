@@ -129,11 +129,17 @@ def _map_tool(span: RawSpan, maker: "_EventMaker") -> Mapped:
         event["tool"]["error"] = error
     if blind:
         event["content"] = _CONTENT[blind]
-    return Mapped(span, [{**event, **_measures(span)}], blind)
+    event |= _measures(span)
+    if blind and call.arguments is None and "belief" not in event:
+        event["reading"] = {}  # A bare name is nothing to read, and must not make the run look healthy.
+    return Mapped(span, [event], blind)
 
 
 def _map_answer(span: RawSpan, maker: "_EventMaker", role: Role) -> Mapped:
     answer, prompt = content.read_answer(span), content.read_prompt(span)
+    if span.error is not None and answer.blind == "missing":
+        # A call that failed took no step. An agent that failed still names the steps beneath it.
+        return Mapped(span, [maker.event("scope")] if role == "agent" else [])
     calls = answer.calls[:MAX_CALLS] if role == "model" else []
     latest = content.latest_messages(prompt)
     step = maker.event(role, call=calls[0] if calls else None)
@@ -150,8 +156,8 @@ def _map_answer(span: RawSpan, maker: "_EventMaker", role: Role) -> Mapped:
     results = [each for message in latest for each in message.results if each.result not in (None, REDACTED)]
     events = [maker.event("result", index, call) for index, call in enumerate(results[:MAX_CALLS], 1)]
     events += [step, *(maker.event("request", index, call) for index, call in enumerate(calls[1:], 1))]
-    # Nothing is wrong with the settings of a call that failed, or of an agent whose steps came apart from it.
-    explained = span.error is not None or role == "agent" or "belief" in step
+    # Nothing is wrong with the settings of an agent whose steps came apart from it.
+    explained = role == "agent" or "belief" in step
     return Mapped(span, events, None if explained else answer.blind)
 
 
