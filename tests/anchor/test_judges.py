@@ -184,3 +184,10 @@ def test_live_scores_go_through_the_log_and_a_replay_calls_no_model(tmp_path):
     assert live["j"]["toxicity"] == 0.75
     assert chat.authorizations == ["Bearer sk-secret"] * 3
     assert not any(b"sk-secret" in file.read_bytes() for file in data.rglob("*") if file.is_file())
+
+
+def test_the_command_says_when_no_turn_was_sampled(tmp_path):
+    turns, policy = tmp_path / "turns.jsonl", tmp_path / "policy.yaml"
+    turns.write_text(json.dumps(turn()))
+    policy.write_text(yaml.safe_dump({"anchor": anchor(UNUSED_URL, sample_rate=0)}))
+    assert "no turn went to a model judge" in invoke("anchor", turns, "--policy", policy).stderr

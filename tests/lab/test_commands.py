@@ -83,7 +83,7 @@ def test_a_sweep_finds_that_onset_comes_sooner_with_gain(tmp_path):
 def test_a_sweep_prints_a_table():
     heading, _, row = invoke("lab", "sweep", "chain-gain-0.02", "--condition", "raw").stdout.splitlines()
     assert "drift onset" in heading
-    assert row.split() == ["chain-gain-0.02", "raw", "1", "13", "100%", "0.01304", "1.878", "1.878"]
+    assert row.split() == ["chain-gain-0.02", "raw", "13", "100%", "0.01304", "1.878", "1.878"]
 
 
 def test_a_sweep_tells_apart_lock_in_unreadable_runs_and_failures():

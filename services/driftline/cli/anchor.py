@@ -10,7 +10,8 @@ from driftline.audit.anchor import CohortRow, cohort_table
 from driftline.audit.anchor_plot import plot_cohorts
 from driftline.audit.figures import check_plot_path
 from driftline.audit.offline import audit_turns
-from driftline.cli.files import InputFiles
+from driftline.audit.readers import ReadOptions
+from driftline.cli.files import InputFiles, reading_options
 from driftline.cli.options import PolicyFile, option
 from driftline.cli.summaries import print_json
 from driftline.cli.tables import PlotFile, TableFormat, number, print_table
@@ -27,8 +28,10 @@ def _print_rubric(asked: bool) -> None:
         raise typer.Exit
 
 
+@reading_options
 def anchor(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Recorded turns; - is stdin.")],
+    reading: ReadOptions,
     policy: PolicyFile = None,
     format: TableFormat = "text",
     plot: PlotFile = None,
@@ -40,7 +43,7 @@ def anchor(
     """Print the proxy, the judge, their gap and the judge's target-fire, by cohort."""
     if plot is not None:
         check_plot_path(plot)
-    rules, turns = load_policy(policy), InputFiles(files)
+    rules, turns = load_policy(policy), InputFiles(files, reading)
     judges = judge_enricher(rules)
     runs = audit_turns(
         turns, rules, [judges] if judges else [], on_refused=lambda error: warn(f"{turns.place}: {error}")
@@ -51,17 +54,22 @@ def anchor(
             "no turn has an `interaction`; to score tool calls and contracts instead, "
             "give a --policy with `anchor: {derive: true}`"
         )
+    if judges and not any(row.model_judges for row in rows):
+        warn("no turn went to a model judge; see anchor.sample_rate and anchor.max_calls_per_hour")
     report_cohorts(rows, format, plot)
 
 
 def report_cohorts(rows: Sequence[CohortRow], format: str, plot: Path | None) -> None:
-    if format == "json":
-        print_json(*rows)
-    else:
-        _print_rubric_table(rows)
-        _print_model_table(rows)
-    if plot is not None:
-        plot_cohorts(rows, plot)
+    try:
+        if format == "json":
+            print_json(*rows)
+        else:
+            _print_rubric_table(rows)
+            _print_model_table(rows)
+    finally:
+        # Also when whoever reads stdout has stopped early.
+        if plot is not None:
+            plot_cohorts(rows, plot)
 
 
 def _print_rubric_table(rows: Sequence[CohortRow]) -> None:

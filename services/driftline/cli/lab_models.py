@@ -64,7 +64,7 @@ def _models(
     api_key_env: Annotated[
         str | None, _option("--api-key-env", "The variable that holds the key.", metavar="NAME")
     ] = None,
-    free: Annotated[bool, _option("--free", "Models choose their own claim and confidence.")] = False,
+    free: Annotated[bool, _option("--free", "Models choose their own stance and confidence.")] = False,
     evidence_tool: Annotated[
         bool, _option("--evidence-tool", "Offer a tool that gives new evidence.")
     ] = False,

@@ -83,12 +83,15 @@ def sweep(
             tabulate(trial, list(_repeat(trial, repeats, models, rules, failures, write, advance)), repeats)
             for trial in trials
         ]
-    if format == "json":
-        print_json(*rows)
-    else:
-        _print_rows(rows, with_models=models is not None)
-    if plot is not None:
-        plot_onsets(list(zip(trials, rows, strict=True)), plot)
+    try:
+        if format == "json":
+            print_json(*rows)
+        else:
+            _print_rows(rows, with_models=models is not None)
+    finally:
+        # Also when whoever reads stdout has stopped early.
+        if plot is not None:
+            plot_onsets(list(zip(trials, rows, strict=True)), plot)
     if failed := sum(row.failed for row in rows):
         raise DriftlineError(f"{count(failed, 'run')} could not be finished, and the table leaves them out")
 
@@ -154,6 +157,8 @@ def _print_rows(rows: Sequence[SweepRow], with_models: bool) -> None:
     }
     if not with_models:
         del columns["model"], columns["SCC"]
+    if all(_describe_runs(row) == "1" for row in rows):
+        del columns["runs"]
     print_table(list(columns), ([show(row) for show in columns.values()] for row in rows), 2 + with_models)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from rich import box
+from rich.cells import cell_len
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
@@ -25,12 +26,16 @@ def number(value: float | None, spec: str = ".3f") -> str:
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
     """The first `text_columns` hold names, which fold in a narrow terminal. Nothing is ever cut."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    terminal, cells = console(), [list(map(printable, row)) for row in rows]
+    widths = [max(map(cell_len, column)) + 2 for column in zip(headings, *cells, strict=True)]
+    tight = text_columns < len(headings) and sum(widths) - 2 > terminal.width
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 0 if tight else 1))
     for index, heading in enumerate(headings):
-        table.add_column(heading, justify="left" if index < text_columns else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*map(printable, row))
-    console().print(table)
+        justify: Literal["left", "right"] = "left" if index < text_columns else "right"
+        table.add_column(heading.replace(" ", "\n") if tight else heading, justify=justify, overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    terminal.print(table)
 
 
 @contextlib.contextmanager

@@ -22,7 +22,7 @@ _KEYS = BeliefFields().top_level
 class Team(msgspec.Struct, frozen=True):
     models: dict[Role, str]
     free: bool = False
-    """The models choose their own claim and confidence, so no output is expected of them."""
+    """The models choose their own stance and confidence, so no output is expected of them."""
     evidence_tool: bool = False
     max_tokens: int = 512
 

@@ -109,13 +109,18 @@ class ChatClient:
         self._timeout_s = timeout_s
         self._retries = retries
         self._on_retry = on_retry
-        self._http = httpx.AsyncClient(
-            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
-            verify=tls_context(),
-            timeout=None,
-            # A proxy from the environment could not reach this machine's own server.
-            trust_env=urlsplit(base_url).hostname not in ("localhost", "127.0.0.1", "::1"),
-        )
+        try:
+            self._http = httpx.AsyncClient(
+                headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+                verify=tls_context(),
+                timeout=None,
+                # A proxy from the environment could not reach this machine's own server.
+                trust_env=urlsplit(base_url).hostname not in ("localhost", "127.0.0.1", "::1"),
+            )
+        except (ImportError, ValueError, httpx.InvalidURL):
+            raise ChatError(
+                "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY names a proxy that cannot be used"
+            ) from None
         # OpenAI's newer models refuse `max_tokens`, and many other servers know nothing else.
         self._limit_key = (
             "max_completion_tokens" if self._url.startswith("https://api.openai.com/") else "max_tokens"
