@@ -9,6 +9,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -37,14 +38,16 @@ class Environment:
 
     def build(self):
         stamp = self.directory / "built-from"
-        wanted = hashlib.sha256(self._pins.read_bytes() + f"{sys.version}{ROOT}".encode()).hexdigest()
+        # driftline's own requirements come from the source, so that a new one needs no new pins.
+        own = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+        wanted = hashlib.sha256(self._pins.read_bytes() + f"{own}{sys.version}{ROOT}".encode()).hexdigest()
         self.directory.parent.mkdir(parents=True, exist_ok=True)
         with self.directory.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (self.python.exists() and stamp.exists() and stamp.read_text() == wanted):
                 shutil.rmtree(self.directory, ignore_errors=True)
                 _uv("venv", "--python", sys.executable, self.directory)
-                _uv("pip", "sync", "--python", self.python, self._pins)
+                _uv("pip", "install", "--python", self.python, "--requirement", self._pins, *own)
                 stamp.write_text(wanted)
         return self
 

@@ -71,24 +71,25 @@ class Run:
 
     def turn(self, /, agent: str, **fields: Unpack[TurnFields]) -> int | None:
         """Queues a turn, and returns its number if it has one."""
-        event: dict[str, Any] = {"timestamp": time.time(), **fields}
-        event.update(run_id=self.id, system=self.system, agent=agent)
+        own = {"run_id": self.id, "system": self.system, "agent": agent}
+        event: dict[str, Any] = {"timestamp": time.time(), **fields, **own}
         if self._task is not None:
             event["task"] = event.get("task") or self._task
             self._task = None
-        if self.next_turn is None:
-            event["event_id"] = delivery_id()
-        outbox = self._outbox
+        outbox, numbering = self._outbox, self._numbering
+        if numbering is None or numbering.forks != outbox.forks:
+            numbering, event["event_id"] = None, delivery_id()
         try:
             body = encode_event(event)
         except Exception:
             outbox.drop("it cannot be written as JSON")
             return None
+        number = None
+        # Numbered last, so that the lock is not held while encoding and turns still queue in order.
         with outbox.lock:
-            number = self.next_turn
-            if number is not None and self._numbering is not None:
-                self._numbering.next += 1
-                body = b'%b,"turn":%d}' % (memoryview(body)[:-1], number)
+            if numbering is not None:
+                number, numbering.next = numbering.next, numbering.next + 1
+                body = b'%b,"turn":%d}' % (body[:-1], number)
             self._needs_end = event.get("final") is not True
             outbox.put(body)
         return number

@@ -19,12 +19,7 @@ from driftline.sdk.recorder import Call, Hook, reply_fields, tool_fields
 from driftline.sdk.watch import Watch
 
 # When a tool raises, or CrewAI refuses to run it, hooks see only these words.
-_FAILURE_OPENINGS = (
-    "Error executing tool",
-    "I encountered an error",
-    "Tool not found",
-)
-
+_FAILURE_OPENINGS = ("Error executing tool", "I encountered an error", "Tool not found")
 # CrewAI will not run the same call twice in a row for an agent that writes its calls as text.
 _REPEAT_OPENING = "I tried reusing the same input"
 

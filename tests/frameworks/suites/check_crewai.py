@@ -3,11 +3,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from crewai import Agent, BaseLLM, Crew, Task
+from crewai import LLM, Agent, BaseLLM, Crew, Task
 from crewai.tools import tool
 
 from driftline import RunHalted
 from driftline.sdk.crewai import watch_crew
+from tests.sdk.receiver import Receiver
 
 
 class Scripted(BaseLLM):
@@ -109,6 +110,24 @@ def test_turns_hold_tools_errors_and_tokens_once(published, native):
     ]
     first, *_, last = published.turns
     assert (first["task"], first["tool"]["result"], last["output"]) == ("Why?", "empty", belief)
+
+
+def test_a_provider_client_is_counted_once_and_halted(published):
+    message = {"role": "assistant", "content": None, "tool_calls": action(True, job=7)}
+    completion = {
+        "id": "1",
+        "choices": [{"index": 0, "finish_reason": "tool_calls", "message": message}],
+        "usage": {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10},
+    }
+    with Receiver() as provider:
+        provider.script.extend([(200, {"Content-Type": "application/json"}, json.dumps(completion))] * 9)
+        model = LLM(model="openai/gpt-4o-mini", base_url=provider.url, api_key="unused")
+        agent = Agent(role="operator", goal="Help", backstory="On call", llm=model, tools=[tail_log])
+        crew = Crew(agents=[agent], tasks=[Task(description="Why?", expected_output="A cause", agent=agent)])
+        with pytest.raises(RunHalted), watch_crew(published.corridor(on_loop="halt")):
+            crew.kickoff()
+    assert len(provider.requests) == 4
+    assert published.outline == [("operator", "tail_log", False, 10)] * 4
 
 
 def test_crews_in_other_threads_and_after_the_block_are_left_alone(published):

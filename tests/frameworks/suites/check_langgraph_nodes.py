@@ -4,9 +4,11 @@ import operator
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Annotated, TypedDict
 
 import pytest
+from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -221,3 +223,23 @@ def test_example(run_example):
     printed, summary = run_example("langgraph_corridor")
     assert "after 2 rewinds" in printed
     assert [finding["kind"] for finding in summary["findings"]] == ["closure"]
+
+
+def test_a_compiled_graph_can_be_the_step(published):
+    inner = StateGraph(Chat).add_node("say", lambda _: {"messages": [AIMessage("The same again.")]})
+    graph = build(
+        published.corridor(CorridorSpec(max_steps=2)), inner.set_entry_point("say").compile(), state=Chat
+    )
+    assert len(graph.invoke({"messages": [("user", "Why?")]})["messages"]) == 4
+    assert [turn["output"] for turn in published.turns] == ["The same again."] * 3
+
+
+def test_the_manuals_example():
+    page = (Path(__file__).parents[3] / "docs" / "sdk.md").read_text()
+    names = {
+        "model": FakeListChatModel(responses=["Let me think about what you need."]),
+        "checkpointer": InMemorySaver(),
+    }
+    exec(page.partition("## LangGraph nodes")[2].split("```")[1].removeprefix("python"), names)
+    (question,) = names["graph"].invoke({"messages": [("user", "Hello")]}, THREAD)["__interrupt__"]
+    assert question.value["causes"] == ["loop"]
