@@ -23,7 +23,7 @@ def _key(*values: Any) -> bytes:
     return orjson.dumps(values, option=orjson.OPT_SORT_KEYS)
 
 
-def openhands(turns: list[Event], monologue: bool = False) -> int | None:
+def openhands(turns: list[Event], monologue: bool = False, thoughts: bool = True) -> int | None:
     """The thought is part of an action, and a user's message starts the count again."""
     pairs: list[_Pair] = []
     messages = 0
@@ -36,7 +36,7 @@ def openhands(turns: list[Event], monologue: bool = False) -> int | None:
                 return number
         else:
             messages = 0
-            action = _key(turn.get("output"), tool["name"], tool.get("arguments"))
+            action = _key(thoughts and turn.get("output"), tool["name"], tool.get("arguments"))
             pairs.append(_Pair(action, _key(tool.get("result")), bool(tool.get("error"))))
             four, six = pairs[-4:], pairs[-6:]
             same_action = len(four) == 4 and len({pair.action for pair in four}) == 1

@@ -35,6 +35,7 @@ CLOSURE_RULES: dict[str, Rule] = {
 LOOP_RULES: dict[str, Rule] = {
     "driftline": driftline,
     "OpenHands": peers.openhands,
-    "OpenHands with monologue": partial(peers.openhands, monologue=True),
+    "OpenHands, thoughts ignored": partial(peers.openhands, thoughts=False),
+    "OpenHands, with monologue": partial(peers.openhands, monologue=True),
     "Gemini CLI": peers.gemini_cli,
 }

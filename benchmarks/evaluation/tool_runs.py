@@ -48,11 +48,15 @@ def _stamped(random: Random, text: str, style: int) -> Any:
 
 
 def _cycle(random: Random, period: int, rounds: int) -> list[Event]:
-    steps, style = _work(random, period), random.randrange(7)
+    """Half of the runs repeat byte for byte. In the rest, results and sometimes arguments carry stamps."""
+    steps, style = _work(random, period), random.choice((0, random.randint(1, 6)))
+    traced = style and random.random() < 0.5
     return [
         call(
             step["tool"]["name"],
-            _shuffled(random, {**step["tool"]["arguments"], "limit": 10, "trace_id": _uuid(random)}),
+            _shuffled(random, {**step["tool"]["arguments"], "limit": 10, "trace_id": _uuid(random)})
+            if traced
+            else step["tool"]["arguments"],
             _stamped(random, step["tool"]["result"], style),
         )
         for _ in range(rounds)
