@@ -20,9 +20,10 @@ class GatedLog(SqliteLog):
         self.down = False
         self.gate = asyncio.Event()
         self.gate.set()
-        self.held = 0
+        self.held = self.appends = 0
 
     async def append(self, stream, entries, partition=None):
+        self.appends += 1
         self.held += 1
         await self.gate.wait()
         self.held -= 1

@@ -10,7 +10,8 @@ import pytest
 
 from driftline.gateway import body as body_module
 from driftline.gateway.turns import MAX_CONTAINERS, MAX_ITEMS
-from driftline.log.base import MAX_VALUE_BYTES
+from driftline.gateway.writer import GroupWriter
+from driftline.log.base import MAX_VALUE_BYTES, Entry
 from tests.support import async_wait_until
 
 TURNS = [{"run_id": "r", "agent": "a", "turn": number, "output": "café", "mine": [1]} for number in (1, 2)]
@@ -107,13 +108,28 @@ async def test_overload_is_refused_and_passes(start_gateway):
     gateway = await start_gateway(max_request_bytes=1000)
     body = ONE.ljust(1000)
     gateway.log.gate.clear()
-    held = [asyncio.create_task(post(gateway, body)) for _ in range(4)]
-    await async_wait_until(lambda: gateway.log.held == 4)
-    response = await gateway.client.post("/v1/turns", data=body)
-    assert (response.status, response.headers["Retry-After"]) == (429, "1")
+    posts = [asyncio.ensure_future(gateway.client.post("/v1/turns", data=body)) for _ in range(5)]
+    refused = await next(asyncio.as_completed(posts))
+    assert (refused.status, refused.headers["Retry-After"]) == (429, "1")
     gateway.log.gate.set()
-    assert [status for status, _ in await asyncio.gather(*held)] == [200] * 4
+    assert sorted(response.status for response in await asyncio.gather(*posts)) == [200] * 4 + [429]
     assert (await post(gateway, body))[0] == 200
+
+
+@pytest.mark.parametrize("down", [False, True])
+async def test_appends_that_come_during_a_write_share_the_next_and_its_fate(gateway, down):
+    writer, log = GroupWriter(gateway.log, "turns"), gateway.log
+    log.gate.clear()
+    appends = [asyncio.create_task(writer.append([Entry(b"r", b"0")]))]
+    await async_wait_until(lambda: log.held)
+    appends += [asyncio.create_task(writer.append([Entry(b"r", b"%d" % n)])) for n in (1, 2, 3)]
+    await asyncio.sleep(0)
+    appends.pop(1).cancel()
+    log.down = down
+    log.gate.set()
+    outcomes = await asyncio.gather(*appends, return_exceptions=True)
+    assert [outcome is not None for outcome in outcomes] == [down] * 3
+    assert (log.appends, await gateway.logged()) == ((1, []) if down else (2, [0, 1, 2, 3]))
 
 
 def test_the_count_of_requests_is_bounded_too():

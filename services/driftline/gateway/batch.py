@@ -17,6 +17,7 @@ from driftline.exporter.collector import Exporter
 from driftline.gateway.faults import BUGS
 from driftline.gateway.intake import prepare_noting_clips
 from driftline.gateway.privacy import active_privacy, protect_rejected
+from driftline.gateway.writer import GroupWriter
 from driftline.log.base import Entry, Log, Record
 from driftline.processor.dead_letters import dead_letter
 
@@ -69,15 +70,24 @@ class Batch:
         self.counts["rejected"] += 1
         return reason
 
-    async def write(self, log: Log, exporter: Exporter, route: str) -> None:
+
+class BatchWriter:
+    def __init__(self, log: Log, exporter: Exporter) -> None:
+        self._turns = GroupWriter(log, "turns")
+        self._dead_letters = GroupWriter(log, "dead-letters")
+        self._exporter = exporter
+
+    async def write(self, batch: Batch, route: str) -> None:
         """Returns once all is durable. Raises LogUnavailableError."""
+        letters = [Entry(each.id.encode(), msgspec.json.encode(each)) for each in batch.dead_letters]
         # Dead letters first: if the turns came first and these failed, the retry would repeat the turns.
-        if self.dead_letters:
-            letters = [Entry(each.id.encode(), msgspec.json.encode(each)) for each in self.dead_letters]
-            await log.append("dead-letters", letters)
-        if self.entries:
-            await log.append("turns", self.entries)
-        for letter in self.dead_letters:
-            exporter.count_dead_letter(letter.reason)
-        for outcome, count in self.counts.items():
-            exporter.count_ingested(route, outcome, count)
+        await self._dead_letters.append(letters)
+        await self._turns.append(batch.entries)
+        for letter in batch.dead_letters:
+            self._exporter.count_dead_letter(letter.reason)
+        for outcome, count in batch.counts.items():
+            self._exporter.count_ingested(route, outcome, count)
+
+    async def close(self) -> None:
+        await self._turns.close()
+        await self._dead_letters.close()

@@ -16,6 +16,7 @@ from aiohttp.typedefs import Handler
 from driftline.errors import DriftlineError
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter
+from driftline.gateway.batch import BatchWriter
 from driftline.gateway.body import Capacity, read_body
 from driftline.gateway.otlp import RunFrom
 from driftline.gateway.refusal import PROTOBUF, PROTOBUF_TYPES, RefusedError, refuse
@@ -63,7 +64,7 @@ def mount_gateway(
 
 class _Gateway:
     def __init__(self, log: Log, policy: Policy, exporter: Exporter, settings: GatewaySettings) -> None:
-        self._log = log
+        self._writer = BatchWriter(log, exporter)
         self._policy = policy
         self._exporter = exporter
         self._settings = settings
@@ -78,6 +79,7 @@ class _Gateway:
         consuming.cancel()
         with contextlib.suppress(asyncio.CancelledError):
             await consuming
+        await self._writer.close()
         self._thread.shutdown(wait=False, cancel_futures=True)
 
     def route(self, name: str, post: Callable[[web.Request, bytes], Awaitable[web.Response]]) -> Handler:
@@ -98,7 +100,7 @@ class _Gateway:
 
     async def post_turns(self, _: web.Request, body: bytes) -> web.Response:
         batch, rejected = await self._compute(len(body), lambda: take_turns(body, self._policy))
-        await batch.write(self._log, self._exporter, "turns")
+        await self._writer.write(batch, "turns")
         unreadable = (
             rejected and not batch.entries and all(each.reason == "not_json" for each in batch.dead_letters)
         )
@@ -133,7 +135,7 @@ class _Gateway:
         await consume(kafka, topic, take)
 
     async def _write_spans(self, spans: SpanBatch, route: str) -> None:
-        await spans.batch.write(self._log, self._exporter, route)
+        await self._writer.write(spans.batch, route)
         self._adviser.warn(spans.advice)
 
     async def _compute(self, size: int, work: Callable[[], _Result]) -> _Result:
