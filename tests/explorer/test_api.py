@@ -108,6 +108,13 @@ def test_an_experiment_pages_only_as_a_drill_and_few_run_at_once(tmp_path):
         assert server.stop() == 0
 
 
+def test_an_explorer_with_only_a_read_token_has_no_lab(kafka, prefix):
+    topics = ("--kafka", kafka, "--topic-prefix", prefix)
+    assert run_cli("topics", "apply", *topics, "--partitions", 1).returncode == 0
+    with Service("explorer", *topics, env={"DRIFTLINE_READ_TOKEN": "read-0123456789abcdef"}) as explorer:
+        assert start(explorer, script="ring").status_code == 404
+
+
 def test_on_kafka_an_explorer_of_its_own_shows_what_another_process_folded(kafka, prefix):
     topics = ("--kafka", kafka, "--topic-prefix", prefix)
     assert run_cli("topics", "apply", *topics, "--partitions", 3).returncode == 0

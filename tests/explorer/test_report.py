@@ -9,8 +9,15 @@ from driftline.audit.offline import replay_histories
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.explorer import report
-from tests.explorer.looking import block, expect_hostile_text_stays_text, expect_plot, expect_turn, run_hash
-from tests.explorer.runs import HOSTILE, gallery, rising, steady
+from tests.explorer.looking import (
+    block,
+    expect_hostile_text_stays_text,
+    expect_plot,
+    expect_turn,
+    measure,
+    run_hash,
+)
+from tests.explorer.runs import HOSTILE, gallery, rising, steady, trading
 from tests.support import run_cli
 
 
@@ -91,6 +98,20 @@ def test_past_its_budget_a_report_keeps_the_text_of_findings_and_says_so(page, s
     page.keyboard.press("j")
     expect(detail).to_contain_text("left out to keep the report small")
     expect(block(page, "Output")).to_have_count(0)
+
+
+def test_a_model_judge_and_an_enforced_corridor(page, save):
+    turns = map(validate_turn, trading("market", {}))
+    (history,) = replay_histories(turns, Policy({"corridor": {"max_steps": 3}}))
+    judge = {"asked": 4, "scored": 1, "toxicity": 0.3, "target_fire": 0.25, "informative": 0, "error": None}
+    history.summary.model_judges = {HOSTILE: judge}
+    page.goto(save(report.render_report([history])))
+    expect(expect_turn(page, 4)).to_contain_text("It is 4, over the limit of 3.")
+    expect(measure(page, "step_count")).to_have_text("5over 3")
+    expect(measure(page, "route")).to_have_text("halt")
+    expect(page.locator("[data-measure=model_judge]")).to_have_text(
+        f"{HOSTILE} toxicity0.300target-fire 25% uninformative"
+    )
 
 
 def test_a_report_of_no_runs_says_so(page, save):

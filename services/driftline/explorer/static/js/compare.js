@@ -17,7 +17,7 @@ const PLOTTED = ["confidence", "decision_error"];
 const VERDICTS = {
   "DETECTED (ISOLATED)": [
     "critical",
-    "RAW reached closure and SANITIZED did not, so passing outputs on unchanged is what drives the drift.",
+    "RAW signals drift and SANITIZED does not, which points to outputs being passed on unchanged.",
   ],
   "NOT ISOLATED": [
     "warning",

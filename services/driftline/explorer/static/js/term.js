@@ -22,7 +22,8 @@ function Tip({ id, anchor, onClose, children }) {
   function place() {
     const [term, own] = [anchor, tip.current].map((element) => element.getBoundingClientRect());
     const left = Math.min(term.left, document.documentElement.clientWidth - own.width - MARGIN);
-    const below = term.bottom + own.height + MARGIN < innerHeight;
+    // Above, where there is room: what a term names is usually below it, and may be a link.
+    const below = term.top < own.height + MARGIN;
     tip.current.style.left = `${Math.max(MARGIN, left)}px`;
     tip.current.style.top = `${below ? term.bottom + 4 : term.top - own.height - 4}px`;
   }

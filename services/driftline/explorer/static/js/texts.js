@@ -54,6 +54,13 @@ const spelt = (text) =>
     (char) => SPELT[char] ?? `‹U+${char.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}›`,
   );
 
+/** Spaces between changed words need no help to be seen. */
+function changed(text) {
+  if (/[^\P{Cc}\n]|\p{Cf}/u.test(text)) return spelt(text);
+  const [words, start] = [text.trim(), text.length - text.trimStart().length];
+  return spelt(text.slice(0, start)) + words + spelt(text.slice(start + words.length));
+}
+
 export function Difference({ expected, output, note }) {
   const parts = useMemo(
     () => Diff.diffWordsWithSpace(expected, output, { timeout: DIFF_MS }),
@@ -65,12 +72,10 @@ export function Difference({ expected, output, note }) {
       <${Block} title="Expected" text=${expected} />
     `;
   }
-  const changed = ({ value }) =>
-    /^[\s\p{Cc}\p{Cf}]*$|[^\P{Cc}\n]|\p{Cf}/u.test(value) ? spelt(value) : value.replace(/^\s+|\s+$/g, spelt);
   const side = (own, other, tag) =>
     parts
       .filter((part) => !part[other])
-      .map((part) => (part[own] ? html`<${tag}>${changed(part)}<//>` : breakable(part.value)));
+      .map((part) => (part[own] ? html`<${tag}>${changed(part.value)}<//>` : breakable(part.value)));
   return html`<div class="difference" data-testid="difference">
     <${Block} title="Output" note=${note ?? "differences are marked"}>${side("added", "removed", "ins")}<//>
     <${Block} title="Expected">${side("removed", "added", "del")}<//>

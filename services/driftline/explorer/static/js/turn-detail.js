@@ -167,7 +167,7 @@ function OwnChange({ rows, index }) {
     .filter((each) => each.confidence != null);
   const own = earlier.findLast((each) => each.agent === row.agent);
   if (row.confidence == null || !own || own === earlier.at(-1)) return null;
-  return html`<p class="muted"><bdi>${row.agent}</bdi> last said ${decimal(own.confidence)}, on turn ${own.turn}.</p>`;
+  return html`<p class="muted">This agent last said ${decimal(own.confidence)}, on turn ${own.turn}.</p>`;
 }
 
 function Texts({ row, text }) {
