@@ -9,10 +9,13 @@ from aiokafka.admin import NewTopic
 from driftline.audit.doctor.checks import diagnose
 from driftline.audit.doctor.facts import Coverage, DeadLetters, Facts, Progress
 from driftline.audit.doctor.from_log import examine_log
+from driftline.audit.readers import read_turns
+from driftline.events.policy import Policy
+from driftline.gateway.intake import prepare
 from driftline.log.admin import admin_client, find_topics
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
-from tests.files.samples import lines, save, turns
+from tests.files.samples import lines, otlp, save, steps, turns
 from tests.support import Service, async_wait_until, free_port, run_cli, wait_until
 
 
@@ -66,6 +69,17 @@ def test_an_embedded_server_from_healthy_to_stopped(tmp_path):
     assert done.returncode == 1
     assert f"fix: start `driftline serve --data {data}`" in done.stdout
     assert (data / "log.sqlite").read_bytes() == before
+
+
+async def test_coverage_counts_turns_and_not_the_spans_around_them(tmp_path):
+    spans = steps(2)
+    trace, step_id, parent, start, end, attributes = spans[1]
+    wrapper = (trace, "f" * 16, parent, start - 1, end + 1, {"gen_ai.operation.name": "generate_content"})
+    spans[1:2] = [wrapper, (trace, step_id, "f" * 16, start, end, attributes)]
+    arrivals = read_turns(save(tmp_path / "spans.json", otlp(spans)), lambda _: None)
+    async with open_log(tmp_path / "log") as log:
+        await log.append("turns", [prepare(arrival, Policy()) for arrival in arrivals])
+    assert (await examine_log(tmp_path / "log")).systems == {"shop": Coverage(turns=2, readable=2)}
 
 
 def test_kafka_from_no_topics_to_a_running_processor(kafka, prefix, tmp_path):

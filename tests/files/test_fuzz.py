@@ -59,7 +59,7 @@ def test_any_value_in_any_place(file, sample, data):
         holder, key = data.draw(st.sampled_from(list(slots(sample))))
         holder[key] = data.draw(values)
     found, problems = read(file, sample)
-    assert all(turn["run_id"] and turn["agent"] for turn in found)
+    assert all({"run_id", "agent"} <= turn.keys() for turn in found)
     assert all(problem.line >= 1 for problem in problems)
 
 

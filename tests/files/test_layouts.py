@@ -70,6 +70,7 @@ BAD_LINES = {
     "last comma": (b'{"run_id":"r1","agent":"a",}', "comma"),
     "python dict": (b"{'run_id': 'r1'}", "character 2"),
     "binary": (b"\xff\xfe\x80 garbage", "not JSON"),
+    "half of gzip's mark": (b"\x1f oops", "not JSON"),
     "zeros": (b"\0" * 20, "not JSON"),
     "numbers": (b"[1, 2, 3]", "not a turn"),
     "another record": (b'{"level":"info"}', "run_id and agent"),

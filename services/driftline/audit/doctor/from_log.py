@@ -5,6 +5,7 @@ import contextlib
 import shlex
 import sqlite3
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from pathlib import Path
 
@@ -20,7 +21,8 @@ from driftline.log.base import Log, Record, Stream
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from driftline.log.topics import DEFAULT_PREFIX
-from driftline.observer.read import read_turn
+from driftline.observer.fold import Outputs, fold_turn, stop_waiting
+from driftline.observer.state import RunState
 from driftline.processor.owned import processed_position
 
 SAMPLE_RECORDS = 20_000
@@ -126,13 +128,8 @@ async def _read_facts(log: Log, running: bool, facts: Facts) -> None:
             if record.time >= letters.latest_at:
                 letters.latest_at, letters.latest_detail = record.time, letter.detail
 
-    facts.systems, facts.window = {}, "among the log's latest records"
-    policy = policies[0] if policies else Policy()
-    async for record in _latest(log, "turns"):
-        # A marked record is a control, or a copy of one that lies on another partition.
-        if record.mark is None:
-            with contextlib.suppress(InvalidTurnError):
-                _count_turn(record, policy, facts.systems)
+    facts.systems = await _coverage(log, policies[0] if policies else Policy())
+    facts.window = "among the log's latest records"
     facts.reached = True
 
 
@@ -155,18 +152,35 @@ async def _latest(log: Log, stream: Stream) -> AsyncIterator[Record]:
                 yield record
 
 
-def _count_turn(record: Record, policy: Policy, systems: dict[str, Coverage]) -> None:
-    arrival = parse_turn(record.value or b"")
-    turn = arrival.turn
-    reading = arrival.reading or read_turn(turn, policy.for_system(turn.system))
-    coverage = systems.setdefault(turn.system, Coverage())
-    if turn.span is not None and turn.span.role not in ("model", "tool") and not reading.checked:
-        return
-    coverage.turns += 1
-    coverage.readable += reading.readable
-    coverage.confidence += reading.confidence is not None
-    coverage.evidence = (coverage.evidence or 0) + bool(reading.evidence or turn.tool)
-    if turn.clipped:
-        coverage.blind["clipped"] += 1
-    elif turn.content and not (arrival.reading and reading.readable):
-        coverage.blind[turn.content] += 1
+async def _coverage(log: Log, policy: Policy) -> dict[str, Coverage]:
+    """Folds the sample, since only the fold can tell which spans are turns."""
+    systems = defaultdict[str, Coverage](Coverage)
+    runs: dict[str, RunState] = {}
+    outputs = Outputs()
+    async for record in _latest(log, "turns"):
+        # A marked record is a control, or a copy of one that lies on another partition.
+        if record.mark is None:
+            with contextlib.suppress(InvalidTurnError):
+                arrival = parse_turn(record.value or b"")
+                turn = arrival.turn
+                if turn.run_id not in runs:
+                    runs[turn.run_id] = RunState(turn.run_id, turn.system)
+                fold_turn(runs[turn.run_id], arrival, policy, outputs)
+            _count_steps(outputs, systems)
+    for state in runs.values():
+        stop_waiting(state, policy, outputs)
+        _count_steps(outputs, systems)
+    return dict(systems)
+
+
+def _count_steps(outputs: Outputs, systems: defaultdict[str, Coverage]) -> None:
+    while outputs.steps:
+        step = outputs.steps.pop()
+        turn, reading, coverage = step.turn, step.reading, systems[step.signals.system]
+        coverage.turns += 1
+        coverage.readable += reading.readable
+        coverage.confidence += reading.confidence is not None
+        coverage.evidence = (coverage.evidence or 0) + bool(reading.evidence or turn.tool)
+        # Text that driftline's own gateway removed or clipped was read first.
+        if turn.content and not (turn.reading and reading.readable):
+            coverage.blind[turn.content] += 1

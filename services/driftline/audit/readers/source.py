@@ -57,7 +57,9 @@ class Source:
 
     def _inflated(self) -> Iterator[bytes]:
         with self._open() as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(1)[:1] == b"\x1f" else file
+            # A pipe may have only one byte so far.
+            zipped = file.peek(2)[:2] in (b"\x1f\x8b", b"\x1f")
+            stream = gzip.GzipFile(fileobj=file) if zipped else file
             while True:
                 if self._before_read:
                     self._before_read(file.tell() if file.seekable() else None)

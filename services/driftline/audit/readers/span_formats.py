@@ -68,7 +68,7 @@ def _jaeger_span(span: Json, tags: Json, trace_id: Any) -> Json:
     references = sorted(_objects(span, "references"), key=lambda each: each.get("refType") != "CHILD_OF")
     trace_id = span.get("traceID", trace_id)
     parents = (each.get("spanID") for each in references if each.get("traceID", trace_id) == trace_id)
-    start, duration = _nanoseconds(span.get("startTime")), _nanoseconds(span.get("duration"))
+    start, duration = _nanoseconds(span.get("startTime")), _nanoseconds(span.get("duration") or 0)
     failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
     return {
         "traceId": trace_id,
@@ -96,7 +96,7 @@ def _jaeger_event(log: Json) -> Json:
 def _nanoseconds(microseconds: Any) -> int:
     """-1 for what is no time, so that the span mapping refuses that span alone."""
     try:
-        value = int(microseconds or 0) * 1000
+        value = int(microseconds) * 1000
     except (TypeError, ValueError):
         return -1
     return value if 0 <= value < 2**63 else -1
