@@ -34,10 +34,8 @@ _SOURCES = {
     "mvn": _Source(("mvn",), "maven", "maven"),
     "prometheus": _Source(("prometheus",), "prometheus", "prometheus"),
     "promtool": _Source(("promtool",), "prometheus", "prometheus"),
-    "alertmanager": _Source(
-        ("alertmanager", "prometheus-alertmanager"), "prometheus-alertmanager", "alertmanager"
-    ),
-    "amtool": _Source(("amtool",), "prometheus-alertmanager", "alertmanager"),
+    "alertmanager": _Source(("alertmanager", "prometheus-alertmanager"), "prometheus-alertmanager", None),
+    "amtool": _Source(("amtool",), "prometheus-alertmanager", None),
     "chromium": _Source(("chromium", "chromium-browser", "google-chrome"), "chromium", None),
     "kcat": _Source(("kcat", "kafkacat"), "kcat", None),
     # Debian's is Compose 1, which does not read the current file format.
