@@ -120,3 +120,14 @@ def test_runs_that_are_moved_out_of_memory_come_back_whole_and_in_order(monkeypa
     monkeypatch.setattr(offline, "MAX_RUNS_IN_MEMORY", 100)
     assert list(offline.audit_turns(arrivals, Policy())) == expected
     assert [run.run_id for run in expected] == [run[0]["run_id"] for run in runs]
+
+
+def test_several_processes_give_the_same_summaries_and_each_warning_once(tmp_path):
+    runs = [drifting(f"run-{index}") for index in range(12)]
+    path = write_turns(
+        tmp_path / "runs", [turn for turns in zip(*runs, strict=True) for turn in turns] + [{}]
+    )
+    one, three = (run_cli("audit", path, "--format", "json", "--jobs", jobs) for jobs in (1, 3))
+    assert len(json_lines(three)) == 12
+    assert (three.stdout, three.stderr) == (one.stdout, one.stderr)
+    assert three.stderr.count("run_id: Field required") == 1

@@ -5,9 +5,11 @@ import contextlib
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from driftline.audit.history import RunHistory, merge_embeddings
 from driftline.events.controls import Control
+from driftline.events.hashing import hash_text
 from driftline.events.outputs import Summary
 from driftline.events.parsing import Arrival, InvalidTurnError
 from driftline.events.policy import Policy
@@ -23,6 +25,13 @@ MAX_RUNS_IN_MEMORY = 20_000
 _CHUNK_TURNS = 256
 
 
+class Shard(NamedTuple):
+    """The runs whose id's hash leaves `remainder` when it is divided by `shards`."""
+
+    remainder: int
+    shards: int
+
+
 def audit_turns(
     arrivals: Iterable[Arrival],
     policy: Policy,
@@ -31,6 +40,19 @@ def audit_turns(
     on_refused: Callable[[InvalidTurnError], None] | None = None,
 ) -> Iterator[Summary]:
     """Summaries in the order that their runs began. `on_refused` is called while its turn is the latest."""
+    for run in fold_runs(arrivals, policy, enrichers, on_steps, on_refused):
+        yield summarize(run.state, policy)
+
+
+def fold_runs(
+    arrivals: Iterable[Arrival],
+    policy: Policy,
+    enrichers: Enrichers = (),
+    on_steps: Callable[[list[Step]], None] | None = None,
+    on_refused: Callable[[InvalidTurnError], None] | None = None,
+    shard: Shard | None = None,
+) -> Iterator[TrackedRun]:
+    """A run's offsets are places in `arrivals`."""
     with (
         contextlib.closing(RunTable()) as table,
         asyncio.Runner() if enrichers else contextlib.nullcontext() as runner,
@@ -49,9 +71,14 @@ def audit_turns(
             outputs = Outputs()
             for position, arrival in itertools.chain([first], itertools.islice(numbered, _CHUNK_TURNS)):
                 turn = arrival.turn
-                run = table.active.get(turn.run_id) or table.get(turn.run_id)
-                if run is None:
-                    run = table.active[turn.run_id] = TrackedRun(RunState(turn.run_id, turn.system), position)
+                run_id = turn.run_id
+                if (run := table.active.get(run_id)) is None:
+                    if shard is not None and hash_text(run_id) % shard.shards != shard.remainder:
+                        continue
+                    if (run := table.get(run_id)) is None:
+                        if turn.end_of_run:
+                            continue
+                        run = table.active[run_id] = TrackedRun(RunState(run_id, turn.system), position)
                 run.last_offset = position
                 try:
                     fold_turn(run.state, arrival, policy, outputs)
@@ -59,15 +86,14 @@ def audit_turns(
                     if on_refused is not None:
                         on_refused(error)
                 if run.state.order.waiting:
-                    waiting.add(turn.run_id)
+                    waiting.add(run_id)
             finish(outputs)
 
         for run_id in sorted(waiting):
             if (run := table.get(run_id)) is not None:
                 stop_waiting(run.state, policy, outputs := Outputs())
                 finish(outputs)
-        for run in table.in_order():
-            yield summarize(run.state, policy)
+        yield from table.in_order()
 
 
 def replay_histories(

@@ -58,8 +58,12 @@ def epoch_seconds(timestamp: float | str | None) -> float | None:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def select_turns(arrivals: Iterable[Arrival], selection: Selection) -> Iterator[Arrival]:
+def select_turns(arrivals: Iterable[Arrival], selection: Selection) -> Iterable[Arrival]:
     """The turns of the selected runs in files. Selecting by time goes through `arrivals` twice."""
+    return arrivals if selection == Selection() else _selected(arrivals, selection)
+
+
+def _selected(arrivals: Iterable[Arrival], selection: Selection) -> Iterator[Arrival]:
     timely = _runs_in_time(arrivals, selection) if selection.by_time else None
     for arrival in arrivals:
         turn = arrival.turn

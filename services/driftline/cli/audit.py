@@ -11,6 +11,7 @@ from driftline.audit.selection import Selection, parse_time
 from driftline.cli.checks import print_diff, print_verification
 from driftline.cli.files import InputFiles, reading_options
 from driftline.cli.options import DataDirectory, Embeddings, PolicyFile, kafka_options, option
+from driftline.cli.shards import choose_jobs
 from driftline.cli.sources import FileSource, LogSource, Source, histories
 from driftline.cli.summaries import count, describe, print_json
 from driftline.cli.terminal import warn
@@ -53,6 +54,9 @@ def audit(
         Literal["critical", "warning"] | None, option("--fail-on", "Exit 1 on a finding this severe.")
     ] = None,
     embeddings: Embeddings = "auto",
+    jobs: Annotated[
+        int | None, option("--jobs", "Processes for files; by their size.", min=1, max=64)
+    ] = None,
 ) -> None:
     """Replay runs from files, Kafka or the embedded log. It never writes to a topic or pages."""
     selection = Selection(run, reading.system, *(parse_time(at) if at else None for at in (since, until)))
@@ -69,7 +73,7 @@ def audit(
         inputs = InputFiles(files, reading)
         enricher = embedding_enricher(embeddings, every_turn=signals or output == "html")
         kept = list(inputs) if "-" in files and (diff or selection.by_time) else None
-        source = FileSource(inputs, selection, [enricher] if enricher else [], kept)
+        source = FileSource(inputs, selection, [enricher] if enricher else [], kept, choose_jobs(files, jobs))
     elif (where := kafka or data) is None or (kafka and data):
         raise DriftlineError("give files, --kafka HOST:PORT or --data DIR")
     elif verify:

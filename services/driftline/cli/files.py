@@ -28,7 +28,12 @@ _RECORDED = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 
 def _read_options(
     system: Annotated[
-        str | None, option("--system", "The system of turns whose file names none.", rich_help_panel="Files")
+        str | None,
+        option(
+            "--system",
+            "The system of turns whose file names none. An audit shows only this system.",
+            rich_help_panel="Files",
+        ),
     ] = None,
     run_from: Annotated[
         RunFrom, option("--run-from", "What makes spans one run.", rich_help_panel="Files")
@@ -59,12 +64,15 @@ class InputFiles:
         paths: Sequence[str],
         options: ReadOptions | None = None,
         before_waiting: Callable[[], None] | None = None,
+        *,
+        silent: bool = False,
     ) -> None:
         """`before_waiting` is called before each read from a pipe, which may have nothing for a while."""
         self.problems = 0
-        self._paths = paths
-        self._options = options
+        self.paths = paths
+        self.options = options
         self._reader = Reader(self._note, options)
+        self._silent = silent
         self._passes = 0
         self._before_waiting = before_waiting
         self._bar = _Bar(None)
@@ -77,9 +85,9 @@ class InputFiles:
         return "{}:{}".format(*self._reader.place)
 
     def __iter__(self) -> Iterator[Arrival]:
-        files = [file for path in self._paths for file in _expand(path)]
+        files = [file for path in self.paths for file in _expand(path)]
         self._bar = _Bar(sum(file.size for file in files) or None)
-        self._reader = Reader(self._note, self._options)
+        self._reader = Reader(self._note, self.options)
         self._passes += 1
         self.problems = 0
         found = False
@@ -106,11 +114,12 @@ class InputFiles:
             self._bar.close()
         if files and not found:
             why = ": no span is a model call, a tool call or an agent" if reader.span_records else ""
-            raise DriftlineError(f"{', '.join(map(display_name, self._paths))}: no usable turn{why}")
+            raise DriftlineError(f"{', '.join(map(display_name, self.paths))}: no usable turn{why}")
 
     def _before_read(self, position: int | None) -> None:
         if position is not None:
-            self._bar.move(position)
+            if not self._silent:
+                self._bar.move(position)
         elif self._before_waiting is not None:
             self._before_waiting()
 
@@ -136,7 +145,7 @@ class InputFiles:
         self._warn(f"{file.path}: skipped: {why}")
 
     def _warn(self, message: object) -> None:
-        if self._passes == 1:
+        if self._passes == 1 and not self._silent:
             warn(message)
 
     def _count_the_rest(self, name: str) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +13,7 @@ from driftline.audit.offline import audit_turns
 from driftline.audit.replay import StartRemovedError
 from driftline.audit.selection import Selection, select_turns
 from driftline.cli.files import InputFiles
+from driftline.cli.shards import audit_in_shards
 from driftline.cli.summaries import count
 from driftline.cli.terminal import warn
 from driftline.events.controls import Control
@@ -41,18 +42,21 @@ class FileSource:
     enrichers: Enrichers = ()
     kept: list[Arrival] | None = None
     """The turns, where the input must be gone through twice and cannot be read twice."""
+    jobs: int = 1
 
     def replay(self, policy: Policy | None, on_summary: OnSummary, on_steps: OnSteps | None = None) -> None:
-        arrivals: Iterable[Arrival] = self.files if self.kept is None else self.kept
-        if self.selection != Selection():
-            arrivals = select_turns(arrivals, self.selection)
-        for summary in audit_turns(
-            arrivals,
-            policy or Policy(),
-            self.enrichers,
-            on_steps and (lambda steps: on_steps(steps, [])),
-            lambda error: warn(f"{self.files.place}: {error}"),
-        ):
+        policy = policy or Policy()
+        if self.jobs > 1 and on_steps is None and not self.enrichers:
+            summaries = audit_in_shards(self.files, self.selection, policy, self.jobs)
+        else:
+            summaries = audit_turns(
+                select_turns(self.files if self.kept is None else self.kept, self.selection),
+                policy,
+                self.enrichers,
+                on_steps and (lambda steps: on_steps(steps, [])),
+                lambda error: warn(f"{self.files.place}: {error}"),
+            )
+        for summary in summaries:
             on_summary(summary)
 
 

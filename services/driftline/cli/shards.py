@@ -1,0 +1,100 @@
+"""Audits large files on several cores. Each process reads all the input and folds its share of the runs."""
+
+import contextlib
+import heapq
+import multiprocessing
+import os
+import signal
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from multiprocessing.process import BaseProcess
+from operator import itemgetter
+from pathlib import Path
+
+import msgspec
+
+from driftline.audit.offline import Shard, fold_runs
+from driftline.audit.readers import ReadOptions
+from driftline.audit.selection import Selection, select_turns
+from driftline.cli.files import InputFiles
+from driftline.cli.terminal import warn
+from driftline.errors import DriftlineError
+from driftline.events.outputs import Summary
+from driftline.events.policy import Policy
+from driftline.observer.summary import summarize
+
+# Below this, starting another process costs more than it saves.
+_WORTHWHILE_BYTES = 8_000_000
+# Every process parses every line, so more than these add little.
+_MAX_USEFUL_JOBS = 4
+
+_decode = msgspec.json.Decoder(tuple[int, Summary]).decode
+
+
+def choose_jobs(paths: list[str], asked: int | None) -> int:
+    """A pipe can be read only once, and so by only one process."""
+    try:
+        found = [Path(path).stat() for path in paths]
+    except OSError:
+        return 1
+    piped = any(path == "-" or path.startswith("/dev/") for path in paths)
+    if piped or not all(stat.S_ISREG(each.st_mode) or stat.S_ISDIR(each.st_mode) for each in found):
+        return 1
+    large = sum(each.st_size for each in found) >= _WORTHWHILE_BYTES
+    return asked or (min(os.cpu_count() or 1, _MAX_USEFUL_JOBS) if large else 1)
+
+
+def audit_in_shards(files: InputFiles, selection: Selection, policy: Policy, jobs: int) -> Iterator[Summary]:
+    """Gives what one process would, in the same order."""
+    context = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory(prefix="driftline-") as scratch, contextlib.ExitStack() as cleanup:
+        shares: list[Iterator[tuple[int, Summary]]] = []
+        for index in range(1, jobs):
+            results = Path(scratch) / str(index)
+            work = (files.paths, files.options, selection, policy.document, Shard(index, jobs), results)
+            helper = context.Process(target=_write_share, args=work, daemon=True)
+            helper.start()
+            cleanup.callback(helper.kill)
+            shares.append(_read_share(helper, results))
+        own = _share(files, selection, policy, Shard(0, jobs))
+        for _, summary in heapq.merge(own, *shares, key=itemgetter(0)):
+            yield summary
+
+
+def _share(
+    files: InputFiles, selection: Selection, policy: Policy, shard: Shard
+) -> Iterator[tuple[int, Summary]]:
+    turns = select_turns(files, selection)
+    for run in fold_runs(
+        turns, policy, on_refused=lambda error: warn(f"{files.place}: {error}"), shard=shard
+    ):
+        yield run.first_offset, summarize(run.state, policy)
+
+
+def _write_share(
+    paths: Sequence[str],
+    options: ReadOptions | None,
+    selection: Selection,
+    policy: dict[str, object],
+    shard: Shard,
+    path: Path,
+) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    files = InputFiles(paths, options, silent=True)
+    # The first process meets the same error in the same input, and reports it.
+    try:
+        with path.open("wb") as results:
+            share = _share(files, selection, Policy(policy), shard)
+            results.writelines(msgspec.json.encode(each) + b"\n" for each in share)
+    except DriftlineError:
+        sys.exit(2)
+
+
+def _read_share(helper: BaseProcess, path: Path) -> Iterator[tuple[int, Summary]]:
+    helper.join()
+    if helper.exitcode:
+        raise DriftlineError("one of the audit's processes failed; try --jobs 1")
+    with path.open("rb") as results:
+        yield from map(_decode, results)
