@@ -182,7 +182,10 @@ class Summary(msgspec.Struct, gc=False):
 
 
 class DeadLetter(msgspec.Struct, gc=False):
-    """A record that could not be used. `id` is its partition and offset, where the whole of it remains."""
+    """A record that could not be used. `id` is its partition and offset, where the whole of it remains.
+
+    One that the gateway refused never had a place: its id starts with `gateway:`, and both numbers are -1.
+    """
 
     id: str
     reason: Refusal

@@ -43,6 +43,7 @@ class KafkaLog:
         self._producer: AIOKafkaProducer | None = None
         self._offsets: AIOKafkaConsumer | None = None
         self._connecting = asyncio.Lock()
+        self._sending = defaultdict[tuple[str, int], asyncio.Lock](asyncio.Lock)
 
     @classmethod
     async def open(cls, settings: KafkaSettings, *, create_topics: bool = False) -> Self:
@@ -74,7 +75,7 @@ class KafkaLog:
         try:
             async with reaching(self.settings, _APPEND_TIMEOUT_S + len(entries) / 1000):
                 producer, topic = await self._shared_producer(), self.settings.topic(stream)
-                sends = [send_in_order(producer, topic, index, share) for index, share in shares.items()]
+                sends = [self._send(producer, topic, index, share) for index, share in shares.items()]
                 for outcome in await asyncio.gather(*sends, return_exceptions=True):
                     if outcome is not None:
                         raise outcome
@@ -84,6 +85,11 @@ class KafkaLog:
                 self._producer = None
                 await abandon(producer)
             raise
+
+    async def _send(self, producer: AIOKafkaProducer, topic: str, index: int, share: Sequence[Entry]) -> None:
+        # aiokafka times out early when many batches wait for one partition, so they queue here.
+        async with self._sending[topic, index]:
+            await send_in_order(producer, topic, index, share)
 
     def _share(self, entries: Sequence[Entry]) -> dict[int, Sequence[Entry]]:
         shares = defaultdict[int, list[Entry]](list)

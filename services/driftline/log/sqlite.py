@@ -22,7 +22,7 @@ _POLL_S = 0.5
 
 _SCHEMA = f"""
 BEGIN;
-CREATE TABLE streams (name TEXT PRIMARY KEY, next_offset INTEGER NOT NULL);
+CREATE TABLE streams (name TEXT PRIMARY KEY, first_offset INTEGER NOT NULL, next_offset INTEGER NOT NULL);
 CREATE TABLE records (
     stream TEXT NOT NULL, position INTEGER NOT NULL, time REAL NOT NULL, key BLOB, value BLOB, mark TEXT,
     UNIQUE (stream, position)
@@ -103,11 +103,20 @@ class SqliteLog:
                 first = self._end(stream)
                 rows = [(stream, at, now, e.key, e.value, e.mark) for at, e in enumerate(entries, first)]
                 db.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
-                db.execute("REPLACE INTO streams VALUES (?, ?)", (stream, first + len(rows)))
+                advance = (
+                    "INSERT INTO streams VALUES (?1, 0, ?2) ON CONFLICT (name) DO UPDATE SET next_offset = ?2"
+                )
+                db.execute(advance, (stream, first + len(rows)))
 
     def _end(self, stream: Stream) -> int:
-        row = self._db.execute("SELECT next_offset FROM streams WHERE name = ?", (stream,)).fetchone()
-        return int(row[0]) if row else 0
+        return self._bounds(stream)[1]
+
+    def _bounds(self, stream: Stream) -> tuple[int, int]:
+        """Only retention moves the start, so an audit can tell its work from a deleted record."""
+        row = self._db.execute(
+            "SELECT first_offset, next_offset FROM streams WHERE name = ?", (stream,)
+        ).fetchone()
+        return (row[0], row[1]) if row else (0, 0)
 
     def _first_offset(self, stream: Stream, since: float) -> int:
         query = "SELECT position FROM records WHERE stream = ? AND time >= ? ORDER BY position LIMIT 1"
@@ -115,7 +124,7 @@ class SqliteLog:
         return int(row[0]) if row else self._end(stream)
 
     async def bounds(self, stream: Stream, partition: int) -> tuple[int, int]:
-        return await self._call(lambda: (self._first_offset(stream, 0), self._end(stream)))
+        return await self._call(self._bounds, stream)
 
     async def offset_at(self, stream: Stream, partition: int, time: float) -> int:
         return await self._call(self._first_offset, stream, time)
@@ -166,6 +175,9 @@ class SqliteLog:
     def _drop_some(self, stream: Stream, before: int) -> int:
         oldest = "SELECT rowid FROM records WHERE stream = ? AND position < ? ORDER BY position LIMIT ?"
         with self._db as db:
+            db.execute(
+                "UPDATE streams SET first_offset = ?2 WHERE name = ?1 AND first_offset < ?2", (stream, before)
+            )
             return db.execute(
                 f"DELETE FROM records WHERE rowid IN ({oldest})", (stream, before, _EXPIRE_RECORDS)
             ).rowcount

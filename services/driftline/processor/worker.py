@@ -115,7 +115,7 @@ class KafkaProcessor:
         return {index: claim.owned for index, claim in self._claims.items() if claim.owned is not None}
 
     def _is_behind(self) -> bool:
-        return sum(owned.lag for owned in self._owned().values()) > _BEHIND_RECORDS
+        return not self.ready or sum(owned.lag for owned in self._owned().values()) > _BEHIND_RECORDS
 
     def _statuses(self) -> list[PartitionStatus]:
         return [owned.status() for owned in self._owned().values()] if self._group.is_member else []
