@@ -224,3 +224,12 @@ def test_structured_output_that_comes_as_a_tool_call_is_the_answer():
 def test_a_model_call_that_failed_is_no_turn():
     summary = Run().send(chat(1, status={"code": 2}), chat(2, "a")).finish()
     assert (summary.turns, summary.coverage) == (1, 1)
+
+
+def test_a_result_is_logged_once_when_its_execution_is_in_the_request():
+    spans = [tool(1, "stock", "4 left", call="c1"), chat(2, "a", results={"c1": "4 left", "c2": "none"})]
+    assert [event["span"]["role"] for event in turns_from_json(document(*spans))] == [
+        "tool",
+        "result",
+        "model",
+    ]

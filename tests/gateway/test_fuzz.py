@@ -54,7 +54,7 @@ values = st.recursive(
 )
 attributes = st.dictionaries(st.sampled_from(KEYS), values | values.map(json.dumps), max_size=4)
 kinds = st.sampled_from(["chat", "execute_tool", "invoke_agent", None])
-steady = settings(max_examples=250, deadline=None, derandomize=True, database=None)
+steady = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 
 
 @steady

@@ -32,10 +32,12 @@ async def post(gateway, body, **headers):
         json.dumps(TURNS, indent=2).encode(),
         ("\n" + LINES.replace("\n", "\r\n\r\n") + "\r\n").encode("utf-8-sig"),
         LINES.encode("utf-16"),
+        LINES.replace("\n", "").encode(),
+        "\n".join(json.dumps(turn, indent=2) for turn in TURNS).encode(),
         gzip.compress(LINES.encode()),
         b"".join(gzip.compress(json.dumps(turn).encode() + b"\n") for turn in TURNS),
     ],
-    ids=["lines", "array", "indented", "windows", "utf-16", "gz file", "joined gz files"],
+    ids=["lines", "array", "indented", "windows", "utf-16", "curl -d", "jq", "gz file", "joined gz files"],
 )
 async def test_every_shape_is_logged_alike_whatever_the_content_type(gateway, body):
     reply = await post(gateway, body, **{"Content-Type": "application/x-www-form-urlencoded"})

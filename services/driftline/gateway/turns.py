@@ -2,6 +2,8 @@
 
 import codecs
 import io
+import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,6 +17,8 @@ from driftline.gateway.refusal import RefusedError
 MAX_ITEMS = 50_000
 # Parsed, "[]," takes twenty times its size.
 MAX_CONTAINERS = 2_000_000
+
+_NOT_SPACE = re.compile(r"\S")
 
 _Item = tuple[dict[str, int], Any, bytes | None]
 """Its place, its value or the error that reading it gave, and its bytes if it was a line."""
@@ -64,11 +68,29 @@ def _items(body: bytes) -> Iterator[_Item]:
         # Either one broken document, or lines of which the first is broken.
         if any(line.startswith(b"{") and _is_turn(line) for line in _filled_lines(body).values()):
             return _lines(body)
-        return iter([({"index": 0}, error, body)])
+        document = _run_together(body)
+        if document is None:
+            return iter([({"index": 0}, error, body)])
     values = document if isinstance(document, list) else [document]
     if len(values) > MAX_ITEMS:
         raise _too_many()
     return (({"index": index}, value, None) for index, value in enumerate(values))
+
+
+def _run_together(body: bytes) -> list[Any] | None:
+    """Objects with nothing between them, as jq prints them and as `curl -d @FILE` leaves JSON Lines."""
+    text, decoder = body.decode("utf-8", "replace"), json.JSONDecoder(strict=False)
+    values: list[Any] = []
+    start = 0
+    while len(values) <= MAX_ITEMS and (found := _NOT_SPACE.search(text, start)):
+        if found[0] != "{":
+            return None
+        try:
+            _, start = decoder.raw_decode(text, found.start())
+            values.append(load_json(text[found.start() : start]))
+        except (InvalidTurnError, RecursionError, ValueError):
+            return None
+    return values
 
 
 def _starts_as_lines(body: bytes) -> bool:

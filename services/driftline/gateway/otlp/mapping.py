@@ -93,6 +93,7 @@ def advice_for(seen: Iterable[Blindness | None]) -> list[str]:
 
 def map_spans(spans: list[RawSpan], run_from: RunFrom) -> Iterator[Mapped]:
     lineage = Lineage(spans)
+    executed: set[tuple[str, str]] = set()
     for span in sorted(spans, key=lambda span: (span.end_ns, span.start_ns)):
         try:
             mapped = _map(span, lineage, run_from)
@@ -100,7 +101,18 @@ def map_spans(spans: list[RawSpan], run_from: RunFrom) -> Iterator[Mapped]:
             mapped = Mapped(span, problem=f"its attributes could not be read ({type(error).__name__})")
         if span.dropped_attributes and mapped.events:
             mapped.blind = "dropped"
+        mapped.events = [event for event in mapped.events if not _repeats_result(event, span, executed)]
         yield mapped
+
+
+def _repeats_result(event: Event, span: RawSpan, executed: set[tuple[str, str]]) -> bool:
+    """Spares the log a second copy of each result whose execution is in the same request."""
+    place = event["span"]
+    if "call_id" not in place:
+        return False
+    if place["role"] == "tool":
+        executed.add((span.trace_id, place["call_id"]))
+    return place["role"] == "result" and (span.trace_id, place["call_id"]) in executed
 
 
 def _map(span: RawSpan, lineage: Lineage, run_from: RunFrom) -> Mapped:
