@@ -28,12 +28,14 @@ REPEATS = 20
 BATCH_TURNS = 5000
 PATIENCE_MS = 600_000
 
-# Fifteen rows a frame: every frame draws a new screenful.
-SCROLL = """async (table) => {
+# At 60 frames a second: a fast wheel, and a drag of the scroll bar that replaces every row in view.
+ROWS_A_FRAME = (2, 15)
+SCROLL = """async (table, rows) => {
+    const step = rows * table.querySelector("[role=row]").offsetHeight;
     const gaps = [];
     let last = await new Promise(requestAnimationFrame);
     for (let frame = 0; frame < 300; frame++) {
-        table.scrollTop += 510;
+        table.scrollTop += step;
         const now = await new Promise(requestAnimationFrame);
         gaps.push(now - last);
         last = now;
@@ -124,20 +126,26 @@ def open_last_turn(page: Page, base: str, turns: int) -> float:
     return seconds(open_page)
 
 
-def measure_browser(page: Page, url: str, turns: int, directory: Path) -> None:
-    page.set_default_timeout(PATIENCE_MS)
-    show("page: the list", f"{seconds(lambda: (page.goto(url), page.wait_for_selector('.run-link'))):.2f} s")
-    show(f"page: {turns:,} turns, first time", f"{open_last_turn(page, f'{url}/', turns):.2f} s")
-    show(f"page: {turns:,} turns, again", f"{open_last_turn(page, f'{url}/', turns):.2f} s")
+def measure_scroll(page: Page, rows: int) -> None:
     table = page.get_by_test_id("turn-table")
     table.scroll_into_view_if_needed()
     table.evaluate("(table) => table.scrollTo(0, 0)")
     devtools = page.context.new_cdp_session(page)
     devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
-    gaps = table.evaluate(SCROLL)
+    gaps = table.evaluate(SCROLL, rows)
     metrics = {each["name"]: each["value"] for each in devtools.send("Performance.getMetrics")["metrics"]}
-    show("page: time between frames while scrolling", spread(gaps))
-    show("page: main thread's CPU for each frame", f"{metrics['TaskDuration'] * 1000 / len(gaps):.1f} ms")
+    devtools.detach()
+    cpu_ms = metrics["TaskDuration"] * 1000 / len(gaps)
+    show(f"page: a frame that scrolls {rows} rows", f"{spread(gaps)}, main thread's CPU {cpu_ms:.1f} ms")
+
+
+def measure_browser(page: Page, url: str, turns: int, directory: Path) -> None:
+    page.set_default_timeout(PATIENCE_MS)
+    show("page: the list", f"{seconds(lambda: (page.goto(url), page.wait_for_selector('.run-link'))):.2f} s")
+    show(f"page: {turns:,} turns, first time", f"{open_last_turn(page, f'{url}/', turns):.2f} s")
+    show(f"page: {turns:,} turns, again", f"{open_last_turn(page, f'{url}/', turns):.2f} s")
+    for rows in ROWS_A_FRAME:
+        measure_scroll(page, rows)
 
     histories, report = (
         replay_histories(map(validate_turn, long_run(turns)), Policy()),
