@@ -124,7 +124,8 @@ async def test_with_tokens_any_name_will_do(guarded):
 
 
 def test_the_command_refuses_to_expose_itself(tmp_path):
-    result = run_cli("serve", "--data", tmp_path, "--host", "0.0.0.0", "--port", "0")
+    # No machine has this address, so nothing would listen even if the check were broken.
+    result = run_cli("serve", "--data", tmp_path, "--host", "192.0.2.7", "--port", "0")
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     assert "--allow-anonymous" in result.stderr
 

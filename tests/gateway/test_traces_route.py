@@ -129,3 +129,11 @@ async def test_a_run_can_be_the_conversation(start_gateway):
     await export(gateway, encoded(document(*spans, parent), TEXT), TEXT)
     runs = {turn["output"]: turn["run_id"] for turn in await gateway.logged()}
     assert runs == {"a": "talk-1", "b": "talk-1", "c": "c" * 32}
+
+
+@both_encodings
+async def test_a_span_with_endless_attributes_is_rejected_alone(gateway, kind, monkeypatch):
+    monkeypatch.setattr("driftline.gateway.otlp.span.MAX_ENTRIES", 10)
+    otlp = document(chat(1, "a", extra={f"key{n}": n for n in range(10)}), chat(2, "b"))
+    rejected, message = await partial_success(await export(gateway, encoded(otlp, kind), kind), kind)
+    assert (rejected, "over 10 attributes" in message, len(await gateway.logged())) == (1, True, 1)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from driftline.gateway.otlp.span import Attributes, BadSpan, NotOtlpError, RawSpan, hex_id
+from driftline.gateway.otlp.span import Attributes, BadSpan, NotOtlpError, RawSpan, bounded, hex_id
 
 MAX_VALUE_DEPTH = 64
 
@@ -62,7 +62,7 @@ def _span(place: int, span: Any, resource: Attributes) -> RawSpan:
         attributes=_attributes(span.get("attributes")),
         events=[
             (_text(_field(event, "name")), _attributes(_field(event, "attributes")))
-            for event in (events if isinstance(events, list) else ())
+            for event in (bounded(events) if isinstance(events, list) else ())
         ],
         resource=resource,
         error=_text(_field(status, "message")) if _field(status, "code") in _FAILED else None,
@@ -107,7 +107,7 @@ def _attributes(pairs: Any, depth: int = 0) -> Attributes:
         raise ValueError("attributes must be a list of {key, value}")
     return {
         pair["key"]: _value(pair.get("value"), depth)
-        for pair in pairs
+        for pair in bounded(pairs)
         if isinstance(pair, dict) and isinstance(pair.get("key"), str)
     }
 
@@ -128,7 +128,7 @@ def _value(wrapped: Any, depth: int) -> Any:
             case "doubleValue" | "double_value":
                 return _number(value, float)
             case "arrayValue" | "array_value" if isinstance(items := _field(value, "values") or [], list):
-                return [_value(item, depth + 1) for item in items]
+                return [_value(item, depth + 1) for item in bounded(items)]
             case "kvlistValue" | "kvlist_value":
                 return _attributes(_field(value, "values"), depth + 1)
     return None

@@ -2,7 +2,7 @@
 
 import base64
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,7 +13,9 @@ from opentelemetry.proto.common.v1 import common_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from driftline.gateway.otlp.span import Attributes, BadSpan, NotOtlpError, RawSpan, hex_id
+from driftline.gateway.otlp.span import Attributes, BadSpan, NotOtlpError, RawSpan, bounded, hex_id
+
+_MAX_KEPT_SPAN_BYTES = 200_000
 
 _Field = descriptor_pb2.FieldDescriptorProto
 
@@ -27,7 +29,10 @@ def spans_from_protobuf(body: bytes) -> Iterator[RawSpan | BadSpan]:
         raise NotOtlpError("the body is not an OTLP ExportTraceServiceRequest in protobuf") from None
     place = 0
     for group in request.resource_spans:
-        resource = _attributes(group.resource.attributes)
+        try:
+            resource = _attributes(group.resource.attributes)
+        except ValueError as error:
+            raise NotOtlpError(f"a resource: {error}") from None
         for scope in group.scope_spans:
             for encoded in scope.spans:
                 place += 1
@@ -73,7 +78,7 @@ def _span(place: int, span: Any, resource: Attributes) -> RawSpan:
         start_ns=span.start_time_unix_nano,
         end_ns=span.end_time_unix_nano,
         attributes=_attributes(span.attributes),
-        events=[(_text(event.name), _attributes(event.attributes)) for event in span.events],
+        events=[(_text(event.name), _attributes(event.attributes)) for event in bounded(span.events)],
         resource=resource,
         error=_text(status.message) if status.code == trace_pb2.Status.STATUS_CODE_ERROR else None,
         dropped_attributes=span.dropped_attributes_count,
@@ -81,6 +86,8 @@ def _span(place: int, span: Any, resource: Attributes) -> RawSpan:
 
 
 def _as_json(encoded: bytes) -> Any:
+    if len(encoded) > _MAX_KEPT_SPAN_BYTES:
+        return None
     try:
         return MessageToDict(trace_pb2.Span.FromString(encoded))
     except DecodeError:
@@ -91,8 +98,8 @@ def _text(raw: bytes) -> str:
     return raw.decode("utf-8", "replace")
 
 
-def _attributes(pairs: Iterable[Any]) -> Attributes:
-    return {_text(pair.key): _value(pair.value) for pair in pairs}
+def _attributes(pairs: Sequence[Any]) -> Attributes:
+    return {_text(pair.key): _value(pair.value) for pair in bounded(pairs)}
 
 
 def _value(wrapped: Any) -> Any:
@@ -106,7 +113,7 @@ def _value(wrapped: Any) -> Any:
         case "double_value" if math.isfinite(wrapped.double_value):
             return wrapped.double_value
         case "array_value":
-            return [_value(item) for item in wrapped.array_value.values]
+            return [_value(item) for item in bounded(wrapped.array_value.values)]
         case "kvlist_value":
             return _attributes(wrapped.kvlist_value.values)
         case "bytes_value":

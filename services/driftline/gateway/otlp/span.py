@@ -1,6 +1,7 @@
 """A span in one shape, whichever encoding it came in, and lenient access to its attributes."""
 
-from typing import Any
+from collections.abc import Sized
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -8,8 +9,10 @@ from driftline.errors import DriftlineError
 from driftline.events.parsing import InvalidTurnError, load_json
 
 REDACTED = "__REDACTED__"
+MAX_ENTRIES = 100_000
 
 Attributes = dict[str, Any]
+_Entries = TypeVar("_Entries", bound=Sized)
 
 
 class NotOtlpError(DriftlineError):
@@ -44,6 +47,12 @@ def hex_id(raw: bytes, size: int, field: str) -> str:
     if len(raw) != size or not any(raw):
         raise ValueError(f"{field} must be {size} bytes ({size * 2} hex digits), not all zero")
     return raw.hex()
+
+
+def bounded(entries: _Entries) -> _Entries:
+    if len(entries) > MAX_ENTRIES:
+        raise ValueError(f"it has over {MAX_ENTRIES:,} attributes, events or values in one list")
+    return entries
 
 
 def first_label(attributes: Attributes, *keys: str) -> str | None:
