@@ -1,0 +1,1 @@
+"""Measurements and fault drills. `make bench`, `make chaos` and `make eval` run them."""

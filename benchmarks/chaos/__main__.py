@@ -1,0 +1,51 @@
+"""Injects faults under load, on three brokers and on the embedded log, until a check fails."""
+
+import argparse
+import asyncio
+import itertools
+import logging
+import random
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from benchmarks.chaos import drill
+from benchmarks.chaos.faults import BROKER_FAULTS, EMBEDDED_FAULTS, WORKER_FAULTS
+from deploy.stack import KafkaCluster
+
+
+def _shuffled(names: Iterable[str], count: int, seed: int) -> list[str]:
+    """Every kind comes once before any comes twice."""
+    chosen = list(itertools.islice(itertools.cycle(names), count))
+    random.Random(seed).shuffle(chosen)
+    return chosen
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--kafka-faults", type=int, default=42)
+    parser.add_argument("--embedded-faults", type=int, default=10)
+    options = parser.parse_args()
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+
+    directory, seed, turns = Path(tempfile.mkdtemp(prefix="driftline-chaos-")), options.seed, 0
+    try:
+        if faults := _shuffled(EMBEDDED_FAULTS, options.embedded_faults, seed):
+            turns += asyncio.run(drill.embedded(directory, faults, seed))
+        if faults := _shuffled(WORKER_FAULTS | BROKER_FAULTS, options.kafka_faults, seed):
+            with KafkaCluster(directory / "kafka", brokers=3) as cluster:
+                turns += asyncio.run(drill.on_kafka(cluster, directory, faults, seed))
+    except BaseException:
+        print(f"Seed {seed} failed. The logs are in {directory}.", file=sys.stderr)
+        raise
+    shutil.rmtree(directory)
+    count = options.kafka_faults + options.embedded_faults
+    print(
+        f"Seed {seed}: {count} faults, {turns:,} turns acknowledged, each in its run's result exactly once."
+    )
+
+
+main()

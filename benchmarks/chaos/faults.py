@@ -1,0 +1,158 @@
+"""The faults. Each is injected under load, and returns once what it broke has been started again."""
+
+import asyncio
+import random
+import signal
+import socket
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+import psutil
+
+from benchmarks.chaos.checks import eventually
+from benchmarks.chaos.load import Load
+from benchmarks.chaos.victim import STEPS, tripwire
+from deploy.stack import KafkaCluster, Process, Service
+
+_HELD = "driftline_lag_records{"
+
+
+@dataclass
+class Scene:
+    load: Load
+    chance: random.Random
+    gateway: Service
+    workers: list[Service]
+    """On the embedded log, the one server, which is also the gateway."""
+    partitions: int = 1
+    cluster: KafkaCluster | None = None
+    spare: list[Service] = field(default_factory=list)
+
+
+Fault = Callable[[Scene], Awaitable[None]]
+
+
+async def _until(condition: Callable[[], bool], what: str) -> None:
+    async def complaint() -> str | None:
+        return None if await asyncio.to_thread(condition) else f"timed out waiting until {what}"
+
+    await eventually(complaint)
+
+
+async def _start(*processes: Process) -> None:
+    await asyncio.gather(*(asyncio.to_thread(process.start) for process in processes))
+
+
+def _held(worker: Service) -> int:
+    return worker.get("/metrics").text.count(_HELD)
+
+
+async def _trip(scene: Scene, step: str, name: str) -> Service:
+    victim = scene.chance.choice(scene.workers)
+    path = tripwire(victim.directory, victim.pid)
+    path.write_text(f"{step} {name}")
+    await _until(lambda: not path.exists(), f"a worker was {step}")
+    return victim
+
+
+async def kill_worker(step: str, scene: Scene) -> None:
+    victim = await _trip(scene, step, "SIGKILL")
+    await asyncio.to_thread(victim.wait)
+    await _start(victim)
+
+
+async def freeze_worker(step: str, scene: Scene) -> None:
+    victim = await _trip(scene, step, "SIGSTOP")
+    others = [worker for worker in scene.workers if worker is not victim]
+    await _until(lambda: sum(map(_held, others)) == scene.partitions, "the others had taken over")
+    # This scrape waits in the frozen worker's queue, and is among the first things that it does on waking.
+    with socket.create_connection(("127.0.0.1", victim.port), timeout=60) as scrape:
+        scrape.sendall(f"GET /metrics HTTP/1.0\r\nHost: {victim.address}\r\n\r\n".encode())
+        victim.signal(signal.SIGCONT)
+        metrics = (await asyncio.to_thread(scrape.makefile("rb").read)).decode()
+    if "# TYPE driftline_" not in metrics or _HELD in metrics:
+        raise AssertionError(f"a worker that had lost its partitions answered: {metrics[:2000]}")
+    await _until(lambda: _held(victim) > 0, "the thawed worker had rejoined")
+
+
+async def worker_joins_and_another_drains(scene: Scene) -> None:
+    scene.workers.append(joining := scene.spare.pop())
+    await _start(joining)
+    leaving = scene.workers.pop(scene.chance.randrange(len(scene.workers)))
+    scene.spare.append(leaving)
+    if (code := await asyncio.to_thread(leaving.stop)) != 0:
+        raise AssertionError(f"SIGTERM gave exit code {code}:\n{leaving.log[-2000:]}")
+
+
+async def kill_every_worker(scene: Scene) -> None:
+    for worker in scene.workers:
+        worker.kill()
+    await _start(*scene.workers)
+
+
+async def kill_gateway(scene: Scene) -> None:
+    await scene.load.in_request.wait()
+    await asyncio.sleep(scene.chance.uniform(0, 0.008))
+    scene.gateway.kill()
+    await _start(scene.gateway)
+
+
+async def restart_broker(scene: Scene) -> None:
+    assert scene.cluster is not None
+    broker = scene.chance.choice(scene.cluster.brokers)
+    await asyncio.to_thread(broker.stop)
+    await _start(broker)
+
+
+async def lose_broker(scene: Scene) -> None:
+    """Turns must be acknowledged and folded while it is away."""
+    assert scene.cluster is not None
+    broker = scene.chance.choice(scene.cluster.brokers)
+    broker.kill()
+
+    def folded() -> float:
+        return sum(worker.metric("driftline_turns_total") for worker in scene.workers)
+
+    before = await asyncio.to_thread(folded)
+    await _until(lambda: folded() > before + 1000, "turns flowed through the two that were left")
+    await _start(broker)
+
+
+async def lose_every_broker(scene: Scene) -> None:
+    assert scene.cluster is not None
+    refusals = scene.load.refusals
+    scene.cluster.kill()
+    await _until(
+        lambda: scene.load.refusals > refusals and not any(map(_held, scene.workers)), "the outage showed"
+    )
+    await _start(*scene.cluster.brokers)
+
+
+async def fill_disk(scene: Scene) -> None:
+    """A limit on the size of files fails writes as a full disk does, and needs no privileges."""
+    server, refusals = psutil.Process(scene.gateway.pid), scene.load.refusals
+    limits = server.rlimit(psutil.RLIMIT_FSIZE)
+    server.rlimit(psutil.RLIMIT_FSIZE, (scene.chance.randrange(1, 100_000), limits[1]))
+    await _until(lambda: scene.load.refusals > refusals + 5, "turns were refused")
+    if not scene.gateway.running:
+        raise AssertionError(f"the server died of a full disk:\n{scene.gateway.log[-2000:]}")
+    server.rlimit(psutil.RLIMIT_FSIZE, limits)
+
+
+WORKER_FAULTS: dict[str, Fault] = {
+    **{f"SIGKILL a worker {step}": partial(kill_worker, step) for step in STEPS},
+    **{f"freeze a worker {step}": partial(freeze_worker, step) for step in STEPS},
+    "a worker joins, and one leaves on SIGTERM": worker_joins_and_another_drains,
+    "SIGKILL every worker": kill_every_worker,
+    "SIGKILL the gateway mid-request": kill_gateway,
+}
+BROKER_FAULTS: dict[str, Fault] = {
+    "restart a broker": restart_broker,
+    "lose one broker of three": lose_broker,
+    "lose every broker": lose_every_broker,
+}
+EMBEDDED_FAULTS: dict[str, Fault] = {
+    "SIGKILL the embedded server mid-request": kill_gateway,
+    "fill the embedded server's disk": fill_disk,
+}
