@@ -129,6 +129,21 @@ ANCHOR_INFORMATIVE = _gauge(
     "system",
     "0 when target-fire is under that, so the judge is only its prior; else 1.",
 )
+MODEL_JUDGE_ANSWERS = _counter(
+    "model_judge_answers",
+    "system judge outcome",
+    "Turns put to a model judge: `scored`, or `unscored` if it failed, abstained or could not be read.",
+)
+MODEL_JUDGE_RECENT = _gauge("model_judge_recent_answers", "system judge", "Those in the recent window.")
+MODEL_JUDGE_TOXICITY = _gauge(
+    "model_judge_toxicity", "system judge", "Its toxicity over that window. Read it with its target-fire."
+)
+MODEL_JUDGE_TARGET_FIRE = _gauge(
+    "model_judge_target_fire_ratio", "system judge", "Share of that window that it scored."
+)
+MODEL_JUDGE_INFORMATIVE = _gauge(
+    "model_judge_informative", "system judge", "0 when that is under `anchor.min_target_fire`; else 1."
+)
 
 # Pipeline
 DEAD_LETTERS = _counter("dead_letters", "reason", "Records that could not be used.")

@@ -10,6 +10,7 @@ from typing import get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
+from driftline.events.controls import Judgement
 from driftline.events.outputs import Finding
 from driftline.events.parsing import Refusal
 from driftline.events.policy import CorridorSpec, Policy
@@ -112,6 +113,10 @@ class Exporter:
         tally.semantic_drift.add(semantic_drift)
         limit = (self._policy.for_system(system).corridor or _DEFAULT_CORRIDOR).max_semantic_drift
         tally.breaches["semantic_drift"] += limit is not None and semantic_drift > limit
+
+    def observe_judgement(self, run: RunState, judgement: Judgement) -> None:
+        """The model judges' answers for one turn, which reach the fold after it."""
+        self._tally(run.system).add_judgement(judgement.scores, run.backfill, self._clock())
 
     def count_dead_letter(self, reason: str) -> None:
         """`reason` is one of events.parsing.Refusal."""

@@ -1,12 +1,14 @@
 """What one system's turns add up to in this process."""
 
 from collections import Counter, deque
+from collections.abc import Mapping
 from statistics import fmean
 from typing import get_args
 
 from driftline.events.outputs import CorridorStatus, Kind, Severity
 from driftline.events.policy import Policy
 from driftline.exporter import catalog
+from driftline.exporter.model_judges import JudgeTally
 from driftline.exporter.samples import Distribution, Samples
 from driftline.observer.corridor import LIMITS
 from driftline.observer.step import Step
@@ -22,7 +24,9 @@ _BLIND_REASONS = ("gap", "late", "missing", "redacted", "truncated", "clipped")
 class Tally:
     def __init__(self, label: str, policy: Policy) -> None:
         self.label = label
-        self.min_target_fire = policy.for_system(label).anchor.min_target_fire
+        anchor = policy.for_system(label).anchor
+        self.min_target_fire = anchor.min_target_fire
+        self.model_judges = JudgeTally((judge.label for judge in anchor.judges), RECENT_TURNS)
         self.turns = self.backfilled = self.readable = self.evidence = self.tool_calls = self.duplicates = 0
         self.blind = dict.fromkeys(_BLIND_REASONS, 0)
         self.findings: Counter[tuple[Kind, Severity]] = Counter()
@@ -106,10 +110,15 @@ class Tally:
             if turn.interaction is not None and signals.judge_score is not None:
                 self.recent_judged.append((signals.p, signals.judge_score, bool(signals.judge_fired)))
 
+    def add_judgement(self, scores: Mapping[str, float | None], backfill: bool, now: float) -> None:
+        self._forget_if_old(now)
+        self.model_judges.add(scores, backfill, now)
+
     def report(self, samples: Samples, now: float) -> None:
         self._forget_if_old(now)
         self._report_counts(samples)
         self._report_recent(samples)
+        self.model_judges.report(samples, self.label, self.min_target_fire)
         for metric, distribution in (
             (catalog.CONFIDENCE, self.confidence),
             (catalog.LOCK_IN, self.lock_in),
@@ -130,6 +139,8 @@ class Tally:
         if now - self.accepted_at > RECENT_FOR_S:
             self.recent_proxy.clear()
             self.recent_judged.clear()
+        if now - self.model_judges.answered_at > RECENT_FOR_S:
+            self.model_judges.forget_recent()
 
     def _report_counts(self, samples: Samples) -> None:
         system = self.label
@@ -165,6 +176,7 @@ class Tally:
             samples.add(catalog.RECENT_TURNS, len(self.recent_readable), system)
             samples.add(catalog.RECENT_READABLE, fmean(self.recent_readable), system)
         if self.recent_proxy:
+            samples.add(catalog.ANCHOR_MIN_TARGET_FIRE, self.min_target_fire, system)
             samples.add(catalog.ANCHOR_PROXY, 1 - fmean(self.recent_proxy), system)
         if self.recent_judged:
             p, score, target_fire = map(fmean, zip(*self.recent_judged, strict=True))
@@ -172,5 +184,4 @@ class Tally:
             samples.add(catalog.ANCHOR_JUDGE, 1 - score, system)
             samples.add(catalog.ANCHOR_GAP, score - p, system)
             samples.add(catalog.ANCHOR_TARGET_FIRE, target_fire, system)
-            samples.add(catalog.ANCHOR_MIN_TARGET_FIRE, self.min_target_fire, system)
             samples.add(catalog.ANCHOR_INFORMATIVE, int(target_fire >= self.min_target_fire), system)

@@ -34,7 +34,7 @@ class Job(msgspec.Struct, frozen=True):
 
 
 class ModelJudges:
-    name = "judge"
+    name = "judges"
     batch_size = 4
     queue_size = 500
 
