@@ -20,7 +20,7 @@ lint: $(VENV)/.dev ## Check style, types and import layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
-	$(BIN)/mypy --strict --explicit-package-bases deploy/stack dashboards
+	$(BIN)/mypy --strict --explicit-package-bases deploy/stack dashboards benchmarks
 	$(BIN)/lint-imports
 
 tools: $(VENV)/.dev ## Find or install Kafka, Prometheus, Alertmanager and the tests' other programs

@@ -72,7 +72,7 @@ def plain_faust(address: str, prefix: str, partitions: int) -> None:
             broker_max_poll_records=2000,
             producer_linger=0.02,
             producer_max_batch_size=900_000,
-            producer_compression_type="lz4",
+            producer_compression_type="zstd",
             key_serializer="raw",
             value_serializer="raw",
         )
@@ -109,7 +109,10 @@ def bare_loop(address: str, prefix: str, partitions: int) -> None:
             auto_offset_reset="earliest",
         )
         producer = AIOKafkaProducer(
-            bootstrap_servers=address, enable_idempotence=True, compression_type="lz4", max_batch_size=900_000
+            bootstrap_servers=address,
+            enable_idempotence=True,
+            compression_type="zstd",
+            max_batch_size=900_000,
         )
         topic = f"{prefix}.signals"
         async with consumer, producer:

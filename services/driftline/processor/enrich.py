@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
-from driftline.events.controls import Control
+from driftline.events.controls import Control, Judgement
 from driftline.exporter.collector import Exporter
 from driftline.log.base import CONTROL, Entry, Log
 from driftline.observer.step import Step
@@ -64,8 +64,13 @@ class EnrichmentQueue(Generic[Job]):
             except Exception as error:
                 logger.warning("%s left %d turns unmeasured: %s", name, len(jobs), error)
                 controls = []
-            self._exporter.count_enrichment(name, "measured", len(controls))
-            self._exporter.count_enrichment(name, "failed", len(jobs) - len(controls))
+            measured = sum(map(_has_value, controls))
+            self._exporter.count_enrichment(name, "measured", measured)
+            self._exporter.count_enrichment(name, "failed", len(jobs) - measured)
+
+
+def _has_value(control: Control) -> bool:
+    return not isinstance(control, Judgement) or any(score is not None for score in control.scores.values())
 
 
 Enrichers = Sequence[Enricher[Any]]

@@ -15,7 +15,7 @@ from typing import Any, Literal
 import msgspec
 
 from driftline.errors import DriftlineError
-from driftline.events.controls import Embedding, PolicyChange
+from driftline.events.controls import Embedding, Judgement, PolicyChange
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter, PartitionStatus
 from driftline.log.base import Entry, Log, Record, Stream
@@ -28,6 +28,9 @@ from driftline.processor.timers import Timers
 logger = logging.getLogger(__name__)
 
 Writes = dict[Stream, list[Entry]]
+
+# Few enough that their objects are still in the CPU's cache when they are counted, encoded and freed.
+_SLICE_RECORDS = 64
 
 _RUN_KEY = b"run/"
 _POSITION_KEY = b"position"
@@ -132,20 +135,23 @@ class OwnedPartition:
                 logger.error("partition %d: retention removed %d unread records", self.partition.index, lost)
             self.partition.position = first_offset
 
-    def fold(self, records: Iterable[Record]) -> Writes:
+    def fold(self, records: Sequence[Record]) -> Writes:
         """Entries for `turns` go where their keys say. The others stay on this partition's number."""
         self.progress_at = now = time.time()
-        batch = self.partition.apply(records, now)
-        self._timers.start_windows(batch.disordered.values(), now)
-        self._last_words += [self._summary_entry(run) for run in batch.expired if self._unsaved(run)]
-        self._report(batch)
-        steps, findings = batch.outputs.steps, batch.outputs.findings
-        return {
-            "findings": [Entry(finding.run_id.encode(), _to_json(finding)) for finding in findings],
-            "signals": [Entry(step.signals.run_id.encode(), _to_json(step.signals)) for step in steps],
-            "dead-letters": [Entry(letter.id.encode(), _to_json(letter)) for letter in batch.dead_letters],
-            "turns": batch.forwards,
-        }
+        writes: Writes = {"findings": [], "signals": [], "dead-letters": [], "turns": []}
+        for start in range(0, len(records), _SLICE_RECORDS):
+            batch = self.partition.apply(records[start : start + _SLICE_RECORDS], now)
+            self._timers.start_windows(batch.disordered.values(), now)
+            self._last_words += [self._summary_entry(run) for run in batch.expired if self._unsaved(run)]
+            self._report(batch)
+            steps, findings = batch.outputs.steps, batch.outputs.findings
+            writes["findings"] += [Entry(each.run_id.encode(), _to_json(each)) for each in findings]
+            writes["signals"] += [
+                Entry(each.signals.run_id.encode(), _to_json(each.signals)) for each in steps
+            ]
+            writes["dead-letters"] += [Entry(each.id.encode(), _to_json(each)) for each in batch.dead_letters]
+            writes["turns"] += batch.forwards
+        return writes
 
     def _unsaved(self, run: TrackedRun) -> bool:
         return self._saved is None or run.last_offset >= self._saved.offset
@@ -154,8 +160,12 @@ class OwnedPartition:
         exporter = self._exporter
         exporter.observe(batch.outputs)
         for control in batch.controls:
-            if isinstance(control, Embedding) and (run := self.partition.table.active.get(control.run_id)):
+            if (run := self.partition.table.active.get(control.run_id)) is None:
+                continue
+            if isinstance(control, Embedding):
                 exporter.observe_embedding(run.state.system, control.semantic_drift)
+            elif isinstance(control, Judgement):
+                exporter.observe_judgement(run.state, control)
         for queue in self._queues:
             queue.offer(batch.outputs.steps)
         for letter in batch.dead_letters:
