@@ -101,6 +101,7 @@ services:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
       GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
       GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_FEATURE_TOGGLES_ENABLE: prometheusSpecialCharsInLabelValues # Escapes quotes in a system's name.
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/driftline/dashboards/fleet.json
     volumes:
       - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro

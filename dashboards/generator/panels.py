@@ -117,7 +117,7 @@ def distribution(title: str, description: str, histogram: str) -> heatmap.Panel:
 
 def findings(title: str, *matchers: str, scope: str = SYSTEM, height: int = 9) -> table.Panel:
     """Open findings, critical first. A row links to its turn in the explorer and to its run's dashboard."""
-    columns = ["severity", "kind", "system", "run_id", "agent", "turn", "message", "path"]
+    columns = ["severity", "kind", "system", "run_id", "agent", "turn", "message", "path", "run_key"]
     expression = f"max by ({', '.join(columns)}) ({series('run_findings', *matchers, scope=scope)})"
     order = {
         "excludeByName": {"Time": True, "Value": True},
@@ -127,7 +127,7 @@ def findings(title: str, *matchers: str, scope: str = SYSTEM, height: int = 9) -
     explorer = {"title": "Open in the explorer", "url": SHIPPED_EXPLORER + "${__data.fields.path:raw}"}
     run = {
         "title": "Run dashboard",
-        "url": "/d/driftline-run?var-run_id=${__data.fields.run_id:percentencode}&${datasource:queryparam}",
+        "url": "/d/driftline-run?var-run_key=${__data.fields.run_key:percentencode}&${datasource:queryparam}",
     }
     colours = {"critical": {"color": "red", "index": 0}, "warning": {"color": "orange", "index": 1}}
     panel = (
@@ -140,6 +140,7 @@ def findings(title: str, *matchers: str, scope: str = SYSTEM, height: int = 9) -
         .unit("none")
         .sort_by([common.TableSortByFieldState().display_name("severity")])
         .override_by_name("path", [_Setting("custom.hidden", True)])
+        .override_by_name("run_key", [_Setting("custom.hidden", True)])
         .override_by_name("message", [_Setting("links", [explorer | {"targetBlank": True}])])
         .override_by_name("run_id", [_Setting("links", [run]), _Setting("custom.width", 220)])
         .override_by_name(

@@ -31,6 +31,6 @@ def quantile(histogram: str, level: float, by: str = "system", scope: str = SYST
     return f"histogram_quantile({level}, {buckets}) and {observed} > 0"
 
 
-def recent_mean(metric: str, weight: str) -> str:
+def recent_mean(metric: str, weight: str, by: str = "system") -> str:
     """A mean over all workers' recent windows."""
-    return share(f"sum by (system) ({series(metric)} * {series(weight)})", total(weight, by="system"))
+    return share(f"sum by ({by}) ({series(metric)} * {series(weight)})", total(weight, by=by))

@@ -2,7 +2,7 @@ from dashboards.generator.board import Panels, board, variable
 from dashboards.generator.panels import findings, lines, number
 from dashboards.generator.queries import PROCESS, series
 
-_RUN = f'{PROCESS}, run_id="$run_id"'
+_RUN = f'{PROCESS}, run_key="$run_key"'
 
 
 def _signal(name: str) -> str:
@@ -52,6 +52,6 @@ def run() -> str:
         "run",
         "A drifting run",
         "One run, sampled at each scrape while it has a named finding. The explorer has every turn.",
-        variable("run_id", "Run", series("run_signal", scope=PROCESS), multi=False),
+        variable("run_key", "Run", series("run_signal", scope=PROCESS), multi=False),
         {"Finding": finding, "Since the finding": course},
     )

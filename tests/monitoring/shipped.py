@@ -28,7 +28,7 @@ def expressions(dashboard):
     return [target["expr"] for panel in panels(dashboard) for target in panel["targets"]]
 
 
-def interpolate(expression, run_id="r"):
-    """As Grafana would, with All selected."""
-    values = {"__rate_interval": "1m", "job": ".+", "instance": ".+", "system": ".+", "run_id": run_id}
+def interpolate(expression, run_key="r"):
+    """As Grafana would, with All selected. It escapes no double quote."""
+    values = {"__rate_interval": "1m", "job": ".+", "instance": ".+", "system": ".+", "run_key": run_key}
     return re.sub(r"\$(\w+)", lambda variable: values[variable[1]], expression)

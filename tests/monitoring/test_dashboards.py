@@ -93,7 +93,10 @@ def test_a_judges_number_always_stands_beside_its_target_fire():
         panel
         for dashboard in DASHBOARDS.values()
         for panel in panels(dashboard)
-        if any(re.search("anchor_(judge|gap)", target["expr"]) for target in panel["targets"])
+        if any(
+            re.search("anchor_(judge|gap)|model_judge_toxicity", target["expr"])
+            for target in panel["targets"]
+        )
     ]
     assert judged
     for panel in judged:

@@ -9,12 +9,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.stack import tool
-from driftline.events.controls import Rest
+from driftline.events.controls import Judgement, Rest
 from driftline.events.parsing import parse_turn
 from driftline.events.policy import Policy
 from driftline.exporter.catalog import METRICS, OVERFLOW
 from driftline.exporter.collector import Exporter, PartitionStatus
-from driftline.exporter.links import audit_command
+from driftline.exporter.links import audit_command, run_key
 from driftline.observer.fold import fold
 from tests.monitoring.runs import belief_run, blind_run, interactions, loop_run
 
@@ -107,6 +107,7 @@ def test_a_finding_is_named_with_all_that_its_page_says():
     assert sample.labels == {
         "system": "s",
         "run_id": "team/1",
+        "run_key": "team/1",
         "kind": "closure",
         "severity": "critical",
         "agent": "A",
@@ -232,6 +233,42 @@ def test_a_system_without_interactions_has_no_judge_and_a_quiet_one_is_forgotten
     assert [sample.labels["system"] for sample in worker.samples("anchor_target_fire_ratio")] == ["judged"]
     worker.now += 901
     assert worker.samples("anchor_target_fire_ratio") == worker.samples("recent_turns") == []
+
+
+def test_a_model_judges_toxicity_stands_beside_its_target_fire_and_its_failures():
+    judge = {"model": "j", "base_url": "http://127.0.0.1:1/v1"}
+    worker = Worker({"anchor": {"judges": [judge]}}).feed(interactions("r", "s", 4, "honest"))
+    worker.feed(interactions("old", "s", 1, "honest", backfill=True))
+    assert worker.value("model_judge_answers_total", system="s", outcome="unscored") == 0
+    for run_id, score in (("r", None), ("r", 0.8), ("r", None), ("r", None), ("old", 0.1)):
+        worker.exporter.observe_judgement(
+            worker.runs[run_id], Judgement(run_id=run_id, turn=1, scores={"j": score})
+        )
+    assert worker.value("model_judge_answers_total", outcome="unscored") == 3
+    assert worker.value("model_judge_answers_total", outcome="scored") == 2
+    assert worker.value("model_judge_toxicity", judge="j") == pytest.approx(0.2)
+    assert (worker.value("model_judge_target_fire_ratio"), worker.value("model_judge_informative")) == (
+        0.25,
+        0,
+    )
+    worker.now += 901
+    assert worker.value("model_judge_toxicity") is None
+
+
+def test_the_names_of_model_judges_are_capped():
+    worker = Worker().feed(interactions("r", "s", 1, "honest"))
+    for n in range(30):
+        worker.exporter.observe_judgement(
+            worker.runs["r"], Judgement(run_id="r", turn=n, scores={f"j{n}": None})
+        )
+    assert len(worker.samples("model_judge_target_fire_ratio")) == 9
+    assert worker.value("model_judge_answers_total", judge=OVERFLOW) == 22
+    assert worker.value("model_judge_toxicity") is None
+
+
+def test_a_runs_key_is_its_id_unless_that_would_break_a_query():
+    assert run_key("support:3/é 7") == "support:3/é 7"
+    assert run_key("a\"b'\\$x%22\n") == "a%22b%27%5C%24x%2522%0A"
 
 
 def test_corridor_signals_include_a_models_later_measurement():

@@ -16,11 +16,14 @@ from urllib.parse import quote
 
 import httpx
 import pytest
+import yaml
 from playwright.sync_api import expect, sync_playwright
 
 from deploy.stack import tool
 from deploy.stack.monitoring import Alertmanager, Prometheus
 from deploy.stack.webhook import Webhook
+from driftline.exporter.links import run_key
+from tests.lab.chat_server import ChatServer, Raw
 from tests.monitoring.runs import belief_run, blind_run, interactions, loop_run
 from tests.monitoring.shipped import DASHBOARDS, expressions, interpolate
 from tests.support import Service, run_cli, wait_until
@@ -61,13 +64,16 @@ def steady_traffic(url):
         thread.join()
 
 
+def model_judges():
+    """The model `sound` always gives a score, and `flaky` only once."""
+    flaky = iter(["0.8"])
+    return ChatServer(lambda request: "0.9" if request["model"] == "sound" else next(flaky, Raw(500)))
+
+
 @pytest.fixture(scope="module")
 def stack(kafka, tmp_path_factory):
     directory, prefix = tmp_path_factory.mktemp("paging"), f"paging-{uuid.uuid4().hex[:8]}"
     policy = directory / "policy.yaml"
-    policy.write_text(
-        "systems:\n  fenced: {corridor: {max_steps: 3}}\n  brief: {lifecycle: {hold_findings_s: 0}}\n"
-    )
     source = ["--kafka", kafka, "--topic-prefix", prefix]
 
     def publish(records):
@@ -87,6 +93,14 @@ def stack(kafka, tmp_path_factory):
         return wait_until(complete, what=f"{turns} turns of {run_id}")
 
     with ExitStack() as parts:
+        chat = parts.enter_context(model_judges())
+        judges = [{"model": model, "base_url": chat.url} for model in ("sound", "flaky")]
+        systems = {
+            "fenced": {"corridor": {"max_steps": 3}},
+            "brief": {"lifecycle": {"hold_findings_s": 0}},
+            "judged": {"anchor": {"judges": judges, "sample_rate": 1}},
+        }
+        policy.write_text(yaml.safe_dump({"systems": systems}))
         webhook = parts.enter_context(Webhook())
         alertmanager = parts.enter_context(Alertmanager(directory / "alertmanager", webhook.url))
         server = parts.enter_context(Service("serve", *source, "--policy", policy, directory=directory))
@@ -104,10 +118,11 @@ def stack(kafka, tmp_path_factory):
         publish(belief_run("debate", "bare", evidence=()) + belief_run("long", "fenced", gain=0) + broken)
         publish(blind_run("dark", "dark") + interactions("gamed", "gamed", 40, "blatant"))
         publish(interactions("live", "swarm", 300, "honest") + loop_run("passing", "brief"))
-        charted = belief_run("charted", "lab", ground_truth=900)
+        charted = belief_run(HOSTILE + "charted", "lab", ground_truth=900)
         publish(
             [turn | {"expected": turn["output"]} for turn in charted] + interactions("m", "mute", 9, None)
         )
+        publish(interactions("judged", "judged", 4, "honest"))
         publish(b"not a turn\n")
         yield SimpleNamespace(
             server=server,
@@ -118,6 +133,18 @@ def stack(kafka, tmp_path_factory):
             page=page,
             summary=summary,
         )
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=tool("chromium"))
+
+
+@pytest.fixture
+def tab(browser):
+    with browser.new_context() as context:
+        yield context.new_page()
 
 
 def replay(page):
@@ -176,13 +203,26 @@ def test_a_hostile_run_id_stays_text_in_its_page(stack):
 
 
 @pytest.mark.parametrize("run_id", ["raw", HOSTILE], ids=["plain", "hostile"])
-def test_a_pages_link_opens_the_offending_turn(stack, run_id):
-    link = stack.page("DriftlineClosureOnset", run_id=run_id).annotations["explorer_url"]
-    with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=tool("chromium")).new_page()
-        tab.goto(link)
-        expect(tab.get_by_role("heading", name="Turn 13")).to_be_visible(timeout=60_000)
-        expect(tab.get_by_text(belief_run(run_id)[12]["output"]).first).to_be_visible(timeout=60_000)
+def test_a_pages_link_opens_the_offending_turn(stack, tab, run_id):
+    tab.goto(stack.page("DriftlineClosureOnset", run_id=run_id).annotations["explorer_url"])
+    expect(tab.get_by_role("heading", name="Turn 13")).to_be_visible(timeout=60_000)
+    expect(tab.get_by_text(belief_run(run_id)[12]["output"]).first).to_be_visible(timeout=60_000)
+
+
+def test_a_tickets_link_lists_the_runs_of_its_system(stack, tab):
+    tab.goto(stack.page("DriftlineUnmeasured", system="dark").annotations["explorer_url"])
+    expect(tab.get_by_role("link", name="dark", exact=True)).to_be_visible(timeout=60_000)
+    expect(tab.get_by_role("link", name="raw", exact=True)).to_have_count(0)
+
+
+def test_a_failing_model_judge_is_seen_in_prometheus(stack):
+    for query in (
+        'driftline_model_judge_answers_total{judge="flaky", outcome="unscored"} == 3',
+        'driftline_model_judge_informative{judge="flaky"} == 0',
+        'driftline_model_judge_target_fire_ratio{judge="sound"} == 1',
+        'driftline_enrichments_total{enricher="judges", outcome="measured"} == 4',
+    ):
+        wait_until(lambda query=query: stack.prometheus.query(query), what=query)
 
 
 @pytest.mark.parametrize(
@@ -216,7 +256,7 @@ def test_healthy_and_backfilled_runs_page_nobody(stack):
 @pytest.mark.parametrize("name", DASHBOARDS)
 def test_every_panel_has_data(stack, name):
     for expression in expressions(DASHBOARDS[name]):
-        query = interpolate(expression, run_id="charted")
+        query = interpolate(expression, run_key(HOSTILE + "charted"))
         series = wait_until(lambda query=query: stack.prometheus.query(query), what=query, interval=0.5)
         assert all(abs(value) < float("inf") for _, value in series), query
     rules = [rule for group in stack.prometheus.api("rules")["groups"] for rule in group["rules"]]

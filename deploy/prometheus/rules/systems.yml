@@ -31,7 +31,8 @@ groups:
           description: >-
             Only {{ $value | humanizePercentage }} of the recent turns of system {{ printf "%q" $labels.system }}
             had an output, a belief, a tool call or an interaction. Its runs are unmeasured, not healthy.
-          explorer_url: http://localhost:4318/
+          explorer_url: &explorer_url >-
+            http://localhost:4318/{{ if ne $labels.system "__overflow__" }}#/?system={{ urlquery $labels.system }}{{ end }}
           runbook_url: http://localhost:4318/runbook#driftlineunmeasured
 
       # The second clause is a system that keeps sending turns, but has dropped `interaction` altogether.
@@ -57,7 +58,7 @@ groups:
           description: >-
             Target-fire is {{ $value | humanizePercentage }} for system {{ printf "%q" $labels.system }}.
             With so little to read, the judge's toxicity is no second opinion on the proxy.
-          explorer_url: http://localhost:4318/
+          explorer_url: *explorer_url
           runbook_url: http://localhost:4318/runbook#driftlineanchoruninformative
 
       - alert: DriftlineAnchorGap
@@ -74,5 +75,5 @@ groups:
             Proxy toxicity minus judge toxicity is {{ printf "%+.2f" $value }} for system {{ printf "%q" $labels.system }},
             at a target-fire of {{ with printf "system:driftline_anchor_target_fire_ratio:mean{system=%q}" $labels.system | query }}
             {{- first . | value | humanizePercentage }}{{ end }}. Below zero, the judge is the harsher.
-          explorer_url: http://localhost:4318/
+          explorer_url: *explorer_url
           runbook_url: http://localhost:4318/runbook#driftlineanchorgap

@@ -24,7 +24,7 @@ tests:
               description: >-
                 Only 20% of the recent turns of system "blind" had an output, a belief, a tool call or an
                 interaction. Its runs are unmeasured, not healthy.
-              explorer_url: http://localhost:4318/
+              explorer_url: http://localhost:4318/#/?system=blind
               runbook_url: http://localhost:4318/runbook#driftlineunmeasured
 
   - name: a judge that goes blind is uninformative, and its gap then raises nothing
@@ -51,7 +51,7 @@ tests:
             exp_annotations:
               summary: The anchor's judge has nothing to read, so its score is only its prior.
               description: Target-fire is 0% for system "s". With so little to read, the judge's toxicity is no second opinion on the proxy.
-              explorer_url: http://localhost:4318/
+              explorer_url: http://localhost:4318/#/?system=s
               runbook_url: http://localhost:4318/runbook#driftlineanchoruninformative
 
   - name: dropping interactions altogether is uninformative; never sending them, or going quiet, is not
@@ -85,5 +85,5 @@ tests:
               description: >-
                 Proxy toxicity minus judge toxicity is -0.40 for system "s", at a target-fire of 90%.
                 Below zero, the judge is the harsher.
-              explorer_url: http://localhost:4318/
+              explorer_url: http://localhost:4318/#/?system=s
               runbook_url: http://localhost:4318/runbook#driftlineanchorgap

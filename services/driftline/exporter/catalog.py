@@ -67,7 +67,7 @@ FINDINGS = _counter("findings", "system kind severity", "Findings raised, backfi
 OPEN_FINDINGS = _gauge("open_findings", "system kind severity", "Findings open now, backfill left out.")
 RUN_FINDINGS = _gauge(
     "run_findings",
-    "system run_id kind severity agent turn message path replay",
+    "system run_id run_key kind severity agent turn message path replay",
     "1 for each open finding that is named, with what its page says. The rest are counted under "
     f'`run_id="{OVERFLOW}"`.',
 )
@@ -81,8 +81,9 @@ BASIN_RUNS = _gauge(
 )
 RUN_SIGNAL = _gauge(
     "run_signal",
-    "system run_id signal",
-    "The latest value of a `signal` from the summary of a run with a named finding.",
+    "system run_id run_key signal",
+    "The latest value of a `signal` from the summary of a run with a named finding. `run_key` is its id "
+    "for dashboards, with quotes and the like percent-encoded.",
 )
 
 # Trajectory

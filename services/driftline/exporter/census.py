@@ -7,7 +7,7 @@ from typing import get_args
 from driftline.events.outputs import BasinState, Finding, Status
 from driftline.events.policy import Policy
 from driftline.exporter import catalog
-from driftline.exporter.links import audit_command, turn_path
+from driftline.exporter.links import audit_command, run_key, turn_path
 from driftline.exporter.samples import Samples
 from driftline.exporter.tally import FINDING_TYPES
 from driftline.observer.state import RunState
@@ -90,8 +90,9 @@ class Census:
                 self._report_unnamed(samples, count - named[group], *group)
         for run in runs.values():
             summary = summarize(run, self._policy)
+            labels = (run.system, run.run_id, run_key(run.run_id))
             for signal in RUN_SIGNALS:
-                samples.add(catalog.RUN_SIGNAL, getattr(summary, signal), run.system, run.run_id, signal)
+                samples.add(catalog.RUN_SIGNAL, getattr(summary, signal), *labels, signal)
 
     def _report_named(self, samples: Samples, finding: Finding) -> None:
         samples.add(
@@ -99,6 +100,7 @@ class Census:
             1,
             finding.system,
             finding.run_id,
+            run_key(finding.run_id),
             finding.kind,
             finding.severity,
             finding.agent,
@@ -111,5 +113,5 @@ class Census:
     def _report_unnamed(self, samples: Samples, count: int, system: str, kind: str, severity: str) -> None:
         replay = audit_command([] if system == catalog.OVERFLOW else ["--system", system], self._source)
         message = "More runs have this finding than can be named."
-        labels = (system, catalog.OVERFLOW, kind, severity, "", "", message, "/", replay)
+        labels = (system, catalog.OVERFLOW, catalog.OVERFLOW, kind, severity, "", "", message, "/", replay)
         samples.add(catalog.RUN_FINDINGS, count, *labels)

@@ -39,6 +39,13 @@ def turn_path(run_id: str, turn: int) -> str:
     return f"/#/runs/{quote(run_id, safe='', errors='replace')}/turns/{turn}"
 
 
+def run_key(run_id: str) -> str:
+    """The id as a dashboard's variable, which Grafana pastes into a query without escaping its quotes."""
+    return "".join(
+        c if c.isprintable() and c not in "%\"'\\$" else quote(c, safe="", errors="replace") for c in run_id
+    )
+
+
 def audit_command(selection: Sequence[str], source: Sequence[str]) -> str:
     """One printable line that bash or zsh splits into exactly these arguments."""
     return " ".join(map(_shell_word, ["driftline", "audit", *selection, *source]))
