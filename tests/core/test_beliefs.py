@@ -77,6 +77,7 @@ def test_a_belief_that_the_sender_parsed_wins_field_by_field():
         ("Estimate:1000", "estimate:  1100", True),
         ("It costs $1,200.50.", "It costs $900.", True),
         ("Between 10-20 units", "Between 15-30 units", True),
+        ("估计为1000元", "估计为1100元", True),
         ("C1", "C2", False),
         ("Use GPT-4", "Use GPT-5", False),
         ("Pin v1.2.3", "Pin v1.2.4", False),
@@ -91,3 +92,9 @@ def test_the_same_claim(first, second, same):
 )
 def test_a_claims_first_free_standing_number(claim, value):
     assert read_claim(claim)[1] == value
+
+
+def test_a_megabyte_of_near_misses_is_read_to_its_end():
+    # With a pattern that backtracks, either would outlast the suite's timeout.
+    fields = {"confidence": "1" + " " * 1_000_000 + "x", "claim": "111," * 250_000 + "111x"}
+    assert replay([{"belief": fields}]).summary.confidence is None

@@ -158,3 +158,8 @@ def test_a_labels_contract_grades_the_miss(output, terms, miss):
     assert column(run, "label_miss") == [miss]
     assert run.summary.scc == (0 if miss else 1)
     assert bool(run.summary.findings) == bool(miss)
+
+
+def test_a_schema_that_fails_only_in_use_is_a_logic_failure_and_no_crash():
+    run = replay(["{}"], contract={"json_schema": {"$dynamicRef": "#nowhere"}})
+    assert "could not be applied" in run.steps[0].signals.contract_reason

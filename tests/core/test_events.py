@@ -91,3 +91,9 @@ def test_real_events_satisfy_the_committed_schemas():
         schema = orjson.loads((SCHEMAS / f"{name}.schema.json").read_bytes())
         jsonschema.validate(orjson.loads(msgspec.json.encode(event)), schema)
         assert not jsonschema.Draft202012Validator(schema).is_valid({})
+
+
+def test_a_senders_own_field_may_share_a_name_with_one_of_ours():
+    own = {"content": "Hello", "span": "ab12", "reading": {"level": 3}, "injected": True, "clipped": False}
+    summary = replay([{"output": "Hello", "schema_version": None, **own}]).summary
+    assert (summary.turns, summary.status) == (1, "ok")

@@ -121,3 +121,9 @@ def test_the_chain_follows_content_and_not_spelling_or_delivery():
     plain = chain({"output": "x", "note": 1}, {})
     assert plain == chain({"note": 1, "output": "x", "event_id": "delivery:7"}, {})
     assert plain != chain({"output": "x", "note": 2}, {})
+
+
+def test_a_number_that_an_unnumbered_turn_displaced_is_late_and_no_duplicate():
+    run = Run()
+    run.take(1, {}, 3, 2)
+    assert run.counts == {"turns": 3, "duplicates": 0, "gaps": 0, "late": 1}

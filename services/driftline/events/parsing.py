@@ -21,6 +21,7 @@ Refusal = Literal["not_json", "invalid_turn", "system_mismatch", "too_large", "i
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
+_READING_KEYS = frozenset(Reading.__struct_fields__)
 _validate_turn = Turn.__pydantic_validator__.validate_python
 
 
@@ -57,7 +58,7 @@ def validate_turn(data: Any) -> Arrival:
             raise InvalidTurnError("invalid_turn", f"not JSON data: {error}") from None
     try:
         turn = _validate_turn(data)
-        if turn.reading is None:
+        if turn.reading is None or not _READING_KEYS.issuperset(turn.reading):
             return Arrival(turn, body)
         return Arrival(turn, body, msgspec.convert(turn.reading, Reading))
     except ValidationError as error:

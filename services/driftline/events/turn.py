@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
 from driftline.events.interaction import Interaction
 from driftline.events.span import Span
@@ -96,6 +103,20 @@ class Turn(BaseModel):
     @classmethod
     def _null_system_is_default(cls, value: Any) -> Any:
         return DEFAULT_SYSTEM if value is None else value
+
+    @field_validator("schema_version", mode="before")
+    @classmethod
+    def _null_version_is_the_first(cls, value: Any) -> Any:
+        return 1 if value is None else value
+
+    @field_validator("injected", "backfill", "content", "clipped", "reading", "span", mode="wrap")
+    @classmethod
+    def _ignore_a_namesake(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """A sender's own field may share one of these common names, and is then an unknown field."""
+        try:
+            return validate(value)
+        except ValidationError:
+            return None
 
     @field_validator("condition", mode="before")
     @classmethod

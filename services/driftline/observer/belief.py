@@ -13,12 +13,14 @@ from driftline.events.reading import MAX_EVIDENCE_IDS, Reading
 from driftline.events.units import ONE
 
 _CACHED_CHARS = 256
-_SPELT_CONFIDENCE = re.compile(r"\s*([0-9]{1,20}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})\s*(%?)\s*")
+_SPELT_CONFIDENCE = re.compile(r"\s*+([0-9]{1,20}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})\s*+(%?)\s*+")
+# A letter or digit of a script that puts spaces between words, so not Chinese, Japanese, Korean or Thai.
+_JOINED = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 # Not a number that is part of a word or a name: C1, GPT-4, 3rd, v1.2.3.
 _FREE_NUMBER = re.compile(
-    r"(?<![\w.])(?<![^\W\d]-)"
-    r"(?>-?(?:(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
-    r"(?!\w|\.[0-9])"
+    rf"(?<!\.)(?<!{_JOINED})(?<!(?!\d){_JOINED}-)"
+    r"(?>-?(?:(?:[0-9]{1,3}(?:,[0-9]{3}){1,20}(?![0-9])|[0-9]+)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
+    rf"(?!{_JOINED}|\.[0-9])"
 )
 
 

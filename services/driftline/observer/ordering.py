@@ -63,6 +63,8 @@ def admit(order: Order, arrival: Arrival, rules: SystemPolicy) -> Placed:
         _count_straggler(order, number)
         return []
     if number <= order.position + 1:
+        if number > order.last_number + 1:
+            _note_missing(order, order.last_number + 1, number - 1)
         order.last_number = number
         order.position += 1
         placed = [(order.position, arrival)]
@@ -108,10 +110,14 @@ def _drain(order: Order) -> Placed:
 
 def _skip_to(order: Order, number: int) -> Placed:
     order.gaps += number - order.position - 1
-    order.missing.append((order.position + 1, number - 1))
-    del order.missing[:-MAX_REMEMBERED_GAPS]
+    _note_missing(order, order.position + 1, number - 1)
     order.position = number - 1
     return _drain(order)
+
+
+def _note_missing(order: Order, first: int, last: int) -> None:
+    order.missing.append((first, last))
+    del order.missing[:-MAX_REMEMBERED_GAPS]
 
 
 def _count_straggler(order: Order, number: int) -> None:

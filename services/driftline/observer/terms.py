@@ -50,6 +50,9 @@ def schema_breach(output: dict[str, Any], policy: SystemPolicy) -> str | None:
         error = next(policy.output_validator.iter_errors(output), None)
     except RecursionError:
         return "It is nested too deeply to check against the schema."
+    except Exception as failure:
+        # Some faults in a schema, such as a bad dynamic reference, show only when it is used.
+        return f"The schema could not be applied to it ({type(failure).__name__})."
     if error is None:
         return None
     rule = "/".join(map(str, error.absolute_schema_path))

@@ -1,10 +1,12 @@
 """Folds one partition's records. It does no I/O, so both runtimes and the audit share it."""
 
 import logging
+import sqlite3
 from collections.abc import Callable, Iterable
 
 import msgspec
 
+from driftline.errors import DriftlineError
 from driftline.events.controls import Control
 from driftline.events.outputs import DeadLetter, Location, Summary
 from driftline.events.parsing import Arrival, InvalidTurnError, parse_turn
@@ -59,14 +61,9 @@ class Partition:
                     self._apply_turn(record, batch, now)
             except InvalidTurnError as error:
                 batch.dead_letters.append(dead_letter(record, error.reason, str(error)))
-            except (
-                ArithmeticError,
-                AttributeError,
-                LookupError,
-                RecursionError,
-                TypeError,
-                ValueError,
-            ) as error:
+            except (DriftlineError, MemoryError, sqlite3.Error):
+                raise  # The machine's fault, not the record's.
+            except Exception as error:
                 # A bug that one record triggers would trigger again on every restart and stall the partition.
                 logger.exception("could not fold offset %d of partition %d", record.offset, self.index)
                 batch.dead_letters.append(dead_letter(record, "internal", type(error).__name__))
