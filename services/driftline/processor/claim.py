@@ -94,9 +94,7 @@ class Claim:
             async for records in self._log.read("state", self._index):
                 owned.restore(records)
             await self._write_state(changelog, owned.take_over())
-            first, end = await self._log.bounds("turns", self._index)
-            owned.skip_removed(first)
-            owned.hear_end(end)
+            owned.meet_log(*await self._log.bounds("turns", self._index))
             self.owned = owned
             await self._fold_until_closed(owned, changelog)
         finally:

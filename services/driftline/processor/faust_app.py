@@ -68,6 +68,9 @@ class _Thread(driver.AIOKafkaConsumerThread):
             auto_offset_reset="earliest",
             enable_auto_commit=False,
             max_poll_records=_BATCH_RECORDS,
+            # A spare or blocked worker does not fetch. aiokafka would leave the group for that until the next
+            # fetch, which Faust never makes without partitions.
+            max_poll_interval_ms=2**31 - 1,
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(1000, session_ms // 4),
             rebalance_timeout_ms=30_000,

@@ -114,7 +114,11 @@ class OwnedPartition:
                 f"the topics had {saved.partitions} partitions and now have {self._partition_count}, which "
                 "parts runs from their state: start new topics with --topic-prefix"
             )
-        self._timers.start_windows(partition.table.active.values(), time.time())
+        now = time.time()
+        self._timers.start_windows(partition.table.active.values(), now)
+        for run in partition.table.active.values():
+            # Its last owner may have died before Prometheus saw the finding, so the hold starts again.
+            run.raised_at = now
         if saved is not None and (saved.policy, saved.fold_version) == (
             partition.policy.digest,
             FOLD_VERSION,
@@ -128,8 +132,14 @@ class OwnedPartition:
         )
         return {"policies": [Entry(None, _to_json(change))], "state": [self._position_entry()]}
 
-    def skip_removed(self, first_offset: int) -> None:
+    def meet_log(self, first_offset: int, end: int) -> None:
         """Moves past records that retention removed before they were folded."""
+        if end < self.partition.position:
+            raise DriftlineError(
+                f"partition {self.partition.index} of the turns ends at offset {end}, but its state is at "
+                f"{self.partition.position}. If that topic was recreated, start anew with --topic-prefix"
+            )
+        self.end = end
         if (lost := first_offset - self.partition.position) > 0:
             if self.partition.position:
                 logger.error("partition %d: retention removed %d unread records", self.partition.index, lost)

@@ -18,6 +18,7 @@ class Timers:
     def __init__(self, partition: Partition) -> None:
         self._partition = partition
         self._windows: list[tuple[float, str, int]] = []
+        self._timed: set[tuple[str, int]] = set()
         self._asked_to_rest: dict[tuple[str, int], float] = {}
         self._next_sweep = 0.0
         policy = partition.policy
@@ -30,9 +31,10 @@ class Timers:
     def start_windows(self, runs: Iterable[TrackedRun], now: float) -> None:
         for run in runs:
             state = run.state
-            if state.order.waiting:
+            if state.order.waiting and (key := (state.run_id, state.order.arrivals)) not in self._timed:
+                self._timed.add(key)
                 window = self._partition.policy.for_system(state.system).lifecycle.reorder_window_s
-                heapq.heappush(self._windows, (now + window, state.run_id, state.order.arrivals))
+                heapq.heappush(self._windows, (now + window, *key))
 
     def due(self, now: float, behind: bool) -> list[Control]:
         controls: list[Control] = list(self._releases(now - _PATIENCE_WHEN_BEHIND_S if behind else now))
@@ -47,6 +49,7 @@ class Timers:
         latest: dict[str, int] = {}
         while self._windows and self._windows[0][0] <= now:
             _, run_id, arrivals = heapq.heappop(self._windows)
+            self._timed.discard((run_id, arrivals))
             run = self._partition.table.active.get(run_id)
             if run is not None and run.state.order.waiting:
                 latest[run_id] = arrivals
