@@ -20,15 +20,16 @@ class PolicyDiff:
 
     def __init__(self) -> None:
         self.runs = 0
-        self._before: dict[str, list[Finding]] = {}
+        self._before: dict[str, list[list[Finding]]] = {}
+        """An id that was used again after it expired has several runs."""
 
     def note_before(self, summary: Summary) -> None:
-        if summary.findings:
-            self._before[summary.run_id] = summary.findings
+        self._before.setdefault(summary.run_id, []).append(summary.findings)
 
     def changes(self, summary: Summary) -> list[Change]:
         self.runs += 1
-        before = {(each.kind, each.severity): each for each in self._before.pop(summary.run_id, [])}
+        earlier = self._before.get(summary.run_id) or [[]]
+        before = {(each.kind, each.severity): each for each in earlier.pop(0)}
         after = {(each.kind, each.severity): each for each in summary.findings}
         changes = []
         for key in before | after:

@@ -29,6 +29,7 @@ class Ledger:
             """
             PRAGMA journal_mode = OFF;
             CREATE TABLE expected (stream, run_id, place, turn, required, value, matched, rival);
+            CREATE TABLE superseded (run_id, turn, PRIMARY KEY (run_id, turn)) WITHOUT ROWID;
             CREATE INDEX expected_by_place ON expected (run_id, stream, place);
             CREATE TABLE bodies (run_id, turn, digest, PRIMARY KEY (run_id, turn)) WITHOUT ROWID;
             CREATE TABLE set_aside (run_id, turn, digest, PRIMARY KEY (run_id, turn, digest)) WITHOUT ROWID;
@@ -41,18 +42,34 @@ class Ledger:
             "INSERT INTO expected VALUES (?, ?, ?, ?, ?, ?, 0, NULL)", ((stream, *row) for row in rows)
         )
 
-    def check(self, stream: Stream, run_id: str, place: int | str, value: bytes) -> bool:
-        """Holds a published value against the replay's. Returns whether the replay has that place at all."""
+    def check(
+        self, stream: Stream, run_id: str, place: int | str, value: bytes, binding: bool = True
+    ) -> bool:
+        """Holds a published value against the replay's. Returns whether the replay has that place at all.
+
+        A value that is not binding can confirm the replay but not contradict it.
+        """
         query = "SELECT rowid, value FROM expected WHERE run_id = ? AND stream = ? AND place = ?"
         rows = self._db.execute(query, (run_id, stream, place)).fetchall()
         equal = [
             (row,) for row, expected in rows if expected == value or not _changed_fields(expected, value)
         ]
         self._db.executemany("UPDATE expected SET matched = 1 WHERE rowid = ?", equal)
-        # A worker that crashed may have published the turn under a policy that then did not take effect.
-        if rows and not equal and not all(_policies_differ(expected, value) for _, expected in rows):
-            self._db.execute("UPDATE expected SET rival = ? WHERE rowid = ?", (value, rows[0][0]))
+        if rows and not equal and binding:
+            if all(_policies_differ(expected, value) for _, expected in rows):
+                self._db.execute("INSERT OR IGNORE INTO superseded VALUES (?, ?)", (run_id, place))
+            else:
+                self._db.execute("UPDATE expected SET rival = ? WHERE rowid = ?", (value, rows[0][0]))
         return bool(rows)
+
+    def superseded(self, run_id: str, turn: int) -> bool:
+        """A worker published the turn and crashed, and the next one folded it again under another policy."""
+        query = "SELECT 1 FROM superseded WHERE run_id = ? AND turn = ?"
+        return self._db.execute(query, (run_id, turn)).fetchone() is not None
+
+    def excuse(self, stream: Stream, run_ids: Iterable[str]) -> None:
+        query = "UPDATE expected SET required = 0 WHERE run_id = ? AND stream = ?"
+        self._db.executemany(query, ((run_id, stream) for run_id in run_ids))
 
     def differences(self) -> Iterator[Difference]:
         wrong = "rival NOTNULL OR required AND NOT matched"

@@ -1,12 +1,13 @@
 """Replays the selected runs of a log. The runs topic says where each lies, so little else is read."""
 
+import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
 
 import msgspec
 
 from driftline.audit.offline import shelve_finished
-from driftline.audit.replay import Replay
+from driftline.audit.replay import Replay, run_key
 from driftline.audit.selection import Selection
 from driftline.events.outputs import Location, Summary
 from driftline.events.policy import Policy
@@ -48,10 +49,6 @@ def partitions_of(log: Log, selection: Selection) -> range | list[int]:
     )
 
 
-def run_key(run_id: str) -> bytes:
-    return run_id.encode("utf-8", "replace")
-
-
 class PartitionAudit:
     def __init__(
         self, log: Log, index: int, selection: Selection, policy: Policy | None, caveats: Caveats
@@ -62,6 +59,7 @@ class PartitionAudit:
         self.published: dict[str, Published] = {}
         self.position = 0
         """The processor has checkpointed every record before it."""
+        self.end = 0
         self._log = log
         self._index = index
         self._selection = selection
@@ -74,21 +72,31 @@ class PartitionAudit:
         self.position = await processed_position(log, index)
         async for records in log.read("runs", index, key=self.key):
             for record in records:
-                if record.value:
-                    found = decode_published(record.value)
+                # A run whose summary is unreadable counts as never published, which verifying reports.
+                with contextlib.suppress(msgspec.DecodeError, UnicodeError):
+                    found = decode_published(record.value or b"")
                     self.published[found.run_id] = found
-        self._first, _ = await log.bounds("turns", index)
+        self._first, self.end = await log.bounds("turns", index)
         for run_id, found in list(self.published.items()):
             place = found.log
             if selection.takes_name(run_id, found.system) and selection.takes_time(
                 place.started_at, place.updated_at
             ):
-                if place.first_offset >= self._first:
+                if place.first_offset >= self._first or not self._first:
                     continue
                 if place.last_offset >= self._first or self.selective:
                     self._caveats.cut_runs.add(run_id)
             self._skipped.add(run_id)
             del self.published[run_id]
+        if self.partial:
+            self.replay.run_starts = {
+                run_key(name): each.log.first_offset for name, each in self.published.items()
+            }
+
+    @property
+    def partial(self) -> bool:
+        """The replay may begin in the middle of some run."""
+        return self.selective or self._first > 0
 
     def wants(self, run_id: str, system: str) -> bool:
         return run_id not in self._skipped and self._selection.takes_name(run_id, system)
@@ -100,13 +108,13 @@ class PartitionAudit:
             places = [found.log for found in self.published.values()]
             start = min((place.first_offset for place in places), default=end)
             end = min(end, max((place.last_offset + 1 for place in places), default=end))
-        for first, last in ((start, end), (self.position, None)):
+        for processed, first, last in ((True, start, min(end, self.end)), (False, self.position, self.end)):
             async for batch in self.replay.batches(first, last, self._selection.run_id):
                 self._tidy(batch)
-                if last is None:
+                if not processed:
                     self._caveats.unprocessed_turns += len(batch.outputs.steps)
                     self._caveats.unforwarded_turns += len(batch.forwards)
-                yield batch, last is not None
+                yield batch, processed
         self._caveats.other_fold_versions |= self.replay.other_fold_versions
 
     def _tidy(self, batch: Batch) -> None:
@@ -135,13 +143,12 @@ class PartitionAudit:
             state = run.state
             if not self.wants(state.run_id, state.system):
                 continue
-            found = self.published.get(state.run_id)
-            if found is None or found.log.first_offset > run.first_offset:
-                # Never published, or an earlier run under the same id: only its own turns can tell.
+            if state.run_id not in self.published:
                 if not self._selection.takes_time(run.started_at, run.updated_at):
                     continue
+                # Either retention took its summary along with its start, or no processor has seen it yet.
                 lost_start = any(first == 1 for first, _ in state.order.missing)
-                if lost_start and (self._first > 0 or found is not None):
+                if self._first > 0 and (lost_start or run.first_offset < self.position):
                     self._caveats.cut_runs.add(state.run_id)
                     continue
             yield run
@@ -153,12 +160,18 @@ async def audit_log(
     policy: Policy | None,
     caveats: Caveats,
     on_batch: Callable[[Batch], None] = lambda _: None,
+    ends: dict[int, int] | None = None,
 ) -> AsyncIterator[Summary]:
-    """Without a policy, each record is folded under the one that the log recorded for it."""
+    """Without a policy, each record is folded under the one that the log recorded for it.
+
+    Two replays that are given the same `ends` stop at the same records, however the log grows in between.
+    """
     for index in partitions_of(log, selection):
         audit = PartitionAudit(log, index, selection, policy, caveats)
         with audit.replay as replay:
             await audit.locate()
+            if ends is not None:
+                audit.end = ends.setdefault(index, audit.end)
             async for batch, _ in audit.batches():
                 on_batch(batch)
                 for run in audit.whole(iter(batch.expired)):

@@ -22,6 +22,10 @@ class StartRemovedError(DriftlineError):
         super().__init__(f"retention has removed the start of run {run_id!r}, so it cannot be replayed")
 
 
+def run_key(run_id: str) -> bytes:
+    return run_id.encode("utf-8", "replace")
+
+
 class Replay:
     """One partition. With `policy` it ignores the recorded ones and uses that."""
 
@@ -31,6 +35,8 @@ class Replay:
         self.partition = Partition(partition, policy or Policy(), log.partition_for)
         self.other_fold_versions: set[int] = set()
         """Versions of the fold, other than this one, under which replayed records were folded live."""
+        self.run_starts: dict[bytes | None, int] = {}
+        """By key. Records before these offsets belong to an earlier run of that id, and are passed over."""
         self._log = log
         self._slice_records = slice_records
         self._adopted = [(0, self.partition.policy)]
@@ -49,8 +55,10 @@ class Replay:
             async for records in log.read("policies", index, self._changes_read_to):
                 self._changes += [msgspec.json.decode(r.value or b"", type=PolicyChange) for r in records]
                 self._changes_read_to = records[-1].offset + 1
-        key = None if run_id is None else run_id.encode()
+        key = None if run_id is None else run_key(run_id)
         async for records in log.read("turns", index, max(start, self.partition.position), end, key):
+            if self.run_starts:
+                records = [each for each in records if each.offset >= self.run_starts.get(each.key, 0)]
             while records:
                 count = self._adopt_policy(records[: self._slice_records])
                 yield self.partition.apply(records[:count])
@@ -83,14 +91,6 @@ class Replay:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-async def published_summary(log: Log, run_id: str) -> Summary | None:
-    """The run's latest summary with its location, from one partition of the compacted runs topic."""
-    key, latest = run_id.encode("utf-8", "replace"), None
-    async for records in log.read("runs", log.partition_for(key), key=key):
-        latest = records[-1].value
-    return decode_summary(latest) if latest else None
 
 
 def location_of(summary: Summary) -> Location:

@@ -1,12 +1,11 @@
 """Proves that what was published live is what the log and its recorded policies give."""
 
 import contextlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import msgspec
 
-from driftline.audit.ledger import Difference, Ledger
+from driftline.audit.ledger import Difference, Ledger, Problem
 from driftline.audit.logs import Caveats, PartitionAudit, decode_published, partitions_of
 from driftline.audit.selection import Selection
 from driftline.events.hashing import hash_bytes
@@ -61,28 +60,30 @@ class _PartitionCheck:
         self._ledger = ledger
         self._result = result
         self._started: dict[str, float] = {}
-        self._whole_log = False
 
     async def run(self) -> None:
         log, index, audit = self._log, self._index, self._audit
         await audit.locate()
         # Taken before the turns' end, so that all within them comes from turns that are replayed.
         bounds = {stream: await log.bounds(stream, index) for stream in _OUTPUTS}
-        self._whole_log = (await log.bounds("turns", index))[0] == 0
+        _, audit.end = await log.bounds("turns", index)
         async for batch, processed in audit.batches():
             self._expect_batch(batch, processed)
-            self._expect_summaries(iter(batch.expired))
-        self._expect_summaries(audit.replay.partition.table.in_order())
+            for run in audit.whole(iter(batch.expired)):
+                self._expect_summary(run)
+        for run in audit.whole(audit.replay.partition.table.in_order()):
+            self._expect_summary(run)
+            self._check_location(run, summaries_complete=bounds["runs"][0] == 0)
         for run_id in audit.published.keys() - self._started.keys():
             self._started[run_id] = audit.published[run_id].log.started_at
-            self._result.note(
-                Difference(run_id, None, "not_in_log", "it was published, but has no turn in the log")
-            )
+            self._note(run_id, None, "not_in_log", "it was published, but has no turn in the log")
 
         earliest = min(self._started.values(), default=None)
         for stream, (first, end) in bounds.items():
             if first > 0 and stream == "signals":
-                await self._excuse_removed(first, end)
+                self._result.caveats.cut_runs |= await self._older_than_retained(stream, first, end)
+            elif first > 0 and stream == "findings":
+                self._ledger.excuse(stream, await self._older_than_retained(stream, first, end))
             if audit.selective:
                 first = (
                     end if earliest is None else await log.offset_at(stream, index, earliest - _CLOCK_SLACK_S)
@@ -93,70 +94,79 @@ class _PartitionCheck:
                 self._result.note(difference)
         self._result.conflicts += [each for each in self._ledger.conflicts() if each[0] in self._started]
 
+    def _note(self, run_id: str, turn: int | None, problem: Problem, detail: str) -> None:
+        self._result.note(Difference(run_id, turn, problem, detail))
+
     def _expect_batch(self, batch: Batch, processed: bool) -> None:
-        steps, findings = batch.outputs.steps, batch.outputs.findings
+        steps, findings, ledger = batch.outputs.steps, batch.outputs.findings, self._ledger
         self._result.turns += len(steps) if processed else 0
-        self._ledger.expect(
+        ledger.expect(
             "signals", ((s.signals.run_id, s.number, s.number, processed, _to_json(s.signals)) for s in steps)
         )
-        # Past the checkpoint the next worker's policy may yet word a finding otherwise.
-        self._ledger.expect(
-            "findings", ((f.run_id, f.id, f.turn, True, _to_json(f)) for f in findings if processed)
-        )
-        self._ledger.note_turns(
+        ledger.expect("findings", ((f.run_id, f.id, f.turn, processed, _to_json(f)) for f in findings))
+        ledger.note_turns(
             ((s.turn.run_id, s.turn.turn, hash_bytes(s.body)) for s in steps if s.turn.turn),
             ((a.turn.run_id, a.turn.turn or 0, hash_bytes(chained_body(a))) for a in batch.set_aside),
         )
 
-    def _expect_summaries(self, runs: Iterator[TrackedRun]) -> None:
-        replay = self._audit.replay
-        for run in self._audit.whole(runs):
-            run_id = run.state.run_id
-            self._result.runs += 1
-            self._started.setdefault(run_id, run.started_at)
-            summary = replay.partition.located_summary(run, replay.policy_of(run))
-            self._ledger.expect("runs", [(run_id, run.last_offset, None, False, _to_json(summary))])
-            found = self._audit.published.get(run_id)
-            if found is not None and found.log.first_offset <= run.last_offset < found.log.last_offset:
-                detail = (
-                    f"the record at offset {found.log.last_offset} was folded live, but is not in the log"
-                )
-                self._result.note(Difference(run_id, None, "not_in_log", detail))
+    def _expect_summary(self, run: TrackedRun) -> None:
+        replay, run_id = self._audit.replay, run.state.run_id
+        self._result.runs += 1
+        self._started.setdefault(run_id, run.started_at)
+        summary = replay.partition.located_summary(run, replay.policy_of(run))
+        self._ledger.expect("runs", [(run_id, run.last_offset, None, False, _to_json(summary))])
 
-    async def _excuse_removed(self, first: int, end: int) -> None:
-        """Runs that began before the oldest signals that are left cannot be checked against them."""
-        async with contextlib.aclosing(self._log.read("signals", self._index, first, end)) as batches:
+    def _check_location(self, run: TrackedRun, summaries_complete: bool) -> None:
+        """A summary is compared at its last offset, so one that names another would escape the comparison."""
+        run_id, position = run.state.run_id, self._audit.position
+        if run.first_offset >= position:
+            return
+        if (found := self._audit.published.get(run_id)) is None:
+            if summaries_complete:
+                self._note(run_id, None, "not_published", "its summary cannot be found among the published")
+            return
+        first, last = found.log.first_offset, found.log.last_offset
+        if first != run.first_offset or last > run.last_offset or last < run.last_offset < position:
+            offsets = f"{first} to {last}, and its records lie at {run.first_offset} to {run.last_offset}"
+            self._note(run_id, None, "differs", f"its summary is of offsets {offsets}")
+
+    async def _older_than_retained(self, stream: Stream, first: int, end: int) -> set[str]:
+        """The runs that began before the oldest record that retention has left in the stream."""
+        async with contextlib.aclosing(self._log.read(stream, self._index, first, end)) as batches:
             records = await anext(batches, None)
         oldest = records[0].time if records else float("inf")
-        self._result.caveats.cut_runs |= {run_id for run_id, at in self._started.items() if at < oldest}
+        return {run_id for run_id, at in self._started.items() if at < oldest}
 
     async def _check_stream(self, stream: Stream, first: int, end: int) -> None:
         async for records in self._log.read(stream, self._index, first, end, self._audit.key):
             for record in records:
                 try:
                     self._check_record(stream, record.value or b"", record.time)
-                except (msgspec.DecodeError, ValueError) as error:
+                except (msgspec.DecodeError, ValueError, OverflowError) as error:
                     run_id = (record.key or b"").decode("utf-8", "replace")
                     detail = f"offset {record.offset} of the published {stream} cannot be read: {error}"
-                    self._result.note(Difference(run_id, None, "differs", detail))
+                    self._note(run_id, None, "differs", detail)
 
     def _check_record(self, stream: Stream, value: bytes, time: float) -> None:
+        ledger = self._ledger
         if stream == "runs":
             published = decode_published(value)
-            self._ledger.check(stream, published.run_id, published.log.last_offset, value)
+            ledger.check(stream, published.run_id, published.log.last_offset, value)
         elif stream == "findings":
             finding = _decode_finding(value)
-            self._ledger.check(stream, finding.run_id, finding.id, value)
+            binding = self._covers(finding.run_id, time) and not ledger.superseded(
+                finding.run_id, finding.turn
+            )
+            if not ledger.check(stream, finding.run_id, finding.id, value, binding) and binding:
+                detail = f"a {finding.kind} finding was published that the replay does not raise"
+                self._note(finding.run_id, finding.turn, "not_in_log", detail)
         else:
             signals = _decode_signals(value)
-            if not self._ledger.check(stream, signals.run_id, signals.turn, value) and self._covers(
-                signals, time
-            ):
+            binding = self._covers(signals.run_id, time)
+            if not ledger.check(stream, signals.run_id, signals.turn, value, binding) and binding:
                 detail = "its signals were published, but the turn is not in the log"
-                self._result.note(Difference(signals.run_id, signals.turn, "not_in_log", detail))
+                self._note(signals.run_id, signals.turn, "not_in_log", detail)
 
-    def _covers(self, signals: Signals, time: float) -> bool:
-        """Whether the replay must have met this turn. An earlier run of the same id may lie outside it."""
-        if self._whole_log and not self._audit.selective:
-            return True
-        return signals.run_id in self._started and time >= self._started[signals.run_id]
+    def _covers(self, run_id: str, time: float) -> bool:
+        """Whether the replay must have met the output's turn, which may be of an earlier run of that id."""
+        return not self._audit.partial or time >= self._started.get(run_id, float("inf"))

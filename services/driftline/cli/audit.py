@@ -63,6 +63,9 @@ def audit(
     if sum((signals, verify, diff, output == "html")) > 1:
         raise DriftlineError("choose one of --signals, --verify, --diff and --format html")
 
+    if fail_on is not None and (verify or diff):
+        raise DriftlineError("--fail-on does not apply to --verify or --diff")
+
     source: Source
     # Files win, so that DRIFTLINE_KAFKA in the environment does not get in their way.
     if files:

@@ -26,8 +26,8 @@ def print_verification(where: KafkaSettings | Path, selection: Selection, as_jso
 
     result = asyncio.run(check())
     report_caveats(result.caveats, selection)
-    if selection.run_id is not None and not result.runs and not result.differences:
-        raise DriftlineError(f"there is no run {selection.run_id!r}")
+    if selection != Selection() and not result.runs and not result.differences:
+        raise DriftlineError("no run matches the selection, so there is nothing to verify")
     differences = sorted(result.differences.values(), key=lambda each: each.run_id)
     waiting = result.caveats.unprocessed_turns + result.caveats.unforwarded_turns
     if as_json:

@@ -65,6 +65,7 @@ class LogSource:
     where: KafkaSettings | Path
     selection: Selection
     _warned: bool = False
+    _ends: dict[int, int] = field(default_factory=dict)
 
     def replay(self, policy: Policy | None, on_summary: OnSummary, on_steps: OnSteps | None = None) -> None:
         caveats = Caveats()
@@ -75,7 +76,7 @@ class LogSource:
 
         async def replay_log() -> None:
             async with open_log(self.where, read_only=True) as log:
-                async for summary in audit_log(log, self.selection, policy, caveats, on_batch):
+                async for summary in audit_log(log, self.selection, policy, caveats, on_batch, self._ends):
                     on_summary(summary)
 
         asyncio.run(replay_log())

@@ -133,12 +133,17 @@ class SqliteLog:
         self, stream: Stream, partition: int, start: int = 0, end: int | None = None, key: bytes | None = None
     ) -> Batches:
         if end is None:
-            end = await self._call(self._end, stream)
-        while start < end and (records := await self._call(self._select, stream, start, end, key)):
-            start = records[-1].offset + 1
-            yield records
+            # Compaction moves a record past the end while it is being read, so the read must follow it there.
+            end = 2**62 if declared_topics().topics[stream].compacted else await self._call(self._end, stream)
+        more = start < end
+        while more:
+            records, more = await self._call(self._select, stream, start, end, key)
+            if records:
+                start = records[-1].offset + 1
+                yield records
 
-    def _select(self, stream: Stream, start: int, end: int, key: bytes | None) -> list[Record]:
+    def _select(self, stream: Stream, start: int, end: int, key: bytes | None) -> tuple[list[Record], bool]:
+        """A batch, and whether it was full."""
         query = (
             "SELECT 0, position, time, key, value, mark FROM records WHERE stream = ?1 AND position >= ?2"
             f" AND position < ?3 AND {'?4 IS NULL' if key is None else 'key = ?4'} ORDER BY position LIMIT ?5"
@@ -150,7 +155,7 @@ class SqliteLog:
                 size += len(row[4] or b"")
                 if size > _BATCH_BYTES:
                     break
-        return records
+        return records, size > _BATCH_BYTES or len(records) == _BATCH_RECORDS
 
     async def follow(self, stream: Stream, start: int = 0) -> Batches:
         while True:
