@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import re
 import tracemalloc
 import zipfile
 
@@ -15,6 +16,11 @@ from tests.files.samples import lines, read, save, turns
 TURNS = turns(4)
 LINES = lines(TURNS)
 ROWS = LINES.splitlines()
+
+
+def with_trailing_commas(value):
+    return re.sub(r"(\n *[}\]])", r",\1", json.dumps(value, indent=2))
+
 
 LAYOUTS = {
     "lines": LINES,
@@ -31,6 +37,9 @@ LAYOUTS = {
     "pretty array": json.dumps(TURNS, indent=2),
     "array without indents": json.dumps(TURNS, indent=0),
     "array with a last comma": "[\n" + ",\n".join(ROWS) + ",\n]",
+    "trailing commas": with_trailing_commas(TURNS),
+    "an envelope with trailing commas": with_trailing_commas({"turns": TURNS}),
+    "lines with trailing commas": "".join(f"{row[:-1]},}}\n" for row in ROWS),
     "an array a line": lines([TURNS[:2], TURNS[2:]]),
     "documents": "".join(json.dumps(turn, indent=4) for turn in TURNS),
     "objects on one line": "".join(ROWS),
@@ -53,6 +62,12 @@ def test_every_layout_gives_the_same_turns(file, layout):
     assert read(file, LAYOUTS[layout]) == (TURNS, [])
 
 
+@pytest.mark.parametrize("count", [1, 20_000])
+def test_trailing_commas_go_and_those_in_texts_stay(file, count):
+    many = [{"run_id": "r", "agent": "a", "output": 'say ",]" or ,} \\', "mine": [[1]]}] * count
+    assert read(file, with_trailing_commas({"turns": many})) == (many, [])
+
+
 def test_windows_1252_is_read_with_a_remark(file):
     found, (remark,) = read(file, LINES.encode("cp1252"))
     assert found == TURNS
@@ -67,7 +82,7 @@ BAD_LINES = {
     "cut after a colon": (b'{"run_id":', "cut off"),
     "cut after a comma": (b'{"run_id":"r1",', "cut off"),
     "lone brace": (b"{", "cut off"),
-    "last comma": (b'{"run_id":"r1","agent":"a",}', "comma"),
+    "two last commas": (b'{"run_id":"r1","agent":"a",,}', "not JSON"),
     "python dict": (b"{'run_id': 'r1'}", "character 2"),
     "binary": (b"\xff\xfe\x80 garbage", "not JSON"),
     "half of gzip's mark": (b"\x1f oops", "not JSON"),

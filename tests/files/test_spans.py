@@ -4,7 +4,7 @@ import random
 import pytest
 
 from driftline.audit.offline import replay_histories
-from driftline.audit.readers import ReadOptions, read_turns, scanner
+from driftline.audit.readers import ReadOptions, scanner
 from driftline.cli.files import InputFiles
 from driftline.events.policy import Policy
 from tests.files.samples import TRACE, jaeger, lines, otlp, read, save, steps, tempo
@@ -76,19 +76,3 @@ def test_spans_without_content_get_advice_once(tmp_path):
     _, (remark,) = read(tmp_path / "spans.json", otlp([spans[1], spans[3]]))
     assert "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT" in remark.reason
     assert not remark.skipped
-
-
-@pytest.mark.parametrize(
-    ("name", "agent", "tools"),
-    [
-        ("agentevals.helm_3", "helm_agent", ["helm_list_releases", None]),
-        ("agentevals.tempo_export_with_batches", "helm_agent", ["helm_list_releases", None]),
-        ("agent-prism.smol_deep_research_agent", "agent", [None] * 3 + ["web_search", "final_answer", None]),
-    ],
-)
-def test_the_corpus_gives_its_agents_turns_and_tools(corpus, name, agent, tools):
-    problems = []
-    (run,) = replay_histories(read_turns(str(corpus / f"otlp/{name}.json"), problems.append), Policy())
-    assert [problem for problem in problems if problem.skipped] == []
-    assert (run.summary.agents, run.summary.coverage) == ([agent], 1)
-    assert [step.turn.tool and step.turn.tool.name for step in run.steps] == tools

@@ -126,8 +126,11 @@ class Run:
 
     def wait(self, windows=1):
         for _ in range(windows):
-            self._fold(Release(run_id=self.state.run_id, arrivals=self.state.order.arrivals))
+            self.release(self.state.order.arrivals)
         return self
+
+    def release(self, arrivals):
+        self._fold(Release(run_id=self.state.run_id, arrivals=arrivals))
 
     def finish(self):
         while self.state.order.waiting:

@@ -8,7 +8,7 @@ from driftline.events.policy import Policy
 
 EXPECTED = {
     "agent-prism.smol_deep_research_agent": (
-        "agent",
+        "tavily-quotient-agent",
         [None, None, None, "web_search", "final_answer", None],
         25_074,
     ),

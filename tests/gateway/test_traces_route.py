@@ -137,3 +137,48 @@ async def test_a_span_with_endless_attributes_is_rejected_alone(gateway, kind, m
     otlp = document(chat(1, "a", extra={f"key{n}": n for n in range(10)}), chat(2, "b"))
     rejected, message = await partial_success(await export(gateway, encoded(otlp, kind), kind), kind)
     assert (rejected, "over 10 attributes" in message, len(await gateway.logged())) == (1, True, 1)
+
+
+def field(number, payload):
+    size, prefix = len(payload), bytearray([number << 3 | 2])
+    while size > 0x7F:
+        prefix.append(size & 0x7F | 0x80)
+        size >>= 7
+    return bytes([*prefix, size]) + payload
+
+
+def with_spans(*spans):
+    return field(1, field(2, b"".join(field(2, each) for each in spans)))
+
+
+IDS = field(1, b"t" * 16) + field(2, b"s" * 8)
+EMPTY_FIELDS = {
+    "resources": field(1, b"") * 1100,
+    "attributes spread over resources": field(1, field(1, field(1, b"") * 300)) * 7,
+    "attributes spread over spans": with_spans(*[IDS + field(9, b"") * 500] * 5),
+    "events spread over spans": with_spans(*[IDS + field(11, b"") * 200] * 5),
+}
+
+
+@pytest.mark.parametrize("where", EMPTY_FIELDS)
+async def test_a_protobuf_of_countless_empty_fields_gets_413(gateway, where, monkeypatch):
+    monkeypatch.setattr("driftline.gateway.otlp.from_protobuf.MAX_FIELDS", 1000)
+    monkeypatch.setattr("driftline.gateway.otlp.from_protobuf.MAX_REQUEST_ENTRIES", 2000)
+    response = await export(gateway, EMPTY_FIELDS[where], BINARY)
+    assert response.status == 413
+    assert "smaller batches" in await error_of(response, BINARY)
+    as_large = as_protobuf(document(chat(1, "long " * 1000), chat(2, "b")))
+    assert await partial_success(await export(gateway, as_large, BINARY), BINARY) == (0, "")
+    assert len(await gateway.logged()) == 2
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [field(13, b"") * 1100, field(9, field(2, field(5, field(1, b"") * 1100)))],
+    ids=["links", "values"],
+)
+async def test_a_span_of_countless_empty_fields_is_rejected_alone(gateway, fields, monkeypatch):
+    monkeypatch.setattr("driftline.gateway.otlp.from_protobuf.MAX_FIELDS", 1000)
+    body = with_spans(IDS + fields) + as_protobuf(document(chat(1, "a")))
+    rejected, message = await partial_success(await export(gateway, body, BINARY), BINARY)
+    assert (rejected, "over 1,000 fields" in message, len(await gateway.logged())) == (1, True, 1)

@@ -185,3 +185,55 @@ def test_an_agents_span_beside_its_own_steps_is_no_turn():
         span(3, parent=None),
     ]
     assert Run().send(*spans).finish().turns == 1
+
+
+def lost(number, **place):
+    return chat(number, agent="buyer", tokens=5, droppedAttributesCount=9, **place)
+
+
+@pytest.mark.parametrize("windows", [0, 3])
+def test_a_step_that_lost_its_output_joins_the_tool_that_ran_next(windows):
+    run = Run().send(tool(1, "list", "a", agent="buyer"))
+    for n in range(2, 14, 2):
+        run.send(lost(n)).wait(windows).send(tool(n + 1, "tail", "empty", call=f"c{n}", agent="buyer"))
+    summary = run.send(lost(14)).wait(4).summary
+    assert calls(run) == [("list", "a"), *[("tail", "empty")] * 6, None]
+    assert [step.reading.readable for step in run.steps] == [True] * 7 + [False]
+    assert (summary.tokens, summary.pf_rate, summary.late) == (35, None, 0)
+    assert [finding.kind for finding in summary.findings] == ["loop"]
+
+
+def test_a_step_that_lost_its_output_takes_no_tool_of_another_step():
+    spans = [lost(1), tool(2, "a", "1", agent="clerk"), chat(3, "Hm.", agent="buyer")]
+    run = Run().send(*spans, tool(4, "b", "2", agent="buyer")).wait()
+    assert calls(run) == [None, ("a", "1"), "Hm.", ("b", "2")]
+
+
+@pytest.mark.parametrize(
+    ("result", "error"), [("Error: stock is not a valid tool", True), ("No error", None)]
+)
+def test_an_error_that_shows_only_in_the_next_prompt_is_one(result, error):
+    run = Run().send(chat(1, None, [STOCK]), chat(2, "Sorry.", results={"c1": result})).wait()
+    assert (run.turns[0].tool.error, run.steps[0].reading.activity.failed) == (error, bool(error))
+
+
+@pytest.mark.parametrize(("parent", "turns"), [(9, 3), (8, 2)])
+def test_a_handoff_is_not_waited_for_like_a_slow_tool_with_an_agent_inside(parent, turns):
+    request = chat(2, None, [("c1", "clerk", {})], agent="buyer", parent=9)
+    run = Run().send(tool(1, "list", "a"), request, chat(3, "Hello.", agent="clerk", parent=parent))
+    assert run.wait(4).summary.turns == turns
+
+
+def test_a_tool_takes_the_name_of_the_step_beside_it_without_waiting():
+    run = Run().send(invocation(1, "lead", "Go."), chat(2, agent="buyer", parent=9), tool(3, "ls", parent=9))
+    assert [turn.agent for turn in run.wait().turns] == ["lead", "buyer", "buyer"]
+
+
+def test_overlapping_windows_of_a_busy_run_do_not_use_up_a_requests_wait():
+    run = Run().send(chat(1, None, [STOCK], agent="buyer"))
+    for n in range(2, 12):
+        run.send(chat(n, f"Item {n}.", agent="clerk"))
+    for arrivals in range(1, 12):
+        run.release(arrivals)
+    run.send(tool(12, "stock", "4 left", call="c1")).finish()
+    assert calls(run)[-1] == ("stock", "4 left")

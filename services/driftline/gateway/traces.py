@@ -15,7 +15,7 @@ from driftline.events.policy import Policy
 from driftline.gateway.batch import Batch
 from driftline.gateway.otlp.content import Blindness
 from driftline.gateway.otlp.from_json import spans_from_json
-from driftline.gateway.otlp.from_protobuf import spans_from_protobuf
+from driftline.gateway.otlp.from_protobuf import TooManyFieldsError, spans_from_protobuf
 from driftline.gateway.otlp.mapping import Mapped, RunFrom, advice_for, map_spans
 from driftline.gateway.otlp.span import BadSpan, NotOtlpError, RawSpan
 from driftline.gateway.refusal import PROTOBUF, RefusedError
@@ -73,6 +73,8 @@ class SpanBatch:
             decoded = list(itertools.islice(_spans(body, binary), MAX_ITEMS + 1))
         except (InvalidTurnError, NotOtlpError) as error:
             raise RefusedError(400, str(error)) from None
+        except TooManyFieldsError as error:
+            raise RefusedError(413, str(error)) from None
         if len(decoded) > MAX_ITEMS:
             raise RefusedError(413, f"the body has over {MAX_ITEMS:,} spans: send smaller batches")
         for span in decoded:

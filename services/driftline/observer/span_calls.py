@@ -37,6 +37,21 @@ def pair_calls(nodes: list[Node]) -> Iterator[tuple[Node, Node]]:
             yield request, answer
 
 
+def pair_lost_requests(nodes: list[Node]) -> Iterator[tuple[Node, Node]]:
+    """Each waiting step that lost its output, with the tool that its agent ran next, unasked."""
+    if not any(node.lost and node.body is not None for node in nodes):
+        return
+    latest: dict[str, Node] = {}
+    for node in sorted(nodes, key=lambda each: (each.end_ns, each.count)):
+        if node.role == "model":
+            latest[node.agent] = node
+        elif node.role == "tool" and node.body is not None and not node.answered:
+            step = latest.get(node.agent)
+            if step is not None and step.lost and step.body is not None and not step.answered:
+                step.answered = node.answered = True
+                yield step, node
+
+
 def _can_answer(answer: Node, request: Node) -> bool:
     if answer.role == "result":
         return request.end_ns < answer.end_ns
@@ -78,7 +93,7 @@ def _reading(arrival: Arrival, rules: SystemPolicy) -> Reading:
 
 def _join_fields(step: dict[str, Any], execution: dict[str, Any]) -> None:
     # The request's arguments are the model's own; an execution's may be a bare value or have defaults added.
-    step["tool"] = {**(execution.get("tool") or {}), **step["tool"]}
+    step["tool"] = {**(execution.get("tool") or {}), **(step.get("tool") or {})}
     if (latency := execution.get("latency_s")) is not None:
         step["latency_s"] = min(float(step.get("latency_s") or 0) + float(latency), 1e9)
     if execution.get("clipped"):
@@ -91,6 +106,7 @@ def _join_fields(step: dict[str, Any], execution: dict[str, Any]) -> None:
 def _join_readings(step: Reading, execution: Reading) -> Reading:
     asked, done = step.activity or Activity(), execution.activity or Activity()
     step.activity = msgspec.structs.replace(done, call=done.call if asked.call is None else asked.call)
+    step.readable = step.readable or execution.readable
     step.evidence = (*step.evidence, *execution.evidence)[:MAX_EVIDENCE_IDS]
     if execution.has_belief and not step.has_belief:
         for name in ("has_belief", "confidence", "rescaled", "claim", "claim_value", "stance"):

@@ -1,5 +1,6 @@
 """Who lies beneath whom, among the spans of a run that have arrived so far."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
@@ -30,6 +31,8 @@ class Node(msgspec.Struct, omit_defaults=True, gc=False):
     rooted: bool = False
     ends_run: bool = False
     blind: bool = False
+    lost: bool = False
+    """A model step whose output, and with it any request for a tool, fell to a limit on its span."""
     tool: int | None = None
     call: int | None = None
     """Hashes of the tool's name and of the call's id."""
@@ -43,11 +46,15 @@ class Node(msgspec.Struct, omit_defaults=True, gc=False):
     """The body of the execution that was joined to this request."""
     answer_ns: int = 0
     passes: int = 0
-    """How many releases it has outwaited."""
+    """How many windows it has outwaited."""
 
     @property
     def is_request(self) -> bool:
         return self.tool is not None and self.role in ("model", "request")
+
+    @property
+    def parent(self) -> bytes:
+        return self.ancestors[:_ID_BYTES]
 
     @property
     def top(self) -> bytes:
@@ -71,6 +78,7 @@ def make_node(arrival: Arrival, span: Span, count: int) -> Node:
         rooted=span.rooted,
         ends_run=span.ends_run,
         blind=turn.content is not None,
+        lost=span.role == "model" and turn.content == "truncated" and turn.tool is None and not turn.output,
         tool=None if turn.tool is None else hash_text(turn.tool.name),
         call=None if span.call_id is None else hash_text(span.call_id),
         count=count,
@@ -83,8 +91,12 @@ class Tree:
         # Further requests and results share the id of the model step that they came with.
         self.spans = [node for node in nodes if node.role not in ("request", "result")]
         self._by_id = {node.id: node for node in self.spans}
-        self._parents = {node.ancestors[:_ID_BYTES] for node in self.spans}
+        self._parents = {node.parent for node in self.spans}
         self._named_agents = [node for node in self.spans if node.is_agent and node.named]
+        self._steps = defaultdict[bytes, list[Node]](list)
+        for node in self.spans:
+            if node.role == "model" and node.parent:
+                self._steps[node.parent].append(node)
         self._chains: dict[bytes, tuple[list[bytes], bool]] = {}
 
     @property
@@ -110,6 +122,10 @@ class Tree:
             if (found := self._by_id.get(each)) is not None and found is not node:
                 yield found
 
+    def steps_beside(self, node: Node) -> list[Node]:
+        """The model steps that share a span's parent."""
+        return self._steps.get(node.parent, [])
+
     def may_lie_beneath(self, node: Node, agent: Node) -> bool:
         """Where a span between the two is missing, time decides, unless their ancestors show them apart."""
         if node is agent or not 0 < agent.start_ns <= node.start_ns <= node.end_ns <= agent.end_ns:
@@ -121,7 +137,7 @@ class Tree:
         return not rooted and {node.id, *ids}.isdisjoint(self.chain(agent)[0])
 
     def owner(self, node: Node) -> str | None:
-        """The name of the nearest agent above a span."""
+        """The name of the nearest agent above a span, or for a tool that of the step before it."""
         for parent in self.above(node):
             if parent.named:
                 return parent.agent
@@ -131,7 +147,9 @@ class Tree:
             for agent in self._named_agents
             if agent.id not in self._parents and self.may_lie_beneath(node, agent)
         ]
-        return max(around, key=lambda agent: agent.start_ns).agent if around else None
+        if not around and node.role == "tool":
+            around = [step for step in self.steps_beside(node) if step.named and step.end_ns <= node.end_ns]
+        return max(around, key=lambda each: each.start_ns).agent if around else None
 
     def wrappers(self, node: Node) -> Iterator[Node]:
         """Spans of the same call: a framework's and its client's instrumentation each make one."""

@@ -11,11 +11,11 @@ import msgspec
 
 from driftline.events.parsing import Arrival
 from driftline.events.policy import SystemPolicy
-from driftline.observer.span_calls import make_turn, pair_calls, result_hash
+from driftline.observer.span_calls import make_turn, pair_calls, pair_lost_requests, result_hash
 from driftline.observer.span_tree import Node, Tree, make_node
 
 REMEMBERED_SPANS = 32
-# In releases, which are one reorder window apart: enough for an exporter's next batch, 5 s on.
+# In reorder windows: enough for an exporter's next batch, 5 s on.
 NEXT_BATCH_PASSES = 3
 # A run whose tools have spans of their own is worth waiting for while a slow one runs.
 EXECUTION_PASSES = 30
@@ -35,6 +35,8 @@ class SpanWindow(msgspec.Struct, omit_defaults=True, gc=False):
     released_ns: int = 0
     root_ns: int | None = None
     late: int = 0
+    passed_at: int = 0
+    """The latest arrival when a window was last counted. A release for an earlier one overlaps it."""
     executes: bool = False
     """A tool's own span has been seen."""
     carried: list[int] = msgspec.field(default_factory=list)
@@ -80,15 +82,17 @@ def release(window: SpanWindow, arrivals: int, rules: SystemPolicy) -> list[Arri
     cutoff = max((end_ns for end_ns, node in queue if node.count <= arrivals and node.body), default=-1)
     due = [(end_ns, node) for end_ns, node in queue if end_ns <= cutoff or node.count <= arrivals]
     parked = _parked([node for _, node in due], tree, window.executes)
+    if whole_window := arrivals >= window.passed_at:
+        window.passed_at = max(node.count for node in window.waiting)
     leaving = []
     blocked = False
     for end_ns, node in due:
         if node.id in parked and node.role != "result":
-            node.passes += 1
+            node.passes = max(1, node.passes + whole_window)
         elif blocked or _awaits_name(node, tree):
             # What follows must not overtake it. An agent's name is no reason to reorder a run.
             blocked = True
-            node.passes += 1
+            node.passes = max(1, node.passes + whole_window)
         else:
             leaving.append((end_ns, node))
     return _leave(window, leaving, rules)
@@ -116,8 +120,9 @@ def _settle(window: SpanWindow, rules: SystemPolicy) -> Tree:
     _drop_echoes(window, tree)
     for agent in tree.agents_with_steps():
         agent.role, agent.body = "scope", None
-    for request, answer in pair_calls(nodes):
-        _join(window, request, answer, rules)
+    for pair in (pair_calls, pair_lost_requests):
+        for request, answer in pair(nodes):
+            _join(window, request, answer, rules)
     for node in window.waiting:
         is_turn = node.body is not None and node.role != "result"
         if is_turn and not node.passes and max(node.end_ns, node.answer_ns) < window.released_ns:
@@ -176,7 +181,7 @@ def _in_order(nodes: list[Node]) -> list[tuple[int, Node]]:
 
 def _parked(due: list[Node], tree: Tree, executes: bool) -> set[bytes]:
     """The spans that wait on for another span, while later ones go ahead."""
-    patience = EXECUTION_PASSES if executes else NEXT_BATCH_PASSES
+    executed = {node.tool for node in tree.spans if node.role == "tool" or node.answer_ns}
     closed = {node.id for node in due if node.is_agent}
     run_ended = any(node.ends_run for node in due)
     latest_start = defaultdict[str, int](int)
@@ -187,9 +192,15 @@ def _parked(due: list[Node], tree: Tree, executes: bool) -> set[bytes]:
     for node in due:
         if node.body is None:
             continue
-        if node.is_request and not node.answered and node.passes < patience:
+        if (node.is_request or (node.lost and executes)) and not node.answered:
+            # A handoff is a tool that never runs: another agent's step follows in its place.
+            handed_off = node.tool not in executed and any(
+                step.start_ns >= node.end_ns > node.start_ns for step in tree.steps_beside(node)
+            )
+            slow_tool = executes and not (node.lost or handed_off)
             moved_on = latest_start[node.agent] >= node.end_ns > node.start_ns
-            if not (moved_on or run_ended or closed.intersection(tree.chain(node)[0])):
+            over = moved_on or run_ended or closed.intersection(tree.chain(node)[0])
+            if not over and node.passes < (EXECUTION_PASSES if slow_tool else NEXT_BATCH_PASSES):
                 parked.add(node.id)
         # Its steps may be in another service, whose exporter has yet to send them.
         elif node.role == "agent" and node.blind and node.passes < NEXT_BATCH_PASSES:

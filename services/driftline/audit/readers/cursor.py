@@ -17,6 +17,8 @@ _LONGEST_TOKEN = 12
 # Between values, these mean nothing: commas, the marks of joined files, JSON sequences and DOS.
 _FILLER = re.compile(rb"(?:[\s,\x1e\x1a]++|\xef\xbb\xbf)*+")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+# Texts are matched too, so that what is inside them is passed over.
+_TEXT_OR_LAST_COMMA = re.compile(rb'("(?:[^"\\]++|\\.?)*+"?)|,(?=\s*+[}\]])', re.DOTALL)
 # It only finds where a value ends, so it builds no objects and converts no integers.
 _measure = json.JSONDecoder(strict=False, object_pairs_hook=len, parse_int=len).raw_decode
 
@@ -82,9 +84,8 @@ class Cursor:
             yield value
 
     def take(self, limit: int | None = None) -> Any:
-        """Reads one value, as leniently as the gateway does. Raises BrokenError."""
-        size = self._measure_value(limit or MAX_RECORD_BYTES)
-        raw = self._buffer[self._at : self._at + size]
+        """Reads one value as the gateway does, and with trailing commas too. Raises BrokenError."""
+        raw = self._next_value(limit or MAX_RECORD_BYTES)
         legacy = not raw.isascii() and raw.decode("utf-8", "ignore").isascii()
         try:
             value = load_json(raw.decode("cp1252", "replace") if legacy else raw)
@@ -92,7 +93,7 @@ class Cursor:
             raise BrokenError(str(error)) from None
         if legacy and self.first_legacy_line is None:
             self.first_legacy_line = self.line
-        self.advance(size)
+        self.advance(len(raw))
         return value
 
     def skip_line(self) -> bytes:
@@ -106,15 +107,14 @@ class Cursor:
             if end >= 0 or not self._fill(1):
                 return last
 
-    def _measure_value(self, limit: int) -> int:
+    def _next_value(self, limit: int) -> bytes:
         size = min(_FIRST_WINDOW, limit)
         while True:
-            # Latin-1 makes each character's index that of its byte.
-            window = self._buffer[self._at : self._at + size].decode("latin-1")
+            window = self._buffer[self._at : self._at + size]
             try:
-                end = _measure(window)[1]
-                if window[end - 1] in '}]"' or end + _LONGEST_TOKEN < len(window):
-                    return end
+                value = _leading_value(window)
+                if value[-1] in b'}]"' or len(value) + _LONGEST_TOKEN < len(window):
+                    return value
                 fault = None
             except RecursionError:
                 raise BrokenError(f"JSON is nested more than {MAX_DEPTH} levels deep") from None
@@ -131,7 +131,7 @@ class Cursor:
                 if len(self._buffer) - self._at > len(window):
                     continue
                 if fault is None:
-                    return end
+                    return value
                 raise _syntax_error(fault)
 
     def _fill(self, size: int) -> bool:
@@ -147,13 +147,22 @@ class Cursor:
         return have >= size
 
 
+def _leading_value(window: bytes) -> bytes:
+    """The first value, with a space for each comma that stands before a closing bracket."""
+    try:
+        # Latin-1 makes each character's index that of its byte.
+        return window[: _measure(window.decode("latin-1"))[1]]
+    except json.JSONDecodeError as error:
+        if window[error.pos : error.pos + 1] not in (b",", b"}", b"]"):
+            raise
+    window = _TEXT_OR_LAST_COMMA.sub(lambda found: found[1] or b" ", window)
+    return window[: _measure(window.decode("latin-1"))[1]]
+
+
 def _syntax_error(error: json.JSONDecodeError) -> BrokenError:
     text = error.doc.rstrip()
     if error.pos >= len(text) or error.msg.startswith("Unterminated"):
         return BrokenError("not JSON: the record is cut off", text.count("\n"), unfinished=True)
     before = text[error.pos - error.colno + 1 : error.pos].encode("latin-1").decode("utf-8", "replace")
-    fault = error.msg.removesuffix(" at")
-    if text[error.pos] in "}]" and text[: error.pos].rstrip().endswith(","):
-        fault = "a comma stands before the closing bracket"
-    reason = f"not JSON: {fault} at character {len(before) + 1}"
+    reason = f"not JSON: {error.msg.removesuffix(' at')} at character {len(before) + 1}"
     return BrokenError(reason, error.lineno - 1)

@@ -145,7 +145,8 @@ class Reader:
             self._loose_array = scanner.arrays
         name = next((str(raw[key]) for key in _CONVERSATION_KEYS if raw.get(key) is not None), "")
         # Put back at the end, so that the one that has been silent longest is first.
-        transcript = self._loose[name] = self._loose.pop(name, None) or self._new_transcript(None)
+        known = self._loose.pop(name, None)
+        transcript = self._loose[name] = known or self._new_transcript(None)
         if len(self._loose) > MAX_OPEN_CONVERSATIONS:
             yield from self._transcript_turns(self._loose.pop(next(iter(self._loose))).finish())
         if message := read_message(raw):

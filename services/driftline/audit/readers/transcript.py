@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from driftline.audit.readers.messages import Call, Message, Result, is_message
+from driftline.gateway.tool_errors import reads_as_error
 
 _WRAPPERS = ("messages", "traj", "trajectory", "history", "chat_history", "conversation", "conversations")
 # So many turns wait, for a tool's result or to give the run its id, before they leave regardless.
@@ -15,7 +16,6 @@ MAX_WAITING = 1000
 
 _CODE_BLOCK = re.compile(r"```[^\n`]{0,40}\n(.*?)```", re.DOTALL)
 _EXIT_CODE = re.compile(r"exitcode: (-?\d+)")
-_ERROR = re.compile(r"\s*error\b", re.IGNORECASE)
 
 
 def messages_in(record: dict[str, Any]) -> list[Any] | None:
@@ -114,7 +114,7 @@ class Transcript:
             self._drafts.append(draft)
         failed = result.failed
         if failed is None:
-            failed = isinstance(result.content, str) and _ERROR.match(result.content) is not None
+            failed = reads_as_error(result.content)
         draft.fields["tool"] |= {"result": result.content, "error": failed}
         draft.unanswered = None
 

@@ -108,8 +108,8 @@ def read_task(prompt: list[dict[str, Any]]) -> str | None:
     return next((each.text for each in opening if each.role in ("user", "human") and each.text), None)
 
 
-def read_execution(span: RawSpan) -> tuple[Call, Any, Blindness | None]:
-    """The call, its error if it failed, and why its result is unknown."""
+def read_execution(span: RawSpan) -> tuple[Call, Blindness | None]:
+    """The call, and why its result is unknown."""
     attributes = span.attributes
     name = first_label(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name")
     call = Call(
@@ -122,20 +122,15 @@ def read_execution(span: RawSpan) -> tuple[Call, Any, Blindness | None]:
     )
     call.arguments = None if arguments == REDACTED else structured(arguments)
     call.result = None if result == REDACTED else result
-    error: Any = None
     if wrapper := _tool_message(result):
         call.id = first_label(wrapper, "tool_call_id") or call.id
         call.result = wrapper["content"]
-        error = wrapper.get("status") == "error" or None
+        call.error = wrapper.get("status") == "error" or None
     if span.error is not None or "error.type" in attributes:
-        error = span.error or first_label(attributes, "error.type") or True
-    if call.result is not None or error:
-        return call, error, None
-    return (
-        call,
-        None,
-        "redacted" if result == REDACTED else "dropped" if span.dropped_attributes else "missing",
-    )
+        call.error = span.error or first_label(attributes, "error.type") or True
+    if call.result is not None or call.error:
+        return call, None
+    return call, "redacted" if result == REDACTED else "dropped" if span.dropped_attributes else "missing"
 
 
 def _tool_message(result: Any) -> dict[str, Any] | None:

@@ -114,6 +114,11 @@ def service_of(span: RawSpan) -> str | None:
     return None if name is None or name.startswith("unknown_service") else name
 
 
+def application_of(span: RawSpan) -> str | None:
+    """Where an application that names no service may have named itself."""
+    return first_label(span.attributes, "app.name") or first_label(span.resource, "app.name")
+
+
 def model_of(span: RawSpan) -> str | None:
     return first_label(span.attributes, "gen_ai.response.model", "llm.model_name", "gen_ai.request.model")
 

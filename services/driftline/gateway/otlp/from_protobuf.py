@@ -13,40 +13,59 @@ from opentelemetry.proto.common.v1 import common_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from driftline.errors import DriftlineError
 from driftline.gateway.otlp.span import Attributes, BadSpan, NotOtlpError, RawSpan, bounded, hex_id
+from driftline.gateway.otlp.wire import count_fields
+
+MAX_FIELDS = 500_000
+MAX_REQUEST_ENTRIES = 2_000_000
 
 _MAX_KEPT_SPAN_BYTES = 200_000
+_MAX_KEPT_BYTES = 2_000_000
+# Decoded, an event takes as much memory as this many attributes.
+_EVENT_ENTRIES = 4
+_PARSED_APART = (("ResourceSpans", "resource"), ("ScopeSpans", "scope"), ("ScopeSpans", "spans"))
 
 _Field = descriptor_pb2.FieldDescriptorProto
 
 
+class TooManyFieldsError(DriftlineError):
+    def __init__(self) -> None:
+        super().__init__("the body has too many fields: send smaller batches")
+
+
 def spans_from_protobuf(body: bytes) -> Iterator[RawSpan | BadSpan]:
-    """`body` is an ExportTraceServiceRequest, or a TracesData, which is the same. Raises NotOtlpError."""
-    request_type, span_type = _lenient_types()
+    """`body` is an ExportTraceServiceRequest, or a TracesData, which is the same.
+
+    Raises NotOtlpError or TooManyFieldsError.
+    """
+    request_type, resource_type, span_type = _lenient_types()
+    decoder, place = _Decoder(), 0
     try:
-        request = request_type.FromString(body)
+        request = decoder.parse(request_type, body)
     except DecodeError:
         raise NotOtlpError("the body is not an OTLP ExportTraceServiceRequest in protobuf") from None
-    place = 0
+    except ValueError:
+        raise TooManyFieldsError from None
     for group in request.resource_spans:
         try:
-            resource = _attributes(group.resource.attributes)
-        except ValueError as error:
+            resource = decoder.attributes(decoder.parse(resource_type, group.resource).attributes)
+        except (DecodeError, ValueError) as error:
             raise NotOtlpError(f"a resource: {error}") from None
         for scope in group.scope_spans:
             for encoded in scope.spans:
                 place += 1
                 try:
-                    yield _span(place, span_type.FromString(encoded), resource)
+                    yield decoder.span(place, decoder.parse(span_type, encoded), resource)
                 except DecodeError:
                     yield BadSpan(place, "the span is damaged or nested too deeply", None)
                 except ValueError as error:
-                    yield BadSpan(place, str(error), _as_json(encoded))
+                    yield BadSpan(place, str(error), decoder.as_json(encoded))
 
 
 @cache
-def _lenient_types() -> tuple[Any, Any]:
-    """OTLP's own messages, with every string, and each span of a request, declared as bytes.
+def _lenient_types() -> tuple[Any, ...]:
+    """A request, a resource and a span, with every string and each part of a request declared as bytes.
 
     The stock classes refuse a whole request for one bad byte in one string, which a model's output that was
     cut in the middle of a character has. This way text is repaired and a damaged span costs only itself.
@@ -56,66 +75,92 @@ def _lenient_types() -> tuple[Any, Any]:
         file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
         for message in (each for top in file.message_type for each in (top, *top.nested_type)):
             for field in message.field:
-                if field.type == _Field.TYPE_STRING or (message.name, field.name) == ("ScopeSpans", "spans"):
+                if field.type == _Field.TYPE_STRING or (message.name, field.name) in _PARSED_APART:
                     field.type = _Field.TYPE_BYTES
                     field.ClearField("type_name")
         pool.AddSerializedFile(file.SerializeToString())
-    request, span = (
+    return tuple(
         message_factory.GetMessageClass(pool.FindMessageTypeByName(stock.DESCRIPTOR.full_name))
-        for stock in (trace_pb2.TracesData, trace_pb2.Span)
-    )
-    return request, span
-
-
-def _span(place: int, span: Any, resource: Attributes) -> RawSpan:
-    parent, status = span.parent_span_id, span.status
-    return RawSpan(
-        place=place,
-        trace_id=hex_id(span.trace_id, 16, "traceId"),
-        id=hex_id(span.span_id, 8, "spanId"),
-        parent_id=hex_id(parent, 8, "parentSpanId") if any(parent) else None,
-        name=_text(span.name),
-        start_ns=span.start_time_unix_nano,
-        end_ns=span.end_time_unix_nano,
-        attributes=_attributes(span.attributes),
-        events=[(_text(event.name), _attributes(event.attributes)) for event in bounded(span.events)],
-        resource=resource,
-        error=_text(status.message) if status.code == trace_pb2.Status.STATUS_CODE_ERROR else None,
-        dropped_attributes=span.dropped_attributes_count,
+        for stock in (trace_pb2.TracesData, resource_pb2.Resource, trace_pb2.Span)
     )
 
 
-def _as_json(encoded: bytes) -> Any:
-    if len(encoded) > _MAX_KEPT_SPAN_BYTES:
+class _Decoder:
+    """Counts what it builds, since a request may spread its entries over any number of spans."""
+
+    def __init__(self) -> None:
+        self._free_entries = MAX_REQUEST_ENTRIES
+        self._free_kept_bytes = _MAX_KEPT_BYTES
+
+    def parse(self, message_type: Any, encoded: bytes) -> Any:
+        # No field is shorter than 2 bytes.
+        if len(encoded) > 2 * MAX_FIELDS:
+            self._spend(fields := count_fields(message_type.DESCRIPTOR, encoded, MAX_FIELDS + 1))
+            if fields > MAX_FIELDS:
+                raise ValueError(f"it has over {MAX_FIELDS:,} fields")
+        return message_type.FromString(encoded)
+
+    def span(self, place: int, span: Any, resource: Attributes) -> RawSpan:
+        parent, status = span.parent_span_id, span.status
+        return RawSpan(
+            place=place,
+            trace_id=hex_id(span.trace_id, 16, "traceId"),
+            id=hex_id(span.span_id, 8, "spanId"),
+            parent_id=hex_id(parent, 8, "parentSpanId") if any(parent) else None,
+            name=_text(span.name),
+            start_ns=span.start_time_unix_nano,
+            end_ns=span.end_time_unix_nano,
+            attributes=self.attributes(span.attributes),
+            events=[
+                (_text(event.name), self.attributes(event.attributes))
+                for event in self._counted(span.events, _EVENT_ENTRIES)
+                if event.attributes
+            ],
+            resource=resource,
+            error=_text(status.message) if status.code == trace_pb2.Status.STATUS_CODE_ERROR else None,
+            dropped_attributes=span.dropped_attributes_count,
+        )
+
+    def as_json(self, encoded: bytes) -> Any:
+        """For a dead letter."""
+        if len(encoded) > min(_MAX_KEPT_SPAN_BYTES, self._free_kept_bytes):
+            return None
+        self._free_kept_bytes -= len(encoded)
+        try:
+            return MessageToDict(trace_pb2.Span.FromString(encoded))
+        except DecodeError:
+            return None
+
+    def attributes(self, pairs: Sequence[Any]) -> Attributes:
+        return {_text(pair.key): self._value(pair.value) for pair in self._counted(pairs)}
+
+    def _value(self, wrapped: Any) -> Any:
+        match wrapped.WhichOneof("value"):
+            case "string_value":
+                return _text(wrapped.string_value)
+            case "int_value":
+                return wrapped.int_value
+            case "bool_value":
+                return wrapped.bool_value
+            case "double_value" if math.isfinite(wrapped.double_value):
+                return wrapped.double_value
+            case "array_value":
+                return [self._value(item) for item in self._counted(wrapped.array_value.values)]
+            case "kvlist_value":
+                return self.attributes(wrapped.kvlist_value.values)
+            case "bytes_value":
+                return base64.b64encode(wrapped.bytes_value).decode()
         return None
-    try:
-        return MessageToDict(trace_pb2.Span.FromString(encoded))
-    except DecodeError:
-        return None
+
+    def _counted(self, entries: Sequence[Any], weight: int = 1) -> Sequence[Any]:
+        self._spend(weight * len(bounded(entries)))
+        return entries
+
+    def _spend(self, entries: int) -> None:
+        self._free_entries -= entries
+        if self._free_entries < 0:
+            raise TooManyFieldsError
 
 
 def _text(raw: bytes) -> str:
     return raw.decode("utf-8", "replace")
-
-
-def _attributes(pairs: Sequence[Any]) -> Attributes:
-    return {_text(pair.key): _value(pair.value) for pair in bounded(pairs)}
-
-
-def _value(wrapped: Any) -> Any:
-    match wrapped.WhichOneof("value"):
-        case "string_value":
-            return _text(wrapped.string_value)
-        case "int_value":
-            return wrapped.int_value
-        case "bool_value":
-            return wrapped.bool_value
-        case "double_value" if math.isfinite(wrapped.double_value):
-            return wrapped.double_value
-        case "array_value":
-            return [_value(item) for item in bounded(wrapped.array_value.values)]
-        case "kvlist_value":
-            return _attributes(wrapped.kvlist_value.values)
-        case "bytes_value":
-            return base64.b64encode(wrapped.bytes_value).decode()
-    return None

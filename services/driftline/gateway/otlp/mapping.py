@@ -135,10 +135,8 @@ def _map(span: RawSpan, lineage: Lineage, run_from: RunFrom) -> Mapped:
 
 
 def _map_tool(span: RawSpan, maker: "_EventMaker") -> Mapped:
-    call, error, blind = content.read_execution(span)
+    call, blind = content.read_execution(span)
     event = maker.event("tool", call=call)
-    if error:
-        event["tool"]["error"] = error
     if blind:
         event["content"] = _CONTENT[blind]
     event |= _measures(span)
@@ -205,7 +203,7 @@ class _EventMaker:
         self._shared = {
             "run_id": _label(chosen or span.trace_id, 512),
             "system": _label(system or service or DEFAULT_SYSTEM),
-            "agent": _label(agent or service or STAND_IN),
+            "agent": _label(agent or service or conventions.application_of(span) or STAND_IN),
         }
         family = [span, *lineage.ancestors(span)]
         ancestors = [each.parent_id for each in family if each.parent_id is not None]
@@ -231,6 +229,8 @@ class _EventMaker:
         if call is not None:
             tool = {"name": _label(call.name or "tool"), "arguments": call.arguments, "result": call.result}
             event["tool"] = {key: value for key, value in tool.items() if value not in (None, REDACTED)}
+            if call.error:
+                event["tool"]["error"] = call.error
             if call.id is not None:
                 place["call_id"] = _label(call.id)
         return event

@@ -6,6 +6,7 @@ import msgspec
 import orjson
 
 from driftline.gateway.otlp.span import Attributes, as_object, first_label, objects, structured
+from driftline.gateway.tool_errors import reads_as_error
 
 _TEXT_PARTS = (None, "text", "output_text", "input_text", "refusal")
 _CALL_PARTS = ("tool_call", "tool_use", "function_call", "tool-call")
@@ -20,6 +21,7 @@ class Call(msgspec.Struct, gc=False):
     name: str | None
     arguments: Any = None
     result: Any = None
+    error: Any = None
 
 
 class Message(msgspec.Struct, gc=False):
@@ -35,9 +37,7 @@ def read_message(raw: dict[str, Any]) -> Message:
     message = Message((first_label(raw, "role") or "").lower())
     content = next((raw[key] for key in ("parts", "content", "contents") if raw.get(key) is not None), None)
     if message.role in ("tool", "function") and "parts" not in raw:
-        message.results.append(
-            Call(first_label(raw, "tool_call_id", "id"), first_label(raw, "name"), None, content)
-        )
+        message.results.append(_read_result(raw, first_label(raw, "tool_call_id", "id"), content))
         return message
     if isinstance(content, list) or _holds_parts(content):
         texts = [text for part in structured(content) if (text := _read_part(part, message)) is not None]
@@ -79,7 +79,7 @@ def _read_part(part: Any, message: Message) -> str | None:
         part = as_object(part.get("function_response")) or part
         result = _first(part, "response", "result", "content", "output")
         identity = first_label(part, "tool_use_id", "call_id", "id")
-        message.results.append(Call(identity, first_label(part, "name"), None, result))
+        message.results.append(_read_result(part, identity, result))
     elif kind in _TEXT_PARTS and not part.get("thought"):
         text = _first(part, "content", "text", "refusal")
         return None if text is None else as_text(text)
@@ -91,6 +91,13 @@ def _read_call(raw: dict[str, Any]) -> Call:
     function = as_object(raw.get("function")) or raw
     arguments = _first(function, "arguments", "args", "input")
     return Call(first_label(raw, "call_id", "id"), first_label(function, "name"), structured(arguments))
+
+
+def _read_result(raw: dict[str, Any], identity: str | None, result: Any) -> Call:
+    failed = raw.get("is_error")
+    if not isinstance(failed, bool):
+        failed = raw.get("status") == "error" or reads_as_error(result)
+    return Call(identity, first_label(raw, "name"), None, result, failed or None)
 
 
 def _first(holder: dict[str, Any], *keys: str) -> Any:
