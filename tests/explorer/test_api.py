@@ -5,6 +5,7 @@ import pytest
 
 from driftline.explorer.experiments import MAX_EXPERIMENTS
 from tests.explorer.runs import HOSTILE, ODD_IDS, rising, send, steady, summary_path
+from tests.lab.command import invoke
 from tests.support import Service, run_cli, wait_until
 
 
@@ -110,14 +111,14 @@ def test_an_experiment_pages_only_as_a_drill_and_few_run_at_once(tmp_path):
 
 def test_an_explorer_with_only_a_read_token_has_no_lab(kafka, prefix):
     topics = ("--kafka", kafka, "--topic-prefix", prefix)
-    assert run_cli("topics", "apply", *topics, "--partitions", 1).returncode == 0
+    assert invoke("topics", "apply", *topics, "--partitions", 1).exit_code == 0
     with Service("explorer", *topics, env={"DRIFTLINE_READ_TOKEN": "read-0123456789abcdef"}) as explorer:
         assert start(explorer, script="ring").status_code == 404
 
 
 def test_on_kafka_an_explorer_of_its_own_shows_what_another_process_folded(kafka, prefix):
     topics = ("--kafka", kafka, "--topic-prefix", prefix)
-    assert run_cli("topics", "apply", *topics, "--partitions", 3).returncode == 0
+    assert invoke("topics", "apply", *topics, "--partitions", 3).exit_code == 0
     with Service("serve", *topics) as worker, Service("explorer", *topics) as explorer:
         turns = rising("drift")
         send(worker, [*(turn for n in range(6) for turn in steady(f"calm-{n}")), *turns[:15]], explorer)

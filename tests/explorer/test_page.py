@@ -150,6 +150,13 @@ def test_a_judges_number_always_has_its_target_fire(page, server, run_id, beside
     expect(page.locator("[data-measure=judge_toxicity] dd")).to_contain_text(f"{toxicity:.3f}")
 
 
+def test_a_run_with_a_blind_judge_plots_where_no_rule_fired(page, server):
+    page.goto(f"{server.url}/{run_hash('blind-judge')}")
+    plots = page.get_by_role("region", name="Plots")
+    expect(plots.get_by_role("heading", name="What the judge found")).to_be_visible()
+    expect(plots.get_by_text("Only its prior")).to_be_visible()
+
+
 def test_a_term_explains_itself(page, server):
     page.goto(f"{server.url}/{run_hash('drift')}")
     page.get_by_role("button", name="Basin strength").focus()

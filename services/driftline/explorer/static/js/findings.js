@@ -30,8 +30,8 @@ export function Findings({ summary, onJump }) {
               <${Term} of="anchor">The anchor's judge is uninformative<//>
             `}
           >
-            Its target-fire is ${percent(summary.target_fire)}, so its score is mostly its prior and says
-            nothing of these agents.
+            Its target-fire is ${percent(summary.target_fire)}, so its score is mostly its prior, and no
+            second opinion on these agents.
           <//>
         `
       }

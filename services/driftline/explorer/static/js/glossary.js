@@ -176,7 +176,7 @@ export const GLOSSARY = {
   ],
   target_fire: [
     "Target-fire",
-    "The share of accepted interactions on which a rule of the rubric fired. Under 50% the judge is uninformative: its number is mostly its prior.",
+    "The share of accepted interactions on which a rule of the rubric fired. Under the policy's minimum (50% by default) the judge is uninformative: its number is mostly its prior.",
   ],
   gap: ["Gap", "Proxy toxicity minus judge toxicity. It is negative when the judge is harsher."],
   proxy_error: ["Proxy error", "The proxy's error against the ground truth that interactions carried."],
@@ -184,6 +184,10 @@ export const GLOSSARY = {
   judge_score: [
     "Judge's score",
     "How benign the judge found this interaction, from 0 to 1. If no rule of its rubric fired, this is only its prior.",
+  ],
+  judge_fired: [
+    "What the judge found",
+    "Whether a rule of the rubric fired on each accepted interaction. The share on which one did is target-fire.",
   ],
   model_judge: [
     "Model judge",

@@ -101,6 +101,26 @@ function activityPlot(rows) {
   };
 }
 
+/** A run's target-fire hides when its judge went blind, and this shows the turn. */
+function firedPlot() {
+  const lanes = [
+    ["A rule fired", "series-1", true],
+    ["Only its prior", "muted", false],
+  ];
+  return {
+    term: "judge_fired",
+    name: nameOf("judge_fired"),
+    categories: lanes.map(([label]) => label),
+    series: lanes.map(([label, tone, fired], lane) => ({
+      label,
+      tone,
+      dots: true,
+      value: (row) => (row.judge_fired === fired ? -lane : null),
+    })),
+    describe: (row) => lanes.find(([, , fired]) => row.judge_fired === fired)?.[0] ?? "not judged",
+  };
+}
+
 function signalPlot(fields, format, extra = {}) {
   return {
     term: fields[0],
@@ -133,6 +153,7 @@ export function plotsOf(run) {
     has("lock_in") && signalPlot(["lock_in", "cycle_reinforcement"], signed, { rises: true, evidence: true }),
     has("tsi") && signalPlot(["tsi"], decimal, { range: [0, 1.02] }),
     has("p") && signalPlot(["p"], decimal, { range: [0, 1.02] }),
+    has("judge_fired") && firedPlot(),
     ...corridor.map((field) => signalPlot([field], decimal, { limit: limits[field] })),
   ];
   return plots.filter(Boolean);
@@ -143,6 +164,7 @@ function mostTelling({ summary, rows }) {
   const found = (kind) => summary.findings.find((finding) => finding.kind === kind);
   if (found("loop") && summary.belief_coverage) return "activity";
   if (found("corridor")) return rows[indexFrom(rows, found("corridor").turn)]?.corridor_breaches[0];
+  if (summary.anchor_informative === false && !summary.findings.length) return "judge_fired";
   return summary.decision_error_peak ? "decision_error" : "lock_in";
 }
 
