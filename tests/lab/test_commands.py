@@ -86,6 +86,12 @@ def test_a_sweep_prints_a_table():
     assert row.split() == ["chain-gain-0.02", "raw", "13", "100%", "0.01304", "1.878", "1.878"]
 
 
+@pytest.mark.parametrize("command", ["sweep", "anchor"])
+def test_turns_are_never_mixed_into_a_table(command):
+    result = invoke("lab", command, "--out", "-")
+    assert ("--out needs a file" in result.error, result.stdout) == (True, "")
+
+
 def test_a_sweep_tells_apart_lock_in_unreadable_runs_and_failures():
     def answer(request):
         if request["model"] == "fickle":

@@ -15,7 +15,7 @@ from driftline.errors import DriftlineError
 Write = Callable[[dict[str, Any]], None]
 
 
-def to_stdout(turn: dict[str, Any]) -> None:
+def _to_stdout(turn: dict[str, Any]) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(turn) + b"\n")
     sys.stdout.buffer.flush()
 
@@ -30,7 +30,7 @@ def turn_file(path: Path | None) -> Iterator[Write]:
         yield lambda _: None
         return
     if str(path) == "-":
-        yield to_stdout
+        yield _to_stdout
         return
     if path.is_dir() or not path.parent.is_dir():
         raise DriftlineError(f"{path}: {'is a directory' if path.is_dir() else 'there is no such directory'}")
@@ -50,6 +50,13 @@ def turn_file(path: Path | None) -> Iterator[Write]:
         if file is not None:
             with _naming(path):
                 file.close()
+
+
+def beside_a_table(path: Path | None) -> contextlib.AbstractContextManager[Write]:
+    """A `turn_file` for a command whose result takes stdout."""
+    if str(path) == "-":
+        raise DriftlineError("--out needs a file here, because the table goes to stdout")
+    return turn_file(path)
 
 
 @contextlib.contextmanager

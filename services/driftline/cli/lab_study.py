@@ -8,7 +8,7 @@ from driftline.audit.anchor import cohort_table
 from driftline.audit.figures import check_plot_path
 from driftline.audit.offline import audit_turns
 from driftline.cli.anchor import report_cohorts
-from driftline.cli.lab_output import turn_file
+from driftline.cli.lab_output import beside_a_table
 from driftline.cli.options import option
 from driftline.cli.tables import PlotFile, TableFormat, progress
 from driftline.errors import DriftlineError
@@ -35,7 +35,7 @@ def study(
     if plot is not None:
         check_plot_path(plot)
     cells, policy = grid(rho or RHOS, seed or SEEDS, self_description), Policy()
-    with turn_file(out) as write, progress("cells", len(cells)) as advance:
+    with beside_a_table(out) as write, progress("cells", len(cells)) as advance:
 
         def arrivals() -> Iterator[Arrival]:
             for cell in cells:

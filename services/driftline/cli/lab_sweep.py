@@ -12,7 +12,7 @@ import typer
 from driftline.audit.figures import check_plot_path
 from driftline.audit.offline import audit_turns
 from driftline.cli.lab_models import Models, model_options
-from driftline.cli.lab_output import Write, turn_file
+from driftline.cli.lab_output import Write, beside_a_table
 from driftline.cli.options import PolicyFile, option
 from driftline.cli.summaries import count, print_json
 from driftline.cli.tables import PlotFile, TableFormat, number, print_table, progress
@@ -78,7 +78,10 @@ def sweep(
     )
 
     failures = Counter[str]()
-    with turn_file(out) as write, progress("turns", sum(t.script.turns for t in trials) * repeats) as advance:
+    with (
+        beside_a_table(out) as write,
+        progress("turns", sum(t.script.turns for t in trials) * repeats) as advance,
+    ):
         rows = [
             tabulate(trial, list(_repeat(trial, repeats, models, rules, failures, write, advance)), repeats)
             for trial in trials
