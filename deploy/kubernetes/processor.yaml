@@ -21,23 +21,17 @@ spec:
         runAsNonRoot: true
         runAsUser: 10001
         seccompProfile: {type: RuntimeDefault}
-      initContainers:
-        - name: topics
-          image: driftline
-          args: [topics, apply]
-          envFrom: &settings
-            - configMapRef: {name: driftline}
-            - secretRef: {name: driftline}
-          securityContext: &confined
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
       containers:
         - name: processor
           image: driftline
           args: [processor, --host, 0.0.0.0, --port, "9464", --policy, /etc/driftline/policy.yaml]
-          envFrom: *settings
-          securityContext: *confined
+          envFrom:
+            - configMapRef: {name: driftline}
+            - secretRef: {name: driftline}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
           ports:
             - {name: http, containerPort: 9464}
           startupProbe:

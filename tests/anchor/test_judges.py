@@ -17,7 +17,7 @@ from driftline.processor.judges import ModelJudges, judge_enricher
 from tests.anchor.interactions import history, turn
 from tests.lab.chat_server import ChatServer, Raw
 from tests.lab.command import invoke, json_lines
-from tests.support import Service, run_cli, wait_until
+from tests.support import Service, wait_until
 
 UNUSED_URL = "http://127.0.0.1:1/v1"
 
@@ -178,7 +178,8 @@ def test_live_scores_go_through_the_log_and_a_replay_calls_no_model(tmp_path):
                 return found if found and found["j"]["asked"] == 3 else None
 
             live = wait_until(fully_judged)
-        assert run_cli("audit", "--data", data, "--verify").returncode == 0
+            assert server.metric("driftline_model_judge_toxicity", judge="j") == 0.75
+        assert invoke("audit", "--data", data, "--verify").exit_code == 0
         (replayed,) = json_lines(invoke("audit", "--data", data, "--format", "json").stdout)
     assert replayed["model_judges"] == live
     assert live["j"]["toxicity"] == 0.75

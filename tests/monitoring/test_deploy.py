@@ -116,7 +116,5 @@ def test_kubernetes_manifests(role):
     [container] = template["spec"]["containers"]
     assert container["args"][0] == role
     assert parse_command(container["args"])["port"] == container["ports"][0]["containerPort"]
-    for first in template["spec"].get("initContainers", ()):
-        parse_command(first["args"])
     paths = [container[f"{probe}Probe"]["httpGet"]["path"] for probe in ("startup", "liveness", "readiness")]
     assert paths == ["/healthz", "/healthz", "/readyz"]
