@@ -1,5 +1,4 @@
 import asyncio
-import json
 import time
 
 import httpx
@@ -16,13 +15,15 @@ from driftline.log.admin import admin_client, find_topics
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from tests.files.samples import lines, otlp, save, steps, turns
+from tests.lab.command import invoke, json_lines
 from tests.support import Service, async_wait_until, free_port, run_cli, wait_until
 
 
 def doctor(*arguments):
-    done = run_cli("doctor", *arguments, "--format", "json")
-    checks = [json.loads(line) for line in done.stdout.splitlines()]
-    assert done.returncode == any(check["level"] == "fail" for check in checks), done.stderr
+    done = invoke("doctor", *arguments, "--format", "json")
+    checks = json_lines(done.stdout)
+    assert done.error is None
+    assert done.exit_code == any(check["level"] == "fail" for check in checks), done.stderr
     assert all(check["fix"] for check in checks if check["level"] != "ok")
     return checks
 

@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from tests.files.samples import CHAT, lines, otlp, save, steps, turns
+from tests.lab.command import invoke, json_lines
 from tests.support import Service, free_port, run_cli, wait_until
 
 TOKEN = "write-0123456789abcdef"
@@ -32,10 +33,15 @@ def live(server, run_id, turn_count):
     return wait_until(summary)
 
 
+def succeed(*arguments, env=None):
+    done = invoke(*arguments, env=env)
+    assert done.exit_code == 0, done.error or done.stderr
+    return done
+
+
 def audited(*arguments):
-    done = run_cli("audit", *arguments, "--format", "json")
-    assert done.returncode == 0, done.stderr
-    return {run["run_id"]: run for run in map(json.loads, done.stdout.splitlines())}
+    done = succeed("audit", *arguments, "--format", "json")
+    return {run["run_id"]: run for run in json_lines(done.stdout)}
 
 
 @contextmanager
@@ -64,8 +70,7 @@ def test_a_sent_folder_gives_the_summaries_of_its_audit(server, tmp_path):
     save(tmp_path / "spans.json", json.dumps(otlp(spans)))
     save(tmp_path / "chat.json", CHAT)
     save(tmp_path / "turns.jsonl", "oops\n" + lines(turns(20, "a") + turns(2500, "b", numbered=False)))
-    done = run_cli("send", tmp_path, "--to", server.url, env=WITH_TOKEN)
-    assert done.returncode == 0, done.stderr
+    done = succeed("send", tmp_path, "--to", server.url, env=WITH_TOKEN)
     assert done.stdout.startswith("sent 2,524 turns and 1,201 span events")
     assert "turns.jsonl:1: not JSON" in done.stderr
     expected = audited(tmp_path)
@@ -84,7 +89,7 @@ def test_a_retry_after_a_lost_reply_does_not_double_unnumbered_turns(server, tmp
 
     path = save(tmp_path / "loop.jsonl", lines(turns(1, "retried", numbered=False) * 5))
     with fake_gateway(forward) as url:
-        assert run_cli("send", path, "--to", url).returncode == 0
+        succeed("send", path, "--to", url)
     wait_until(lambda: live(server, "retried", 5)["duplicates"] == 10)
     assert live(server, "retried", 5) == audited(path)["retried"] | {"duplicates": 10}
 
@@ -113,7 +118,7 @@ def test_a_batch_that_is_too_large_is_halved_and_rejections_keep_their_place(tmp
         return 200, {"accepted": len(numbers) - len(rejected), "rejected": rejected}
 
     with fake_gateway(answer) as url:
-        done = run_cli("send", save(tmp_path / "t.jsonl", "\n" + lines(turns(7))), "--to", url)
+        done = succeed("send", save(tmp_path / "t.jsonl", "\n" + lines(turns(7))), "--to", url)
     assert taken == [1, 2, 3, 4, 5, 6, 7]
     assert done.stderr == f"{tmp_path}/t.jsonl:7: rejected: not today\n"
     assert done.stdout == f"sent 6 turns to {url}; 1 rejected\n"
@@ -123,9 +128,8 @@ def test_an_outage_that_lasts_says_where_sending_stopped(tmp_path):
     replies = iter([(200, {"accepted": 2048, "rejected": []})])
     path = save(tmp_path / "t.jsonl", lines(turns(2100)))
     with fake_gateway(lambda _: next(replies, (503, {}))) as url:
-        done = run_cli("send", path, "--to", url, "--retry-for", "0.2")
-    assert done.returncode == 2
-    assert f"sent 2,048 turns before that, and those from {path}:2049 on" in done.stderr
+        done = invoke("send", path, "--to", url, "--retry-for", "0.2")
+    assert f"sent 2,048 turns before that, and those from {path}:2049 on" in done.error
 
 
 def test_a_wrong_token_is_named_and_never_printed(server):
@@ -147,6 +151,5 @@ def test_an_unreachable_address_is_one_line(flag):
 def test_kafka_gets_topics_and_the_same_summaries(kafka, prefix, tmp_path):
     path = save(tmp_path / "t.jsonl", lines(turns(20, "a") + turns(20, "b", numbered=False)))
     where = ("--kafka", kafka, "--topic-prefix", prefix)
-    done = run_cli("send", path, *where, env={"DRIFTLINE_TO": "http://127.0.0.1:1"})
-    assert done.returncode == 0, done.stderr
+    succeed("send", path, *where, env={"DRIFTLINE_TO": "http://127.0.0.1:1"})
     assert audited(*where) == audited(path)

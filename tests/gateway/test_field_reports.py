@@ -19,7 +19,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from driftline.log.connect import open_log
 from tests.gateway.spans import TRACE, answer, chat, confidence, document, invocation, span, tool
-from tests.support import Service, run_cli, wait_until
+from tests.lab.command import invoke
+from tests.support import Service, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +51,8 @@ def summary_with(server, run_id, **expected):
 
 
 def audit(server, run_id, *options):
-    result = run_cli("audit", "--data", server.directory / "data", "--run", run_id, *options)
-    assert result.returncode == 0, result.stdout + result.stderr
+    result = invoke("audit", "--data", server.directory / "data", "--run", run_id, *options)
+    assert result.exit_code == 0, result.error or result.output
     return result.stdout
 
 
