@@ -1,4 +1,4 @@
-"""docs/sdk.md's examples, run from the page itself."""
+"""The examples of docs/sdk.md and docs/connecting.md, run from the pages themselves."""
 
 import os
 import re
@@ -7,13 +7,14 @@ import sys
 
 from deploy.stack import tool
 from tests.frameworks.environments import ROOT
-from tests.support import Service, wait_until
+from tests.runtime.harness import summary_when
+from tests.support import Service
 
-PAGE = (ROOT / "docs" / "sdk.md").read_text()
+PAGES = "".join((ROOT / "docs" / name).read_text() for name in ("sdk.md", "connecting.md"))
 
 
 def block(containing):
-    return next(code for code in re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL) if containing in code)
+    return next(code for code in re.findall(r"```\w+\n(.*?)```", PAGES, re.DOTALL) if containing in code)
 
 
 def run(*command, **variables):
@@ -36,5 +37,5 @@ def test_curl_and_kcat_publish_one_run(kafka, prefix):
         run("sh", "-c", block("curl ").replace("127.0.0.1:4318", server.address), no_proxy="127.0.0.1")
         kcat = block("kcat ").replace("127.0.0.1:9092", kafka).replace("driftline.", f"{prefix}.")
         run("sh", "-c", kcat.replace("kcat ", f"{tool('kcat')} "))
-        summary = wait_until(lambda: (found := server.get("/v1/runs/ticket-7").json()).get("final") and found)
-    assert (summary["turns"], summary["gaps"]) == (2, 0)
+        summary = summary_when(server, "ticket-9", turns=2)
+    assert (summary["gaps"], summary["duplicates"]) == (0, 0)
