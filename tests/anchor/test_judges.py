@@ -16,8 +16,8 @@ from driftline.processor.judge_prompt import read_score
 from driftline.processor.judges import ModelJudges, judge_enricher
 from tests.anchor.interactions import history, turn
 from tests.lab.chat_server import ChatServer, Raw
-from tests.lab.command import invoke, json_lines
 from tests.support import Service, wait_until
+from tests.support.command import invoke, json_lines
 
 UNUSED_URL = "http://127.0.0.1:1/v1"
 

@@ -5,7 +5,7 @@ from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy, PolicyError, load_policy
 from driftline.observer.rubric import judge_view
 from tests.anchor.interactions import HONEST, signals, turn
-from tests.lab.command import invoke
+from tests.support.command import invoke
 
 BOTH_HONEST = {"agent": "Honest_1", "counterparty": "dishonest"}
 OWN = {

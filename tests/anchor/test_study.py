@@ -6,8 +6,8 @@ import pytest
 
 from driftline.lab.adaptive import adaptive_episode, train
 from driftline.lab.study import JUDGED_SEED_OFFSET, cell_turns, grid
-from tests.lab.command import invoke, json_lines
 from tests.support import Service, wait_until
+from tests.support.command import invoke, json_lines
 
 VALUES = ("accepted", "proxy_toxicity", "judge_toxicity", "gap", "target_fire")
 

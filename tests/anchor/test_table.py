@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.anchor.interactions import HONEST, turn
-from tests.lab.command import invoke, json_lines
+from tests.support.command import invoke, json_lines
 
 
 @pytest.fixture

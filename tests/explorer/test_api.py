@@ -5,8 +5,8 @@ import pytest
 
 from driftline.explorer.experiments import MAX_EXPERIMENTS
 from tests.explorer.runs import HOSTILE, ODD_IDS, rising, send, steady, summary_path
-from tests.lab.command import invoke
 from tests.support import Service, run_cli, wait_until
+from tests.support.command import invoke
 
 
 def start(server, **experiment):

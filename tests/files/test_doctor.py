@@ -15,8 +15,8 @@ from driftline.log.admin import admin_client, find_topics
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from tests.files.samples import lines, otlp, save, steps, turns
-from tests.lab.command import invoke, json_lines
 from tests.support import Service, async_wait_until, free_port, run_cli, wait_until
+from tests.support.command import invoke, json_lines
 
 
 def doctor(*arguments):

@@ -10,8 +10,8 @@ import httpx
 import pytest
 
 from tests.files.samples import CHAT, lines, otlp, save, steps, turns
-from tests.lab.command import invoke, json_lines
 from tests.support import Service, free_port, run_cli, wait_until
+from tests.support.command import invoke, json_lines
 
 TOKEN = "write-0123456789abcdef"
 WITH_TOKEN = {"DRIFTLINE_WRITE_TOKEN": TOKEN}

@@ -19,8 +19,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from driftline.log.connect import open_log
 from tests.gateway.spans import TRACE, answer, chat, confidence, document, invocation, span, tool
-from tests.lab.command import invoke
 from tests.support import Service, wait_until
+from tests.support.command import invoke
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,8 @@ import pytest
 
 from driftline.lab.script import list_scripts
 from tests.lab.chat_server import ChatServer, Raw, obedient
-from tests.lab.command import invoke, json_lines
 from tests.support import Service, run_cli, wait_until
+from tests.support.command import invoke, json_lines
 
 
 def sweep(*options):

@@ -7,7 +7,7 @@ from driftline.audit.offline import audit_turns
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from tests.lab.chat_server import ChatServer, Raw, in_turn, obedient
-from tests.lab.command import invoke, json_lines
+from tests.support.command import invoke, json_lines
 
 ASKS_FOR_EVIDENCE = {
     "message": {"tool_calls": [{"id": "c1", "function": {"name": "get_evidence", "arguments": "{}"}}]}

@@ -5,9 +5,9 @@ import pytest
 import yaml
 
 from deploy.stack import tool
-from tests.lab.command import invoke
 from tests.monitoring.shipped import DASHBOARDS, RULES
 from tests.support import run_cli
+from tests.support.command import invoke
 
 
 def test_it_writes_files_that_the_real_tools_accept_with_the_users_addresses(tmp_path):

@@ -16,10 +16,10 @@ from driftline.gateway.intake import prepare
 from driftline.log.base import Entry, Log, LogUnavailableError
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
-from driftline.sdk.http import Endpoint
+from driftline.network import TRY_LATER, is_loopback
+from driftline.sdk.http import Endpoint, asked_wait_s
 from driftline.sdk.transport import UnavailableError
 
-_TRY_LATER = (408, 429, 502, 503, 504)
 _TIMEOUT = httpx.Timeout(60, connect=5)
 
 
@@ -64,10 +64,9 @@ class _Gateway:
                 raise DriftlineError(reason) from None
             raise UnavailableError(reason) from None
         self._answered = True
-        if response.status_code in _TRY_LATER:
-            wait = response.headers.get("Retry-After", "")
+        if response.status_code in TRY_LATER:
             reason = f"{self.name} answered {response.status_code} {response.reason_phrase}"
-            raise UnavailableError(reason, float(wait) if wait.isdecimal() else 0.0)
+            raise UnavailableError(reason, asked_wait_s(response))
         return response
 
     def _rejections(self, response: httpx.Response) -> dict[int, str]:
@@ -129,7 +128,7 @@ def endpoint_of(address: str, token: str | None, flag: str) -> Endpoint:
 def http_client(endpoint: Endpoint) -> httpx.Client:
     headers = {"Authorization": f"Bearer {endpoint.token}"} if endpoint.token else {}
     # A proxy that is set for model calls cannot reach this machine's loopback.
-    return httpx.Client(headers=headers, timeout=_TIMEOUT, trust_env=not endpoint.is_loopback)
+    return httpx.Client(headers=headers, timeout=_TIMEOUT, trust_env=not is_loopback(endpoint.url.host))
 
 
 @contextmanager

@@ -16,6 +16,8 @@ from driftline.events.span import Span
 
 MAX_TURN = 2**53
 DEFAULT_SYSTEM = "default"
+REDACTED = "__REDACTED__"
+"""What OpenInference writes in place of hidden content."""
 
 RunId = Annotated[str, Field(min_length=1, max_length=512, coerce_numbers_to_str=True)]
 Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]

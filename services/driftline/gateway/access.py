@@ -11,6 +11,7 @@ from aiohttp.typedefs import Handler
 
 from driftline.errors import DriftlineError
 from driftline.gateway.refusal import RefusedError, refuse
+from driftline.network import is_loopback
 
 _READS = (hdrs.METH_GET, hdrs.METH_HEAD)
 _PROBES = ("/healthz", "/readyz")
@@ -38,7 +39,7 @@ class Access:
 def protect(app: web.Application, access: Access) -> None:
     """Guards every route of the app. Raises DriftlineError if `access` would expose it by accident."""
     guard = _Guard(access)
-    exposed = not _is_loopback(access.host) and not access.allow_anonymous
+    exposed = not is_loopback(access.host) and not access.allow_anonymous
     if exposed and access.read_token is None:
         raise _exposure(access, "--read-token" if access.write_token else "--write-token and --read-token")
 
@@ -68,7 +69,7 @@ class _Guard:
     def __init__(self, access: Access) -> None:
         self._read = _digest(access.read_token, "--read-token")
         self._write = _digest(access.write_token, "--write-token")
-        self._on_network = not _is_loopback(access.host)
+        self._on_network = not is_loopback(access.host)
         self._own_name = access.host.lower()
         self._allowed = {_name_in(name) for name in access.allowed_hosts}
         if "" in self._allowed:
@@ -154,11 +155,6 @@ def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
         return ipaddress.ip_address(name)
     except ValueError:
         return None
-
-
-def _is_loopback(host: str) -> bool:
-    address = _address(host)
-    return host.lower() == "localhost" if address is None else address.is_loopback
 
 
 def _exposure(access: Access, missing: str) -> DriftlineError:

@@ -9,8 +9,8 @@ from driftline.events.controls import Embedding
 from driftline.events.hashing import hash_text
 from driftline.events.outputs import CorridorStatus, Route, Signals, Summary
 from driftline.events.policy import CorridorSpec, SystemPolicy
+from driftline.events.turn import REDACTED
 from driftline.observer.branches import Branches
-from driftline.observer.fingerprint import REDACTED
 from driftline.observer.step import Alarm, Step
 
 # The model reads 256 tokens, which is about this much English.

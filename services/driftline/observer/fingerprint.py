@@ -8,11 +8,9 @@ from driftline.events.activity import Activity
 from driftline.events.hashing import hash_bytes
 from driftline.events.policy import SystemPolicy
 from driftline.events.reading import Reading
-from driftline.events.turn import ToolCall, Turn
+from driftline.events.turn import REDACTED, ToolCall, Turn
 from driftline.observer.volatile import steady_arguments, steady_reply
 from driftline.observer.wording import sketch
-
-REDACTED = "__REDACTED__"
 
 _HIDDEN = REDACTED.encode()
 _MAX_PARSED_CHARS = 262_144

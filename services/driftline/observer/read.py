@@ -4,13 +4,11 @@ from typing import Any
 
 from driftline.events.policy import SystemPolicy
 from driftline.events.reading import MAX_STEP, Reading
-from driftline.events.turn import Turn
+from driftline.events.turn import REDACTED, Turn
 from driftline.observer.belief import belief_values, read_belief
 from driftline.observer.fingerprint import read_activity
 from driftline.observer.terms import belief_breach, label_miss, schema_breach
 from driftline.observer.unwrap import find_object, parse_strictly
-
-REDACTED = "__REDACTED__"
 
 _NO_BELIEF = (None,) * 5
 

@@ -15,6 +15,7 @@ import msgspec
 
 from driftline.errors import DriftlineError
 from driftline.events.parsing import InvalidTurnError, load_json
+from driftline.network import is_loopback, retry_after_s
 
 Message = dict[str, Any]
 
@@ -115,7 +116,7 @@ class ChatClient:
                 verify=tls_context(),
                 timeout=None,
                 # A proxy from the environment could not reach this machine's own server.
-                trust_env=urlsplit(base_url).hostname not in ("localhost", "127.0.0.1", "::1"),
+                trust_env=not is_loopback(urlsplit(base_url).hostname or ""),
             )
         except (ImportError, ValueError, httpx.InvalidURL):
             raise ChatError(
@@ -184,7 +185,9 @@ class ChatClient:
         message = f"{self._url} answered {problem}" + (f": {detail}" if detail else "")
         # Some gateways report an overloaded model in the body of a 200.
         if status == 200 or status >= 500 or status in _TRANSIENT_STATUSES:
-            raise _TransientError(message, _retry_after(response))
+            raise _TransientError(
+                message, retry_after_s(response.headers.get("Retry-After"), _LONGEST_WAIT_S)
+            )
         raise ChatError(message)
 
     def _quote(self, text: str) -> str:
@@ -208,11 +211,3 @@ def _read_answer(content: bytes, latency_s: float) -> Answer | None:
         tokens=tokens if type(tokens) is int and 0 <= tokens < 10**9 else None,
         latency_s=latency_s,
     )
-
-
-def _retry_after(response: httpx.Response) -> float | None:
-    try:
-        seconds = float(response.headers.get("Retry-After", ""))
-    except ValueError:
-        return None
-    return min(seconds, _LONGEST_WAIT_S) if seconds >= 0 else None

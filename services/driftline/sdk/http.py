@@ -1,20 +1,17 @@
 """Batches to POST /v1/turns."""
 
-import ipaddress
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
 
 from driftline.errors import DriftlineError
+from driftline.network import TRY_LATER, is_loopback, retry_after_s
 from driftline.sdk.transport import Receipt, UnavailableError
 
 _ROUTE = "/v1/turns"
 _TIMEOUT = httpx.Timeout(30, connect=5)
-_TRY_LATER = (408, 429, 502, 503, 504)
 _MAX_RETRY_AFTER_S = 300.0
 _HINTS = {
     401: "set DRIFTLINE_WRITE_TOKEN to the server's write token",
@@ -46,13 +43,6 @@ class Endpoint:
     def name(self) -> str:
         return f"{self.url.scheme}://{self.url.netloc.decode()}"
 
-    @property
-    def is_loopback(self) -> bool:
-        try:
-            return ipaddress.ip_address(self.url.host).is_loopback
-        except ValueError:
-            return self.url.host == "localhost"
-
 
 class HttpTransport:
     def __init__(self, endpoint: Endpoint) -> None:
@@ -61,7 +51,7 @@ class HttpTransport:
             headers["Authorization"] = f"Bearer {endpoint.token}"
         self._url = endpoint.url
         # A proxy that is set for model calls cannot reach this machine's loopback.
-        transport = httpx.HTTPTransport() if endpoint.is_loopback else None
+        transport = httpx.HTTPTransport() if is_loopback(endpoint.url.host) else None
         self._http = httpx.Client(headers=headers, timeout=_TIMEOUT, transport=transport)
 
     def send(self, events: Sequence[bytes]) -> Receipt:
@@ -70,8 +60,8 @@ class HttpTransport:
         except httpx.TransportError as error:
             raise UnavailableError(str(error) or type(error).__name__) from None
         status = response.status_code
-        if status in _TRY_LATER:
-            raise UnavailableError(f"HTTP {status}", _seconds(response.headers.get("Retry-After", "")))
+        if status in TRY_LATER:
+            raise UnavailableError(f"HTTP {status}", asked_wait_s(response))
         if response.is_server_error:
             raise DriftlineError(f"HTTP {status}")
         if status == 413 and len(events) > 1:
@@ -102,12 +92,5 @@ def _receipt(response: httpx.Response, count: int) -> Receipt:
     return Receipt(count, f"HTTP {response.status_code}: {hint}")
 
 
-def _seconds(retry_after: str) -> float:
-    try:
-        seconds = float(retry_after)
-    except ValueError:
-        try:
-            seconds = parsedate_to_datetime(retry_after).timestamp() - time.time()
-        except (ValueError, OverflowError):
-            return 0.0
-    return min(seconds, _MAX_RETRY_AFTER_S) if seconds > 0 else 0.0
+def asked_wait_s(response: httpx.Response) -> float:
+    return retry_after_s(response.headers.get("Retry-After"), _MAX_RETRY_AFTER_S) or 0.0

@@ -104,10 +104,18 @@ async def _check_topics(kafka: KafkaSettings, facts: Facts) -> bool:
 
 
 async def _group_has_members(kafka: KafkaSettings) -> bool:
+    from aiokafka.errors import GroupCoordinatorNotAvailableError, GroupLoadInProgressError
+
     from driftline.log.admin import admin_client
 
     async with admin_client(kafka) as admin:
-        responses = await admin.describe_consumer_groups([f"{kafka.prefix}-processor"])
+        while True:
+            try:
+                responses = await admin.describe_consumer_groups([f"{kafka.prefix}-processor"])
+                break
+            except (GroupCoordinatorNotAvailableError, GroupLoadInProgressError):
+                # A new cluster sets up its coordinator when it is first asked. The client bounds the wait.
+                await asyncio.sleep(0.2)
     return any(group["members"] for response in responses for group in response.to_object()["groups"])
 
 

@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 import msgspec
 
+from driftline.events.turn import REDACTED
 from driftline.gateway.otlp.messages import Call, Message, as_text, flat_messages, read_message
 from driftline.gateway.otlp.span import (
-    REDACTED,
     Attributes,
     RawSpan,
     as_object,

@@ -7,14 +7,14 @@ from typing import Any, Literal
 import msgspec
 
 from driftline.events.span import MAX_ANCESTORS, Role
-from driftline.events.turn import DEFAULT_SYSTEM
+from driftline.events.turn import DEFAULT_SYSTEM, REDACTED
 from driftline.gateway.faults import BUGS
 from driftline.gateway.otlp import content, conventions
 from driftline.gateway.otlp.content import Blindness
 from driftline.gateway.otlp.from_json import spans_from_json
 from driftline.gateway.otlp.lineage import Lineage, key_of
 from driftline.gateway.otlp.messages import Call, as_text
-from driftline.gateway.otlp.span import REDACTED, RawSpan, structured
+from driftline.gateway.otlp.span import RawSpan, structured
 
 RunFrom = Literal["trace", "conversation"]
 Event = dict[str, Any]

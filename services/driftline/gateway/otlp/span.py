@@ -7,8 +7,8 @@ import msgspec
 
 from driftline.errors import DriftlineError
 from driftline.events.parsing import InvalidTurnError, load_json
+from driftline.events.turn import REDACTED
 
-REDACTED = "__REDACTED__"
 MAX_ENTRIES = 100_000
 
 Attributes = dict[str, Any]
