@@ -1,7 +1,7 @@
 """What an earlier release stored must open whole. Never rewrite a folder here: add one for a new format.
 
-Each holds an embedded log as SQL (turns, controls, policies, outputs and run states, in the encodings that Kafka
-carries too), the policy file that it ran under, and the turns with which its runs go on.
+Each holds an embedded log as SQL (turns, controls, policies, outputs and run states, in the encodings that
+Kafka carries too), the policy file that it ran under, and the turns with which its runs go on.
 """
 
 import json
