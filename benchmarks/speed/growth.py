@@ -41,7 +41,7 @@ async def long_run(bench: Bench) -> None:
 async def live_runs(bench: Bench) -> None:
     runs = bench.sized(100_000)
     async with fresh_topics(bench) as topics:
-        await topics.load(interleaved_beliefs(runs, 15))
+        await topics.load(interleaved_beliefs(runs, 13))
         async with running(worker := topics.driftline()):
             await topics.until_outputs(topics.sent)
             await topics.until_checkpointed()
@@ -61,7 +61,7 @@ async def live_runs(bench: Bench) -> None:
             if worker.metric("driftline_open_findings") != findings:
                 raise RuntimeError("the open findings changed across a restart")
     print_table(
-        f"{runs:,} live runs of 15 turns, {findings:,.0f} with an open finding",
+        f"{runs:,} live runs of 13 turns, {findings:,.0f} with an open finding",
         ["Resident memory, MB", "Scrape, s", "Series", "From SIGKILL to ready, s"],
         [[f"{memory:,.0f}", spread(scrapes, 2), series, spread(recoveries, 1)]],
     )
@@ -80,11 +80,15 @@ async def soak(bench: Bench) -> None:
 
 async def longer_file(bench: Bench) -> None:
     rows, path = [], bench.directory / "turns.jsonl"
-    for runs in (bench.sized(5000), bench.sized(50_000)):
+    for runs in (bench.sized(4000), bench.sized(40_000)):
         turns = write_turns(path, short_runs(runs, 20))
-        seconds, peak = await asyncio.to_thread(_time_and_peak, audit_command(path))
+        seconds, peak = await asyncio.to_thread(_time_and_peak, [*audit_command(path), "--jobs", "1"])
         rows.append([f"{turns:,}", f"{runs:,}", f"{seconds:.1f}", f"{peak:,.0f}"])
-    print_table("Auditing a file ten times larger", ["Turns", "Runs", "Seconds", "Peak memory, MB"], rows)
+    print_table(
+        "Auditing a file ten times larger, in one process",
+        ["Turns", "Runs", "Seconds", "Peak memory, MB"],
+        rows,
+    )
 
 
 def _time_and_peak(command: list[str]) -> tuple[float, float]:

@@ -13,13 +13,13 @@ from benchmarks.speed.throughput import measure
 from benchmarks.workloads import belief_run, entries, interleaved_beliefs
 from driftline.log.base import Entry
 
-_SECONDS = 20
+_SECONDS = 15
 _TICK_S = 0.02
 _CLOSURE_TURN = 13
 
 
 async def turn_to_finding(bench: Bench) -> None:
-    full, _ = await measure(bench, "driftline", lambda: interleaved_beliefs(2000, bench.sized(100)))
+    full, _ = await measure(bench, "driftline", lambda: interleaved_beliefs(2000, bench.sized(60)))
     trials = [await _trial(bench, full / 2) for _ in range(bench.repeats)]
     cuts = [statistics.quantiles(trial, n=100, method="inclusive") for trial in trials]
     print_table(

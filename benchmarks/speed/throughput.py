@@ -27,16 +27,17 @@ NAMES = {
 
 # The clock starts after this share of the outputs, so that start-up counts against nobody.
 _WARM_UP = 0.1
-# A slow worker is measured for this long instead of to the end.
-_LONGEST_S = 30
+# A worker that would need longer than this is measured for a sample of the time instead.
+_LONGEST_S = 45
+_SAMPLE_S = 8
 
 
 def workloads(bench: Bench) -> dict[str, Workload]:
     found: dict[str, Workload] = {
-        "2,000 interleaved belief runs": lambda: interleaved_beliefs(2000, bench.sized(150))
+        "2,000 interleaved belief runs": lambda: interleaved_beliefs(2000, bench.sized(60))
     }
     if (CORPUS / "traces").is_dir():
-        found["Real traces"] = lambda: real_traces(bench.sized(10))
+        found["Real traces"] = lambda: real_traces(bench.sized(6))
     else:
         print(f"No corpus at {CORPUS}, so the real traces are left out.", file=sys.stderr)
     return found
@@ -45,8 +46,10 @@ def workloads(bench: Bench) -> dict[str, Workload]:
 async def rate_of(topics: Topics) -> tuple[float, bool]:
     """Turns a second, and whether it got to the end."""
     await topics.until_outputs(1)
-    began, first = await topics.until_outputs(topics.sent * _WARM_UP, _LONGEST_S / 5)
-    ended, last = await topics.until_outputs(topics.sent, _LONGEST_S)
+    began, first = await topics.until_outputs(topics.sent * _WARM_UP, _SAMPLE_S / 2)
+    ended, last = await topics.until_outputs(topics.sent, _SAMPLE_S)
+    if last < topics.sent and (last - first) / _SAMPLE_S * _LONGEST_S >= topics.sent - first:
+        ended, last = await topics.until_outputs(topics.sent)
     return (last - first) / (ended - began), last >= topics.sent
 
 
@@ -123,7 +126,7 @@ async def two_workers(bench: Bench) -> None:
                         await asyncio.sleep(0.2)
                     for worker in workers:
                         worker.signal(signal.SIGSTOP)
-                    await topics.load(interleaved_beliefs(2000, bench.sized(150)))
+                    await topics.load(interleaved_beliefs(2000, bench.sized(60)))
                     for worker in workers:
                         worker.signal(signal.SIGCONT)
                     found.append((await rate_of(topics))[0])

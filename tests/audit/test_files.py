@@ -130,4 +130,4 @@ def test_several_processes_give_the_same_summaries_and_each_warning_once(tmp_pat
     one, three = (run_cli("audit", path, "--format", "json", "--jobs", jobs) for jobs in (1, 3))
     assert len(json_lines(three)) == 12
     assert (three.stdout, three.stderr) == (one.stdout, one.stderr)
-    assert three.stderr.count("run_id: Field required") == 1
+    assert three.stderr.count(f"{path}:241") == 1

@@ -22,6 +22,8 @@ from driftline.processor.owned import OwnedPartition, Writes
 logger = logging.getLogger(__name__)
 
 _TICK_S = 0.1
+# Records folded before the event loop gets a turn, to move the sends along and answer probes.
+_YIELD_EVERY = 128
 _RETRY_S = 1.0
 _CHECKPOINT_TIMEOUT_S = 45.0
 # Checkpoints are spaced to take this share of the worker's time, within these bounds.
@@ -50,6 +52,7 @@ class Claim:
         self._worker_is_behind = worker_is_behind
         self._closing = False
         self._saving = False
+        self._publishing: asyncio.Task[None] | None = None
         self._task = asyncio.create_task(self._hold())
 
     def raise_if_failed(self) -> None:
@@ -99,6 +102,10 @@ class Claim:
             await self._fold_until_closed(owned, changelog)
         finally:
             self.owned = None
+            if (publishing := self._publishing) is not None:
+                self._publishing = None
+                publishing.cancel()
+                await asyncio.gather(publishing, return_exceptions=True)
             owned.partition.table.close()
             await abandon(changelog)
 
@@ -144,7 +151,19 @@ class Claim:
         owned.partition.position = end
 
     async def _fold(self, owned: OwnedPartition, records: list[Record]) -> None:
-        await self._publish(owned.fold(records))
+        """The broker confirms one batch's outputs while the next is folded."""
+        outputs: Writes = {}
+        for start in range(0, len(records), _YIELD_EVERY):
+            for stream, entries in owned.fold(records[start : start + _YIELD_EVERY]).items():
+                outputs.setdefault(stream, []).extend(entries)
+            await asyncio.sleep(0)
+        await self._outputs_confirmed()
+        self._publishing = asyncio.create_task(self._publish(outputs))
+
+    async def _outputs_confirmed(self) -> None:
+        if self._publishing is not None:
+            await self._publishing
+            self._publishing = None
 
     async def _publish(self, outputs: Writes) -> None:
         appends = [
@@ -155,7 +174,8 @@ class Claim:
         await asyncio.gather(*appends)
 
     async def _checkpoint(self, owned: OwnedPartition, changelog: AIOKafkaProducer) -> float:
-        """Every output so far is confirmed. Returns the seconds until the next checkpoint."""
+        """Returns the seconds until the next checkpoint."""
+        await self._outputs_confirmed()
         started = time.perf_counter()
         writes = owned.checkpoint()
         cost = (time.perf_counter() - started) * self._log.partitions

@@ -24,7 +24,6 @@ from driftline.log.base import Record
 from driftline.log.kafka_client import as_records
 from driftline.log.settings import KafkaSettings
 
-# About a tenth of a second of folding, for which the probes and the other partitions wait.
 _BATCH_RECORDS = 2000
 _COMMIT_TIMEOUT_S = 5.0
 _QUIET_S = 0.1
