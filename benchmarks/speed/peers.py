@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 import orjson
 
+from driftline.cli.tuning import tune_for_batches
 from driftline.events.parsing import parse_turn
 from driftline.events.policy import Policy
 from driftline.observer.fold import Outputs, fold_turn
@@ -130,5 +131,5 @@ def bare_loop(address: str, prefix: str, partitions: int) -> None:
 PEERS = {"quix": quix, "faust": plain_faust, "bare": bare_loop}
 
 if __name__ == "__main__":
-    gc.set_threshold(50_000, 20, 100)
+    tune_for_batches()
     PEERS[sys.argv[1]](sys.argv[2], sys.argv[3], int(sys.argv[4]))

@@ -1,6 +1,5 @@
 """The `driftline` command. A command's module is imported only when it is needed, to start quickly."""
 
-import gc
 import importlib
 import logging
 import os
@@ -11,6 +10,7 @@ from typing import Annotated
 import typer
 
 from driftline.cli.terminal import warn
+from driftline.cli.tuning import tune_for_batches
 from driftline.errors import DriftlineError
 
 # Each is a function, or a Typer of subcommands, in a module of driftline.cli.
@@ -61,8 +61,7 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
-    # A batch allocates thousands of objects, and by default every 700 start a collection.
-    gc.set_threshold(50_000, 20, 100)
+    tune_for_batches()
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     logging.getLogger("driftline").setLevel(logging.INFO)
     # These log every retry. What matters of it reaches the user as one error of ours.

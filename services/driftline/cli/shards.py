@@ -20,6 +20,7 @@ from driftline.audit.readers import ReadOptions
 from driftline.audit.selection import Selection, select_turns
 from driftline.cli.files import InputFiles
 from driftline.cli.terminal import warn
+from driftline.cli.tuning import tune_for_batches
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy
@@ -82,6 +83,7 @@ def _write_share(
     path: Path,
 ) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tune_for_batches()
     files = InputFiles(paths, options, silent=True)
     # The first process meets the same error in the same input, and reports it.
     try:

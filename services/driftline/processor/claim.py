@@ -51,7 +51,7 @@ class Claim:
         self._new_partition = new_partition
         self._worker_is_behind = worker_is_behind
         self._closing = False
-        self._saving = False
+        self._saving: asyncio.Task[None] | None = None
         self._publishing: asyncio.Task[None] | None = None
         self._task = asyncio.create_task(self._hold())
 
@@ -63,7 +63,7 @@ class Claim:
         """Waits for what has been folded to be checkpointed, before the partition may move."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(patience_s):
-                while self.owned is not None and (self.owned.has_unsaved_work or self._saving):  # noqa: ASYNC110
+                while self.owned is not None and (self.owned.has_unsaved_work or self._is_saving()):  # noqa: ASYNC110
                     await asyncio.sleep(_TICK_S / 5)
 
     async def close(self, patience_s: float) -> None:
@@ -102,10 +102,11 @@ class Claim:
             await self._fold_until_closed(owned, changelog)
         finally:
             self.owned = None
-            if (publishing := self._publishing) is not None:
-                self._publishing = None
-                publishing.cancel()
-                await asyncio.gather(publishing, return_exceptions=True)
+            writing = [task for task in (self._publishing, self._saving) if task is not None]
+            self._publishing = self._saving = None
+            for task in writing:
+                task.cancel()
+            await asyncio.gather(*writing, return_exceptions=True)
             owned.partition.table.close()
             await abandon(changelog)
 
@@ -124,12 +125,16 @@ class Claim:
                 await self._read_up_to(owned, owned.end)
             await self._log.append("turns", owned.due(self._worker_is_behind()), self._index)
             # A quiet worker has time to spare, and its summaries should not wait.
-            if owned.has_unsaved_work and (
-                now >= next_checkpoint or (batch is None and self._group.is_quiet)
-            ):
-                next_checkpoint = now + await self._checkpoint(owned, changelog)
-        if self._group.is_member and owned.has_unsaved_work:
-            await self._checkpoint(owned, changelog)
+            due = now >= next_checkpoint or (batch is None and self._group.is_quiet)
+            if not self._is_saving():
+                await self._checkpoint_saved()
+                if due and owned.has_unsaved_work:
+                    next_checkpoint = now + await self._checkpoint(owned, changelog)
+        if self._group.is_member:
+            await self._checkpoint_saved()
+            if owned.has_unsaved_work:
+                await self._checkpoint(owned, changelog)
+                await self._checkpoint_saved()
 
     async def _next_batch(self) -> Fetched | None:
         with contextlib.suppress(TimeoutError):
@@ -174,19 +179,27 @@ class Claim:
         await asyncio.gather(*appends)
 
     async def _checkpoint(self, owned: OwnedPartition, changelog: AIOKafkaProducer) -> float:
-        """Returns the seconds until the next checkpoint."""
+        """Folding goes on while it is saved. Returns the seconds until the next one."""
         await self._outputs_confirmed()
         started = time.perf_counter()
         writes = owned.checkpoint()
         cost = (time.perf_counter() - started) * self._log.partitions
-        self._saving = True
-        try:
-            await self._write_state(changelog, writes)
-            await self._group.commit_offset(self._index, owned.partition.position)
-        finally:
-            self._saving = False
+        self._saving = asyncio.create_task(self._save(changelog, writes, owned.partition.position))
         shortest, longest = _CHECKPOINT_EVERY_S
         return min(longest, max(shortest, cost / _CHECKPOINT_SHARE))
+
+    async def _save(self, changelog: AIOKafkaProducer, writes: Writes, position: int) -> None:
+        await self._write_state(changelog, writes)
+        await self._group.commit_offset(self._index, position)
+
+    def _is_saving(self) -> bool:
+        return self._saving is not None and not self._saving.done()
+
+    async def _checkpoint_saved(self) -> None:
+        """Raises if it failed, since the next one would lack its changes."""
+        if self._saving is not None:
+            await self._saving
+            self._saving = None
 
     async def _write_state(self, changelog: AIOKafkaProducer, writes: Writes) -> None:
         if writes:
