@@ -24,6 +24,7 @@ NAMES = {
     "faust": "Plain Faust",
     "bare": "Bare aiokafka loop",
 }
+_AUDITS = {f"`driftline audit FILE --jobs {jobs}`": jobs for jobs in (1, 2)}
 
 # The clock starts after this share of the outputs, so that start-up counts against nobody.
 _WARM_UP = 0.1
@@ -79,16 +80,16 @@ def audit_command(path: Path) -> list[str]:
     return [sys.executable, "-m", "driftline", "audit", str(path), "--format", "json", "--embeddings", "off"]
 
 
-def _audit_rate(path: Path, turns: int) -> float:
-    """Of the whole process, start-up included."""
+def _audit_rate(path: Path, turns: int, jobs: int) -> float:
+    """Of the whole command, start-up included."""
     began = time.perf_counter()
-    subprocess.run(audit_command(path), stdout=subprocess.DEVNULL, check=True)
+    subprocess.run([*audit_command(path), "--jobs", str(jobs)], stdout=subprocess.DEVNULL, check=True)
     return turns / (time.perf_counter() - began)
 
 
 async def against_peers(bench: Bench) -> None:
     for title, workload in workloads(bench).items():
-        rates: dict[str, list[float]] = {name: [] for name in (*NAMES, "audit")}
+        rates: dict[str, list[float]] = {name: [] for name in (*NAMES, *_AUDITS)}
         digests, path = set(), bench.directory / "turns.jsonl"
         turns = write_turns(path, workload())
         for _ in range(bench.repeats):
@@ -96,10 +97,11 @@ async def against_peers(bench: Bench) -> None:
                 rate, digest = await measure(bench, name, workload)
                 rates[name].append(rate)
                 digests |= {digest} - {None}
-            rates["audit"].append(await asyncio.to_thread(_audit_rate, path, turns))
+            for name, jobs in _AUDITS.items():
+                rates[name].append(await asyncio.to_thread(_audit_rate, path, turns, jobs))
         if len(digests) > 1:
             raise RuntimeError("the workers published different signals, so their rates cannot be compared")
-        names = NAMES | {"audit": "`driftline audit FILE`"}
+        names = NAMES | {name: name for name in _AUDITS}
         print_table(
             f"{title}, {turns:,} turns",
             ["Worker", "Turns a second", "driftline's rate over it"],

@@ -13,7 +13,8 @@ from driftline.events.hashing import hash_text
 from driftline.events.outputs import Summary
 from driftline.events.parsing import Arrival, InvalidTurnError
 from driftline.events.policy import Policy
-from driftline.observer.fold import Outputs, fold_control, fold_turn, stop_waiting
+from driftline.observer.fold import Outputs, fold_control, fold_turn, refuse_other_system, stop_waiting
+from driftline.observer.read import read_ahead
 from driftline.observer.state import RunState
 from driftline.observer.step import Step
 from driftline.observer.summary import summarize
@@ -68,25 +69,13 @@ def fold_runs(
 
         numbered = enumerate(arrivals)
         for first in numbered:
-            outputs = Outputs()
-            for position, arrival in itertools.chain([first], itertools.islice(numbered, _CHUNK_TURNS)):
-                turn = arrival.turn
-                run_id = turn.run_id
-                if (run := table.active.get(run_id)) is None:
-                    if shard is not None and hash_text(run_id) % shard.shards != shard.remainder:
-                        continue
-                    if (run := table.get(run_id)) is None:
-                        if turn.end_of_run:
-                            continue
-                        run = table.active[run_id] = TrackedRun(RunState(run_id, turn.system), position)
-                run.last_offset = position
-                try:
-                    fold_turn(run.state, arrival, policy, outputs)
-                except InvalidTurnError as error:
-                    if on_refused is not None:
-                        on_refused(error)
-                if run.state.order.waiting:
-                    waiting.add(run_id)
+            chunk = itertools.chain([first], itertools.islice(numbered, _CHUNK_TURNS))
+            admitted, outputs = _find_runs(chunk, table, shard, on_refused), Outputs()
+            read_ahead([arrival for _, arrival in admitted], policy)
+            for state, arrival in admitted:
+                fold_turn(state, arrival, policy, outputs)
+                if state.order.waiting:
+                    waiting.add(state.run_id)
             finish(outputs)
 
         for run_id in sorted(waiting):
@@ -94,6 +83,31 @@ def fold_runs(
                 stop_waiting(run.state, policy, outputs := Outputs())
                 finish(outputs)
         yield from table.in_order()
+
+
+def _find_runs(
+    chunk: Iterable[tuple[int, Arrival]],
+    table: RunTable,
+    shard: Shard | None,
+    on_refused: Callable[[InvalidTurnError], None] | None,
+) -> list[tuple[RunState, Arrival]]:
+    admitted = []
+    for position, arrival in chunk:
+        turn = arrival.turn
+        run_id = turn.run_id
+        if (run := table.active.get(run_id)) is None:
+            if shard is not None and hash_text(run_id) % shard.shards != shard.remainder:
+                continue
+            if (run := table.get(run_id)) is None:
+                if turn.end_of_run:
+                    continue
+                run = table.active[run_id] = TrackedRun(RunState(run_id, turn.system), position)
+        run.last_offset = position
+        if (refusal := refuse_other_system(run.state, turn)) is None:
+            admitted.append((run.state, arrival))
+        elif on_refused is not None:
+            on_refused(refusal)
+    return admitted
 
 
 def replay_histories(

@@ -54,10 +54,8 @@ def fold(state: RunState | None, event: Arrival | Control, policy: Policy) -> tu
 def fold_turn(state: RunState, arrival: Arrival, policy: Policy, outputs: Outputs) -> None:
     """Raises InvalidTurnError, and changes nothing, if the turn belongs to another system than its run."""
     turn = arrival.turn
-    # A trace may cross services, and its run keeps the first one's name.
-    if turn.system != state.system and turn.span is None:
-        detail = f"system is {turn.system!r}, but run {state.run_id!r} belongs to {state.system!r}"
-        raise InvalidTurnError("system_mismatch", detail)
+    if turn.system != state.system and (refusal := refuse_other_system(state, turn)):
+        raise refusal
     rules = policy.for_system(state.system)
     if turn.end_of_run:
         state.order.arrivals += 1
@@ -65,6 +63,14 @@ def fold_turn(state: RunState, arrival: Arrival, policy: Policy, outputs: Output
         state.phase = "ended"
     else:
         _advance_all(state, ordering.admit(state.order, arrival, rules), rules, policy.digest, outputs)
+
+
+def refuse_other_system(state: RunState, turn: Turn) -> InvalidTurnError | None:
+    # A trace may cross services, and its run keeps the first one's name.
+    if turn.system == state.system or turn.span is not None:
+        return None
+    detail = f"system is {turn.system!r}, but run {state.run_id!r} belongs to {state.system!r}"
+    return InvalidTurnError("system_mismatch", detail)
 
 
 def stop_waiting(state: RunState, policy: Policy, outputs: Outputs) -> None:

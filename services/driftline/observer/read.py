@@ -1,8 +1,10 @@
 """Everything that is read from a turn's text. The rest of the fold sees only the result."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from driftline.events.policy import SystemPolicy
+from driftline.events.parsing import Arrival
+from driftline.events.policy import Policy, SystemPolicy
 from driftline.events.reading import MAX_STEP, Reading
 from driftline.events.turn import REDACTED, Turn
 from driftline.observer.belief import belief_values, read_belief
@@ -11,6 +13,15 @@ from driftline.observer.terms import belief_breach, label_miss, schema_breach
 from driftline.observer.unwrap import find_object, parse_strictly
 
 _NO_BELIEF = (None,) * 5
+
+
+def read_ahead(arrivals: Iterable[Arrival], policy: Policy) -> None:
+    """Changes no result. A stage that runs over many turns at once stays in the CPU's caches."""
+    for arrival in arrivals:
+        turn = arrival.turn
+        # A span is read under its run's system, which may not be its own.
+        if arrival.reading is None and turn.span is None:
+            arrival.reading = read_turn(turn, policy.for_system(turn.system))
 
 
 def read_turn(turn: Turn, policy: SystemPolicy) -> Reading:

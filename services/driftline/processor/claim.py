@@ -31,6 +31,8 @@ _CHECKPOINT_SHARE = 0.04
 _CHECKPOINT_EVERY_S = (0.5, 5.0)
 # With records waiting and none delivered for this long, the claim reads them itself.
 _STARVED_S = 5.0
+# It waits longer while other partitions are served, since the consumer drains one fetch at a time.
+_PASSED_OVER_S = 20.0
 
 
 class Claim:
@@ -121,11 +123,11 @@ class Claim:
                 await self._fold(owned, batch.records)
             if batch is not None or not owned.lag:
                 delivered_at = now
-            elif now - delivered_at > (_STARVED_S if self._group.is_quiet else 4 * _STARVED_S):
+            elif now - delivered_at > (_STARVED_S if self._group.silent_s > _STARVED_S else _PASSED_OVER_S):
                 await self._read_up_to(owned, owned.end)
             await self._log.append("turns", owned.due(self._worker_is_behind()), self._index)
             # A quiet worker has time to spare, and its summaries should not wait.
-            due = now >= next_checkpoint or (batch is None and self._group.is_quiet)
+            due = now >= next_checkpoint or (batch is None and self._group.silent_s > _TICK_S)
             if not self._is_saving():
                 await self._checkpoint_saved()
                 if due and owned.has_unsaved_work:

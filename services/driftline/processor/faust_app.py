@@ -26,7 +26,6 @@ from driftline.log.settings import KafkaSettings
 
 _BATCH_RECORDS = 2000
 _COMMIT_TIMEOUT_S = 5.0
-_QUIET_S = 0.1
 
 
 class Fetched(msgspec.Struct):
@@ -180,8 +179,9 @@ class Group(faust.App):
         return time.monotonic() - self.heard_at < self.session_timeout_s
 
     @property
-    def is_quiet(self) -> bool:
-        return time.monotonic() - self._routed_at > _QUIET_S and not self._queued()
+    def silent_s(self) -> float:
+        """How long it has had nothing to deliver, for any partition."""
+        return 0.0 if self._queued() else time.monotonic() - self._routed_at
 
     async def leave(self, patience_s: float) -> None:
         stopping = asyncio.ensure_future(self.stop())

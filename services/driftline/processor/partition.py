@@ -1,5 +1,6 @@
 """Folds one partition's records. It does no I/O, so both runtimes and the audit share it."""
 
+import contextlib
 import logging
 import sqlite3
 from collections.abc import Callable, Iterable
@@ -13,6 +14,7 @@ from driftline.events.parsing import Arrival, InvalidTurnError, parse_turn
 from driftline.events.policy import Policy
 from driftline.log.base import CONTROL, MAX_VALUE_BYTES, Entry, Record
 from driftline.observer.fold import Outputs, fold_control, fold_turn
+from driftline.observer.read import read_ahead
 from driftline.observer.state import RunState
 from driftline.observer.summary import summarize
 from driftline.processor.dead_letters import dead_letter
@@ -51,14 +53,13 @@ class Partition:
     def apply(self, records: Iterable[Record], now: float = 0.0) -> Batch:
         """Never raises for anything that a record holds. Records below `position` are skipped."""
         batch = Batch()
-        for record in records:
-            if record.offset < self.position:
-                continue
+        unfolded = [record for record in records if record.offset >= self.position]
+        for record, arrival in zip(unfolded, self._prepare(unfolded), strict=True):
             try:
                 if record.mark == CONTROL:
                     self._apply_control(record, batch, now)
                 else:
-                    self._apply_turn(record, batch, now)
+                    self._apply_turn(record, arrival or _parse(record), batch, now)
             except InvalidTurnError as error:
                 batch.dead_letters.append(dead_letter(record, error.reason, str(error)))
             except (DriftlineError, MemoryError, sqlite3.Error):
@@ -70,10 +71,19 @@ class Partition:
             self.position = record.offset + 1
         return batch
 
-    def _apply_turn(self, record: Record, batch: Batch, now: float) -> None:
-        if not record.value:
-            raise InvalidTurnError("not_json", "the record is empty")
-        arrival = parse_turn(record.value)
+    def _prepare(self, records: list[Record]) -> list[Arrival | None]:
+        """Parses them all and then reads them all. What fails here fails again in its record's place."""
+        arrivals: list[Arrival | None] = []
+        for record in records:
+            try:
+                arrivals.append(None if record.mark == CONTROL else _parse(record))
+            except Exception:
+                arrivals.append(None)
+        with contextlib.suppress(Exception):
+            read_ahead(filter(None, arrivals), self.policy)
+        return arrivals
+
+    def _apply_turn(self, record: Record, arrival: Arrival, batch: Batch, now: float) -> None:
         run_id = arrival.turn.run_id
         key = run_id.encode()
         run = self.table.active.get(run_id)
@@ -142,6 +152,12 @@ class Partition:
             chain=state.chain,
         )
         return summary
+
+
+def _parse(record: Record) -> Arrival:
+    if not record.value:
+        raise InvalidTurnError("not_json", "the record is empty")
+    return parse_turn(record.value)
 
 
 def _is_repeated_forward(run: TrackedRun, mark: str) -> bool:
