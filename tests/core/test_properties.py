@@ -145,6 +145,28 @@ def test_no_value_in_any_field_breaks_the_fold_or_its_state(oddities):
         assert len(msgspec.json.encode(output)) < MAX_VALUE_BYTES
 
 
+def test_a_bug_that_one_turn_triggers_costs_only_that_turn(monkeypatch):
+    def read_or_fail(output):
+        if output == "poison":
+            raise KeyError(output)
+        return "The output is not a JSON object."
+
+    monkeypatch.setattr("driftline.observer.read.parse_strictly", read_or_fail)
+    turns = [{"run_id": "r", "agent": "A", "output": text} for text in ("before", "poison", "after")]
+    batch = Partition(0, POLICY, lambda _: 0).apply(records(turns))
+    assert [(letter.offset, letter.reason) for letter in batch.dead_letters] == [(1, "internal")]
+    assert [step.turn.output for step in batch.outputs.steps] == ["before", "after"]
+
+
+def test_a_span_from_another_service_is_read_under_its_runs_policy():
+    policy = Policy({"systems": {"front": {"belief_fields": {"confidence": "sure"}}}})
+    turn = {"run_id": "r", "agent": "A", "output": '{"sure": 0.7}'}
+    span = {"end_ns": 1}
+    events = [{**turn, "system": "front", "turn": 1}, {**turn, "system": "back", "turn": 2, "span": span}]
+    batch = Partition(0, policy, lambda _: 0).apply(records(events))
+    assert [step.signals.confidence for step in batch.outputs.steps] == [0.7, 0.7]
+
+
 @relaxed
 @given(
     st.binary(max_size=60) | anything.map(lambda value: json.dumps(value).encode()),

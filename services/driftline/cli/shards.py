@@ -8,6 +8,7 @@ import signal
 import stat
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from multiprocessing.process import BaseProcess
 from operator import itemgetter
@@ -49,7 +50,9 @@ def choose_jobs(paths: list[str], asked: int | None) -> int:
 
 def audit_in_shards(files: InputFiles, selection: Selection, policy: Policy, jobs: int) -> Iterator[Summary]:
     """Gives what one process would, in the same order."""
-    context = multiprocessing.get_context("spawn")
+    # A fork spares each helper half a second of imports, but is safe only on Linux and without threads.
+    can_fork = sys.platform == "linux" and threading.active_count() == 1
+    context = multiprocessing.get_context("fork") if can_fork else multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory(prefix="driftline-") as scratch, contextlib.ExitStack() as cleanup:
         shares: list[Iterator[tuple[int, Summary]]] = []
         for index in range(1, jobs):
