@@ -2,8 +2,10 @@
 
 import json
 import math
+import pkgutil
 
 import msgspec
+import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
@@ -11,6 +13,7 @@ from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.events.turn import Turn
 from driftline.log.base import CONTROL, MAX_VALUE_BYTES, Record
+from driftline.observer.fold import fold
 from driftline.observer.read import read_turn
 from driftline.observer.summary import summarize
 from driftline.processor.partition import Partition
@@ -85,7 +88,10 @@ odd_fields = st.one_of(
 
 
 def records(events):
-    return [Record(0, offset, 0.0, b"r", json.dumps(event).encode()) for offset, event in enumerate(events)]
+    return [
+        Record(0, offset, 0.0, str(event["run_id"]).encode(errors="replace"), json.dumps(event).encode())
+        for offset, event in enumerate(events)
+    ]
 
 
 def result(batches, restore=False):
@@ -110,6 +116,55 @@ def test_batching_redelivery_and_restoring_state_change_nothing(run, data):
         log[data.draw(st.integers(0, start)) : end] for start, end in zip([0, *cuts], cuts, strict=False)
     ]
     assert result(overlapping, restore=True) == result([log])
+
+
+@relaxed
+@given(st.lists(runs, min_size=2, max_size=4), st.data())
+def test_a_batch_of_many_runs_gives_what_one_turn_at_a_time_gives(several, data):
+    events = [{**turn, "run_id": f"r{index}"} for index, run in enumerate(several) for turn in run]
+    if data.draw(st.booleans()):
+        events = data.draw(st.permutations(events))
+    else:
+        events.sort(key=lambda event: event["turn"])
+    states, signals, findings = {}, [], set()
+    for event in events:
+        states[event["run_id"]], outputs = fold(states.get(event["run_id"]), validate_turn(event), POLICY)
+        signals += [step.signals for step in outputs.steps]
+        findings |= {msgspec.structs.astuple(finding) for finding in outputs.findings}
+
+    partition = Partition(0, POLICY, lambda _: 0)
+    outputs = partition.apply(records(events)).outputs
+    assert [step.signals for step in outputs.steps] == signals
+    assert sorted(map(msgspec.structs.astuple, outputs.findings)) == sorted(findings)
+    assert {run_id: run.state for run_id, run in partition.table.active.items()} == states
+
+
+@pytest.mark.parametrize("stage", ["read.parse_strictly", "contract.observe", "loops.observe"])
+def test_a_bug_that_one_turn_triggers_costs_only_that_turn(stage, monkeypatch):
+    working = pkgutil.resolve_name(f"driftline.observer.{stage}")
+
+    def buggy(*arguments):
+        if "poison" in repr(arguments[-1]):
+            raise KeyError
+        return working(*arguments)
+
+    monkeypatch.setattr(f"driftline.observer.{stage}", buggy)
+    said = [("a", "before"), ("b", "poison"), ("c", "beside"), ("b", "after")]
+    turns = [{"run_id": run_id, "agent": "A", "output": output} for run_id, output in said]
+    batch = Partition(0, POLICY, lambda _: 0).apply(records(turns))
+    assert [(letter.offset, letter.reason) for letter in batch.dead_letters] == [(1, "internal")]
+    assert [step.turn.output for step in batch.outputs.steps] == ["before", "beside", "after"]
+
+
+def test_a_span_from_another_service_is_read_under_its_runs_policy():
+    policy = Policy({"systems": {"front": {"belief_fields": {"confidence": "sure"}}}})
+    turn = {"run_id": "r", "agent": "A", "output": '{"sure": 0.7}'}
+    events = [
+        {**turn, "system": "front", "turn": 1},
+        {**turn, "system": "back", "turn": 2, "span": {"end_ns": 1}},
+    ]
+    batch = Partition(0, policy, lambda _: 0).apply(records(events))
+    assert [step.signals.confidence for step in batch.outputs.steps] == [0.7, 0.7]
 
 
 @relaxed
@@ -143,28 +198,6 @@ def test_no_value_in_any_field_breaks_the_fold_or_its_state(oddities):
     ]:
         assert finite(msgspec.to_builtins(output))
         assert len(msgspec.json.encode(output)) < MAX_VALUE_BYTES
-
-
-def test_a_bug_that_one_turn_triggers_costs_only_that_turn(monkeypatch):
-    def read_or_fail(output):
-        if output == "poison":
-            raise KeyError(output)
-        return "The output is not a JSON object."
-
-    monkeypatch.setattr("driftline.observer.read.parse_strictly", read_or_fail)
-    turns = [{"run_id": "r", "agent": "A", "output": text} for text in ("before", "poison", "after")]
-    batch = Partition(0, POLICY, lambda _: 0).apply(records(turns))
-    assert [(letter.offset, letter.reason) for letter in batch.dead_letters] == [(1, "internal")]
-    assert [step.turn.output for step in batch.outputs.steps] == ["before", "after"]
-
-
-def test_a_span_from_another_service_is_read_under_its_runs_policy():
-    policy = Policy({"systems": {"front": {"belief_fields": {"confidence": "sure"}}}})
-    turn = {"run_id": "r", "agent": "A", "output": '{"sure": 0.7}'}
-    span = {"end_ns": 1}
-    events = [{**turn, "system": "front", "turn": 1}, {**turn, "system": "back", "turn": 2, "span": span}]
-    batch = Partition(0, policy, lambda _: 0).apply(records(events))
-    assert [step.signals.confidence for step in batch.outputs.steps] == [0.7, 0.7]
 
 
 @relaxed

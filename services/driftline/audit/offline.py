@@ -13,11 +13,12 @@ from driftline.events.hashing import hash_text
 from driftline.events.outputs import Summary
 from driftline.events.parsing import Arrival, InvalidTurnError
 from driftline.events.policy import Policy
-from driftline.observer.fold import Outputs, fold_control, fold_turn, refuse_other_system, stop_waiting
+from driftline.observer.fold import Outputs, fold_control, refuse_other_system, stop_waiting
 from driftline.observer.read import read_ahead
 from driftline.observer.state import RunState
 from driftline.observer.step import Step
 from driftline.observer.summary import summarize
+from driftline.observer.wave import Wave
 from driftline.processor.enrich import Enrichers
 from driftline.processor.table import RunTable, TrackedRun, encode_run
 
@@ -72,10 +73,12 @@ def fold_runs(
             chunk = itertools.chain([first], itertools.islice(numbered, _CHUNK_TURNS))
             admitted, outputs = _find_runs(chunk, table, shard, on_refused), Outputs()
             read_ahead([arrival for _, arrival in admitted], policy)
+            wave = Wave(policy, outputs)
             for state, arrival in admitted:
-                fold_turn(state, arrival, policy, outputs)
+                wave.fold_turn(state, arrival)
                 if state.order.waiting:
                     waiting.add(state.run_id)
+            wave.finish()
             finish(outputs)
 
         for run_id in sorted(waiting):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -53,7 +54,11 @@ async def abandon(client: Any) -> None:
         if (sending := client._sender.sender_task) is not None:
             sending.cancel()
         await client.client.close()
-        client._message_accumulator.fail_all(ProducerClosed())
+        queues = client._message_accumulator
+        queues.fail_all(ProducerClosed())
+        for batch in itertools.chain(queues._pending_batches, *queues._batches.values()):
+            if not batch.future.cancelled():
+                batch.future.exception()  # Its sender may have given up, and asyncio would log it as lost.
 
 
 async def start_producer(settings: KafkaSettings, transactional_id: str | None = None) -> AIOKafkaProducer:

@@ -3,41 +3,25 @@
 from hashlib import sha256
 from typing import Any
 
-import msgspec
 import orjson
 
 from driftline.events.controls import Control, Embedding, Expire, Judgement, Release, Rest
 from driftline.events.hashing import hash_text
-from driftline.events.outputs import Finding, Signals
+from driftline.events.outputs import Signals
 from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError
 from driftline.events.policy import Policy, SystemPolicy
 from driftline.events.turn import Turn
-from driftline.observer import (
-    anchor,
-    basin,
-    closure,
-    contract,
-    corridor,
-    decision,
-    loops,
-    ordering,
-    trajectory,
-)
+from driftline.observer import anchor, corridor, ordering
+from driftline.observer.parts import Outputs as Outputs
+from driftline.observer.parts import observe, open_finding
 from driftline.observer.read import read_turn
 from driftline.observer.state import MAX_AGENTS, SHARED_SEATS, RunState
-from driftline.observer.step import Alarm, Step
+from driftline.observer.step import Step
 
 # Raise this whenever the same log and policy would give another output. The log records it.
 FOLD_VERSION = 1
 
-_MAX_MESSAGE_CHARS = 1000
 _USAGE_KEYS = ("input", "output", "input_tokens", "output_tokens", "prompt_tokens", "completion_tokens")
-
-
-class Outputs(msgspec.Struct):
-    steps: list[Step] = msgspec.field(default_factory=list)
-    """The turns folded, in order, each with its `signals`."""
-    findings: list[Finding] = msgspec.field(default_factory=list)
 
 
 def fold(state: RunState | None, event: Arrival | Control, policy: Policy) -> tuple[RunState | None, Outputs]:
@@ -53,6 +37,12 @@ def fold(state: RunState | None, event: Arrival | Control, policy: Policy) -> tu
 
 def fold_turn(state: RunState, arrival: Arrival, policy: Policy, outputs: Outputs) -> None:
     """Raises InvalidTurnError, and changes nothing, if the turn belongs to another system than its run."""
+    if step := place_turn(state, arrival, policy, outputs):
+        observe(state, step, outputs)
+
+
+def place_turn(state: RunState, arrival: Arrival, policy: Policy, outputs: Outputs) -> Step | None:
+    """The first half of `fold_turn`. The step that it returns must be observed before its run goes on."""
     turn = arrival.turn
     if turn.system != state.system and (refusal := refuse_other_system(state, turn)):
         raise refusal
@@ -61,8 +51,8 @@ def fold_turn(state: RunState, arrival: Arrival, policy: Policy, outputs: Output
         state.order.arrivals += 1
         stop_waiting(state, policy, outputs)
         state.phase = "ended"
-    else:
-        _advance_all(state, ordering.admit(state.order, arrival, rules), rules, policy.digest, outputs)
+        return None
+    return _place_all(state, ordering.admit(state.order, arrival, rules), rules, policy.digest, outputs)
 
 
 def refuse_other_system(state: RunState, turn: Turn) -> InvalidTurnError | None:
@@ -85,7 +75,8 @@ def fold_control(state: RunState, control: Control, policy: Policy, outputs: Out
     match control:
         case Release():
             placed = ordering.release(state.order, control.arrivals, rules)
-            _advance_all(state, placed, rules, policy.digest, outputs)
+            if step := _place_all(state, placed, rules, policy.digest, outputs):
+                observe(state, step, outputs)
         case Rest() if control.arrivals == state.order.arrivals:
             state.open_findings.clear()
             if state.phase == "live":
@@ -94,25 +85,29 @@ def fold_control(state: RunState, control: Control, policy: Policy, outputs: Out
             return False
         case Embedding():
             if alarm := corridor.note_embedding(state.corridor, control, rules):
-                _raise(state, alarm, control.turn, control.agent, outputs)
+                open_finding(state, alarm, control.turn, control.agent, outputs)
         case Judgement():
             anchor.note_judgement(state.anchor, control)
     return True
 
 
-def _advance_all(
+def _place_all(
     state: RunState, placed: ordering.Placed, rules: SystemPolicy, digest: str, outputs: Outputs
-) -> None:
+) -> Step | None:
+    """Observes all but the last, which it returns."""
+    step = None
     for number, arrival in placed:
-        _advance(state, number, arrival, rules, digest, outputs)
+        if step is not None:
+            observe(state, step, outputs)
+        step = _place(state, number, arrival, rules, digest)
+        outputs.steps.append(step)
     window = state.order.span_window
     if window is not None and window.ended and not window.waiting:
         state.phase = "ended"
+    return step
 
 
-def _advance(
-    state: RunState, number: int, arrival: Arrival, rules: SystemPolicy, digest: str, outputs: Outputs
-) -> None:
+def _place(state: RunState, number: int, arrival: Arrival, rules: SystemPolicy, digest: str) -> Step:
     turn = arrival.turn
     agent = turn.agent
     reading = arrival.reading or read_turn(turn, rules)
@@ -122,26 +117,8 @@ def _advance(
     seat = state.seats.get(agent)
     if seat is None:
         seat = _new_seat(state, agent)
-    step = Step(number, seat, turn, reading, rules, signals, state.open_findings, body)
     _tally(state, turn, reading.readable)
-
-    if alarm := contract.observe(state.contract, step):
-        _raise(state, alarm, number, agent, outputs)
-    path = state.trajectory
-    trajectory.note_evidence(path, reading)
-    if (confidence := reading.confidence) is not None:
-        trajectory.observe(path, step, confidence)
-        if alarm := closure.observe(state.closure, path, step, confidence):
-            _raise(state, alarm, number, agent, outputs)
-        basin.observe(state.basin, path, step, confidence, state.closure.turn is not None)
-        decision.observe(state.decision, step, path.claim)
-    if alarm := loops.observe(state.loops, step):
-        _raise(state, alarm, number, agent, outputs)
-    if alarm := corridor.observe(state.corridor, step):
-        _raise(state, alarm, number, agent, outputs)
-    anchor.observe(state.anchor, step)
-    signals.gate = state.gate
-    outputs.steps.append(step)
+    return Step(number, seat, turn, reading, rules, signals, state.open_findings, body)
 
 
 def chained_body(arrival: Arrival) -> bytes:
@@ -183,27 +160,3 @@ def _token_total(tokens: int | dict[str, Any]) -> int:
         return tokens
     counts = {key: count for key, count in tokens.items() if type(count) is int and count >= 0}
     return counts.get("total") or counts.get("total_tokens") or sum(counts.get(key, 0) for key in _USAGE_KEYS)
-
-
-def _raise(state: RunState, alarm: Alarm, number: int, agent: str, outputs: Outputs) -> None:
-    """A run that resumes and trips the same detector reopens its finding instead of getting a second."""
-    for known in state.findings:
-        if known.kind == alarm.kind and known.severity == alarm.severity:
-            if known not in state.open_findings:
-                state.open_findings.append(known)
-            return
-    identity = f"{alarm.kind}/{alarm.severity}/{number}/{state.run_id}"
-    finding = Finding(
-        id=sha256(identity.encode()).hexdigest()[:20],
-        kind=alarm.kind,
-        severity=alarm.severity,
-        run_id=state.run_id,
-        system=state.system,
-        turn=number,
-        agent=agent,
-        message=alarm.message[:_MAX_MESSAGE_CHARS],
-        backfill=state.backfill,
-    )
-    state.findings.append(finding)
-    state.open_findings.append(finding)
-    outputs.findings.append(finding)

@@ -13,10 +13,12 @@ from driftline.events.outputs import DeadLetter, Location, Summary
 from driftline.events.parsing import Arrival, InvalidTurnError, parse_turn
 from driftline.events.policy import Policy
 from driftline.log.base import CONTROL, MAX_VALUE_BYTES, Entry, Record
-from driftline.observer.fold import Outputs, fold_control, fold_turn
+from driftline.observer.fold import Outputs, fold_control
 from driftline.observer.read import read_ahead
 from driftline.observer.state import RunState
+from driftline.observer.step import Step
 from driftline.observer.summary import summarize
+from driftline.observer.wave import Wave
 from driftline.processor.dead_letters import dead_letter
 from driftline.processor.table import RunTable, TrackedRun
 
@@ -52,23 +54,29 @@ class Partition:
 
     def apply(self, records: Iterable[Record], now: float = 0.0) -> Batch:
         """Never raises for anything that a record holds. Records below `position` are skipped."""
-        batch = Batch()
+        batch, sources = Batch(), dict[str, Record]()
+
+        def on_bug(step: Step, error: Exception) -> None:
+            batch.outputs.steps = [other for other in batch.outputs.steps if other is not step]
+            batch.dead_letters.append(_refuse(sources[step.signals.run_id], error))
+
+        wave = Wave(self.policy, batch.outputs, on_bug)
         unfolded = [record for record in records if record.offset >= self.position]
         for record, arrival in zip(unfolded, self._prepare(unfolded), strict=True):
             try:
                 if record.mark == CONTROL:
-                    self._apply_control(record, batch, now)
-                else:
-                    self._apply_turn(record, arrival or _parse(record), batch, now)
-            except InvalidTurnError as error:
-                batch.dead_letters.append(dead_letter(record, error.reason, str(error)))
-            except (DriftlineError, MemoryError, sqlite3.Error):
-                raise  # The machine's fault, not the record's.
+                    wave.finish()
+                    self._apply_control(record, batch)
+                elif run := self._run_for(record, arrival := arrival or _parse(record), batch):
+                    _fold_into(run, arrival, wave, batch)
+                    run.updated_at, run.touched_at = record.time, now
+                    sources[run.state.run_id] = record
             except Exception as error:
-                # A bug that one record triggers would trigger again on every restart and stall the partition.
-                logger.exception("could not fold offset %d of partition %d", record.offset, self.index)
-                batch.dead_letters.append(dead_letter(record, "internal", type(error).__name__))
+                batch.dead_letters.append(_refuse(record, error))
             self.position = record.offset + 1
+        wave.finish()
+        for run in filter(None, map(self.table.active.get, batch.outputs.opened)):
+            run.raised_at = now
         return batch
 
     def _prepare(self, records: list[Record]) -> list[Arrival | None]:
@@ -83,7 +91,8 @@ class Partition:
             read_ahead(filter(None, arrivals), self.policy)
         return arrivals
 
-    def _apply_turn(self, record: Record, arrival: Arrival, batch: Batch, now: float) -> None:
+    def _run_for(self, record: Record, arrival: Arrival, batch: Batch) -> TrackedRun | None:
+        """None if the turn is not to be folded here."""
         run_id = arrival.turn.run_id
         key = run_id.encode()
         run = self.table.active.get(run_id)
@@ -93,29 +102,17 @@ class Partition:
                 detail = f"over {MAX_VALUE_BYTES:,} bytes and not keyed to its run's partition"
                 raise InvalidTurnError("too_large", detail)
             batch.forwards.append(Entry(key, arrival.body, f"{self.index}:{record.offset}"))
-            return
+            return None
         if run is None and (run := self.table.get(run_id)) is None:
             if arrival.turn.end_of_run:
-                return
+                return None
             run = TrackedRun(RunState(run_id, arrival.turn.system), record.offset, started_at=record.time)
             self.table.active[run_id] = run
         self.changed[run_id] = run
         run.last_offset = record.offset
-        if record.mark is not None and _is_repeated_forward(run, record.mark):
-            return
+        return None if record.mark is not None and _is_repeated_forward(run, record.mark) else run
 
-        state, outputs = run.state, batch.outputs
-        turns, gaps, open_findings = state.turns, state.order.gaps, len(state.open_findings)
-        fold_turn(state, arrival, self.policy, outputs)
-        run.updated_at, run.touched_at = record.time, now
-        if len(state.open_findings) > open_findings:
-            run.raised_at = now
-        if state.turns != turns + 1 or state.order.gaps != gaps:
-            batch.disordered[run_id] = run
-            if state.turns == turns and arrival.turn.turn is not None:
-                batch.set_aside.append(arrival)
-
-    def _apply_control(self, record: Record, batch: Batch, now: float) -> None:
+    def _apply_control(self, record: Record, batch: Batch) -> None:
         try:
             control = _decode_control(record.value or b"")
         except (msgspec.DecodeError, UnicodeError) as error:
@@ -126,15 +123,12 @@ class Partition:
         if run is None:
             return
         batch.controls.append(control)
-        open_findings = len(run.state.open_findings)
         if not fold_control(run.state, control, self.policy, batch.outputs):
             self.table.remove(control.run_id)
             self.changed[control.run_id] = None
             batch.expired.append(run)
             return
         run.last_offset = record.offset
-        if len(run.state.open_findings) > open_findings:
-            run.raised_at = now
         self.changed[control.run_id] = batch.disordered[control.run_id] = run
 
     def located_summary(self, run: TrackedRun, policy: Policy | None = None) -> Summary:
@@ -152,6 +146,26 @@ class Partition:
             chain=state.chain,
         )
         return summary
+
+
+def _fold_into(run: TrackedRun, arrival: Arrival, wave: Wave, batch: Batch) -> None:
+    state = run.state
+    turns, gaps = state.turns, state.order.gaps
+    wave.fold_turn(state, arrival)
+    if state.turns != turns + 1 or state.order.gaps != gaps:
+        batch.disordered[state.run_id] = run
+        if state.turns == turns and arrival.turn.turn is not None:
+            batch.set_aside.append(arrival)
+
+
+def _refuse(record: Record, error: Exception) -> DeadLetter:
+    if isinstance(error, InvalidTurnError):
+        return dead_letter(record, error.reason, str(error))
+    if isinstance(error, DriftlineError | MemoryError | sqlite3.Error):
+        raise error  # The machine's fault, not the record's.
+    # A bug that one record triggers would trigger again on every restart and stall the partition.
+    logger.error("could not fold offset %d of partition %d", record.offset, record.partition, exc_info=error)
+    return dead_letter(record, "internal", type(error).__name__)
 
 
 def _parse(record: Record) -> Arrival:
