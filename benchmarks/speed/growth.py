@@ -43,7 +43,9 @@ async def live_runs(bench: Bench) -> None:
     async with fresh_topics(bench) as topics:
         await topics.load(interleaved_beliefs(runs, 13))
         async with running(worker := topics.driftline()):
-            await topics.until_outputs(topics.sent)
+            began, first = await topics.until_outputs(1)
+            ended, last = await topics.until_outputs(topics.sent)
+            rate = (last - first) / (ended - began)
             await topics.until_checkpointed()
             scrapes = []
             for _ in range(5):
@@ -62,8 +64,8 @@ async def live_runs(bench: Bench) -> None:
                 raise RuntimeError("the open findings changed across a restart")
     print_table(
         f"{runs:,} live runs of 13 turns, {findings:,.0f} with an open finding",
-        ["Resident memory, MB", "Scrape, s", "Series", "From SIGKILL to ready, s"],
-        [[f"{memory:,.0f}", spread(scrapes, 2), series, spread(recoveries, 1)]],
+        ["Turns a second", "Resident memory, MB", "Scrape, s", "Series", "From SIGKILL to ready, s"],
+        [[f"{rate:,.0f}", f"{memory:,.0f}", spread(scrapes, 2), series, spread(recoveries, 1)]],
     )
 
 

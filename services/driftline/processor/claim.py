@@ -53,6 +53,7 @@ class Claim:
         self._new_partition = new_partition
         self._worker_is_behind = worker_is_behind
         self._closing = False
+        self._next_checkpoint = 0.0
         self._saving: asyncio.Task[None] | None = None
         self._publishing: asyncio.Task[None] | None = None
         self._task = asyncio.create_task(self._hold())
@@ -113,25 +114,22 @@ class Claim:
             await abandon(changelog)
 
     async def _fold_until_closed(self, owned: OwnedPartition, changelog: AIOKafkaProducer) -> None:
-        delivered_at = next_checkpoint = time.monotonic()
+        delivered_at = self._next_checkpoint = time.monotonic()
         while not self._closing and self._group.is_member:
             batch = await self._next_batch()
             now = time.monotonic()
             if batch is not None:
                 if batch.follows is None or batch.follows >= owned.partition.position:
-                    await self._read_up_to(owned, batch.records[0].offset)
+                    await self._read_up_to(owned, changelog, batch.records[0].offset)
                 await self._fold(owned, batch.records)
             if batch is not None or not owned.lag:
                 delivered_at = now
             elif now - delivered_at > (_STARVED_S if self._group.silent_s > _STARVED_S else _PASSED_OVER_S):
-                await self._read_up_to(owned, owned.end)
+                await self._read_up_to(owned, changelog, owned.end)
             await self._log.append("turns", owned.due(self._worker_is_behind()), self._index)
             # A quiet worker has time to spare, and its summaries should not wait.
-            due = now >= next_checkpoint or (batch is None and self._group.silent_s > _TICK_S)
-            if not self._is_saving():
-                await self._checkpoint_saved()
-                if due and owned.has_unsaved_work:
-                    next_checkpoint = now + await self._checkpoint(owned, changelog)
+            quiet = batch is None and self._group.silent_s > _TICK_S
+            await self._checkpoint_if_due(owned, changelog, early=quiet)
         if self._group.is_member:
             await self._checkpoint_saved()
             if owned.has_unsaved_work:
@@ -144,7 +142,7 @@ class Claim:
                 return await self.inbox.get()
         return None
 
-    async def _read_up_to(self, owned: OwnedPartition, end: int) -> None:
+    async def _read_up_to(self, owned: OwnedPartition, changelog: AIOKafkaProducer, end: int) -> None:
         """Folds what lies between the state and the group's consumer, so no record is ever skipped."""
         if end <= owned.partition.position:
             return
@@ -155,6 +153,7 @@ class Claim:
                 await self._fold(owned, records)
                 if self._closing or not self._group.is_member:
                     raise LogUnavailableError("it was given up while catching up")
+                await self._checkpoint_if_due(owned, changelog)
         owned.partition.position = end
 
     async def _fold(self, owned: OwnedPartition, records: list[Record]) -> None:
@@ -180,15 +179,26 @@ class Claim:
         ]
         await asyncio.gather(*appends)
 
-    async def _checkpoint(self, owned: OwnedPartition, changelog: AIOKafkaProducer) -> float:
-        """Folding goes on while it is saved. Returns the seconds until the next one."""
+    async def _checkpoint_if_due(
+        self, owned: OwnedPartition, changelog: AIOKafkaProducer, early: bool = False
+    ) -> None:
+        if not self._is_saving():
+            await self._checkpoint_saved()
+            if owned.has_unsaved_work and (early or time.monotonic() >= self._next_checkpoint):
+                await self._checkpoint(owned, changelog)
+
+    async def _checkpoint(self, owned: OwnedPartition, changelog: AIOKafkaProducer) -> None:
+        """Folding goes on while it is saved."""
         await self._outputs_confirmed()
-        started = time.perf_counter()
+        active = owned.partition.table.active
+        started, in_memory = time.monotonic(), len(active)
         writes = owned.checkpoint()
-        cost = (time.perf_counter() - started) * self._log.partitions
+        # A finished run is written once however long we wait, and waiting only keeps it in memory.
+        unfinished = 1 - (in_memory - len(active)) / len(writes["state"])
+        cost = (time.monotonic() - started) * unfinished * self._log.partitions
         self._saving = asyncio.create_task(self._save(changelog, writes, owned.partition.position))
         shortest, longest = _CHECKPOINT_EVERY_S
-        return min(longest, max(shortest, cost / _CHECKPOINT_SHARE))
+        self._next_checkpoint = started + min(longest, max(shortest, cost / _CHECKPOINT_SHARE))
 
     async def _save(self, changelog: AIOKafkaProducer, writes: Writes, position: int) -> None:
         await self._write_state(changelog, writes)
