@@ -44,7 +44,7 @@ def fold_turn(state: RunState, arrival: Arrival, policy: Policy, outputs: Output
 def place_turn(state: RunState, arrival: Arrival, policy: Policy, outputs: Outputs) -> Step | None:
     """The first half of `fold_turn`. The step that it returns must be observed before its run goes on."""
     turn = arrival.turn
-    if turn.system != state.system and (refusal := refuse_other_system(state, turn)):
+    if refusal := refuse_other_system(state, turn):
         raise refusal
     rules = policy.for_system(state.system)
     if turn.end_of_run:

@@ -80,7 +80,7 @@ class Partition:
         return batch
 
     def _prepare(self, records: list[Record]) -> list[Arrival | None]:
-        """Parses them all and then reads them all. What fails here fails again in its record's place."""
+        """Parses them all, then reads those that stay. What fails here fails again in its record's place."""
         arrivals: list[Arrival | None] = []
         for record in records:
             try:
@@ -88,22 +88,26 @@ class Partition:
             except Exception:
                 arrivals.append(None)
         with contextlib.suppress(Exception):
-            read_ahead(filter(None, arrivals), self.policy)
+            pairs = zip(records, arrivals, strict=True)
+            read_ahead((each for record, each in pairs if each and self._is_home(record, each)), self.policy)
         return arrivals
+
+    def _is_home(self, record: Record, arrival: Arrival) -> bool:
+        """Only a copy under the run's own key is folded, so a run's records can be found by key alone."""
+        run_id = arrival.turn.run_id
+        key = run_id.encode()
+        return key == record.key and (run_id in self.table.active or self._partition_for(key) == self.index)
 
     def _run_for(self, record: Record, arrival: Arrival, batch: Batch) -> TrackedRun | None:
         """None if the turn is not to be folded here."""
         run_id = arrival.turn.run_id
-        key = run_id.encode()
-        run = self.table.active.get(run_id)
-        # Only a copy under the run's own key is folded, so a run's records can be found by key alone.
-        if key != record.key or (run is None and self._partition_for(key) != self.index):
+        if not self._is_home(record, arrival):
             if len(arrival.body) > MAX_VALUE_BYTES:
                 detail = f"over {MAX_VALUE_BYTES:,} bytes and not keyed to its run's partition"
                 raise InvalidTurnError("too_large", detail)
-            batch.forwards.append(Entry(key, arrival.body, f"{self.index}:{record.offset}"))
+            batch.forwards.append(Entry(run_id.encode(), arrival.body, f"{self.index}:{record.offset}"))
             return None
-        if run is None and (run := self.table.get(run_id)) is None:
+        if (run := self.table.get(run_id)) is None:
             if arrival.turn.end_of_run:
                 return None
             run = TrackedRun(RunState(run_id, arrival.turn.system), record.offset, started_at=record.time)
