@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AbstractContextManager, AsyncExitStack, contextmanager
 from typing import Any, Protocol
 
 import httpx
@@ -131,15 +131,24 @@ def http_client(endpoint: Endpoint) -> httpx.Client:
     return httpx.Client(headers=headers, timeout=_TIMEOUT, trust_env=not is_loopback(endpoint.url.host))
 
 
+def open_destination(
+    kafka: KafkaSettings | None, to: str | None, token: str | None, policy: Policy | None
+) -> AbstractContextManager[Destination]:
+    """The turns topic if `kafka` is given, and otherwise the gateway at `to`."""
+    if kafka is not None:
+        return _open_topic(kafka, policy)
+    return _open_gateway(endpoint_of(to or "", token, "--to"), policy)
+
+
 @contextmanager
-def open_gateway(endpoint: Endpoint, policy: Policy | None) -> Iterator[Destination]:
+def _open_gateway(endpoint: Endpoint, policy: Policy | None) -> Iterator[Destination]:
     with http_client(endpoint) as client:
         client.headers["Content-Type"] = "application/x-ndjson"
         yield _Gateway(client, endpoint, policy)
 
 
 @contextmanager
-def open_topic(kafka: KafkaSettings, policy: Policy | None) -> Iterator[Destination]:
+def _open_topic(kafka: KafkaSettings, policy: Policy | None) -> Iterator[Destination]:
     """Without a policy it takes the processors', so that text which they would redact is not logged."""
     stack = AsyncExitStack()
     with asyncio.Runner() as runner:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from driftline.cli.destinations import Destination, endpoint_of, only_target, open_gateway, open_topic
+from driftline.cli.destinations import Destination, only_target, open_destination
 from driftline.cli.lab_models import Models, model_options
 from driftline.cli.lab_output import turn_file
 from driftline.cli.lab_study import study
@@ -87,11 +87,7 @@ def run(
         if out is not None:
             warn(f"wrote {count(loop.script.turns, 'turn')} of run {loop.run_id} to {out}")
         return
-    if kafka is not None and target == "kafka":
-        opening = open_topic(kafka, None)
-    else:
-        opening = open_gateway(endpoint_of(to or "", write_token, "--to"), None)
-    with opening as destination:
+    with open_destination(kafka if target == "kafka" else None, to, write_token, None) as destination:
         sent = _publish(played, destination, backfill, one_by_one=models is not None)
     print(printable(f"sent {sent} of run {loop.run_id} to {destination.name}"))
 

@@ -1,9 +1,10 @@
 """The options of a server's HTTP side: who may connect, and what the gateway takes."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from driftline.cli.options import option, option_group
 from driftline.gateway.access import Access
+from driftline.gateway.otlp import RunFrom
 from driftline.gateway.routes import DEFAULT_MAX_REQUEST_MB, GatewaySettings
 
 
@@ -36,9 +37,7 @@ def _access(
 
 
 def _gateway(
-    run_from: Annotated[
-        Literal["trace", "conversation"], _gateway_option("--run-from", "What makes spans one run.")
-    ] = "trace",
+    run_from: Annotated[RunFrom, _gateway_option("--run-from", "What makes spans one run.")] = "trace",
     collector_topic: Annotated[
         str | None,
         _gateway_option("--collector-topic", "Also read spans from this topic on --kafka.", metavar="TOPIC"),

@@ -9,7 +9,7 @@ import orjson
 import typer
 
 from driftline.audit.readers import ReadOptions
-from driftline.cli.destinations import Destination, endpoint_of, only_target, open_gateway, open_topic
+from driftline.cli.destinations import Destination, only_target, open_destination
 from driftline.cli.files import InputFiles, reading_options
 from driftline.cli.options import PolicyFile, kafka_options, option
 from driftline.cli.summaries import count
@@ -47,11 +47,7 @@ def send(
     """Publish recorded runs: turns, lab exports, span exports or chat transcripts."""
     target = only_target("give one of --to URL and --kafka HOST:PORT", to=to, kafka=kafka and kafka.address)
     rules = None if policy is None else load_policy(policy)
-    if kafka is not None and target == "kafka":
-        opening = open_topic(kafka, rules)
-    else:
-        opening = open_gateway(endpoint_of(to or "", write_token, "--to"), rules)
-    with opening as destination:
+    with open_destination(kafka if target == "kafka" else None, to, write_token, rules) as destination:
         sender = Sender(destination, backfill, retry_for)
         turns = InputFiles(files, reading, before_waiting=sender.flush)
         try:
