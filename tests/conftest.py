@@ -3,8 +3,9 @@ import uuid
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
-from deploy.stack import KafkaCluster
+from deploy.stack import KafkaCluster, tool
 
 ROOT = Path(__file__).resolve().parents[1]
 CORPUS = Path(os.environ.get("DRIFTLINE_CORPUS") or ROOT.parent / "shared" / "data").resolve()
@@ -41,6 +42,13 @@ def kafka(tmp_path_factory):
     cluster = KafkaCluster(tmp_path_factory.mktemp("kafka"), heap="1g").start()
     yield cluster.address
     cluster.kill()
+
+
+# Playwright keeps an event loop running, which must be gone before a module of async tests starts.
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=tool("chromium"))
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from deploy.stack import tool
 from tests.explorer.runs import gallery, send
 from tests.support import Service
 
@@ -14,13 +13,6 @@ def server(tmp_path_factory):
     with Service("serve", "--data", tmp_path_factory.mktemp("explorer")) as service:
         send(service, gallery())
         yield service
-
-
-# Playwright keeps an event loop running, which must be gone before a module of async tests starts.
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=tool("chromium"))
 
 
 @pytest.fixture

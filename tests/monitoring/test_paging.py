@@ -17,7 +17,7 @@ from urllib.parse import quote
 import httpx
 import pytest
 import yaml
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from deploy.stack import tool
 from deploy.stack.monitoring import Alertmanager, Prometheus
@@ -133,12 +133,6 @@ def stack(kafka, tmp_path_factory):
             page=page,
             summary=summary,
         )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=tool("chromium"))
 
 
 @pytest.fixture
