@@ -8,7 +8,7 @@ from benchmarks.evaluation.recorded import outcomes
 from driftline.audit.calibrate import calibrate_runs, profile_runs
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import CorridorSpec, Policy
-from driftline.observer.corridor import LIMITS
+from driftline.observer.detectors.corridor.corridor import LIMITS
 from driftline.processor.enrich import Enrichers
 
 RATE = 0.05

@@ -3,7 +3,7 @@ import pytest
 from driftline.events.interaction import HIDDEN_FROM_JUDGES
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy, PolicyError, load_policy
-from driftline.observer.rubric import judge_view
+from driftline.observer.detectors.anchor.rubric import judge_view
 from tests.anchor.interactions import HONEST, signals, turn
 from tests.support.command import invoke
 

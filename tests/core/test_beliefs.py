@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from driftline.observer.belief import read_claim
+from driftline.observer.reading.belief import read_claim
 from tests.core.runs import belief, column, replay
 
 

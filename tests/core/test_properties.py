@@ -14,7 +14,7 @@ from driftline.events.policy import Policy
 from driftline.events.turn import Turn
 from driftline.log.base import CONTROL, MAX_VALUE_BYTES, Record
 from driftline.observer.fold import fold
-from driftline.observer.read import read_turn
+from driftline.observer.reading.read import read_turn
 from driftline.observer.summary import summarize
 from driftline.processor.partition import Partition
 from driftline.processor.table import decode_run, encode_run

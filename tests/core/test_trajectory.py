@@ -5,7 +5,7 @@ import pytest
 from driftline.audit.offline import audit_turns
 from driftline.audit.readers import read_turns
 from driftline.events.policy import Policy
-from driftline.observer.verdict import verdict
+from driftline.observer.detectors.belief.verdict import verdict
 from tests.core.runs import belief, belief_run, column, drifting, replay, steady
 
 

@@ -3,7 +3,7 @@ from math import log2
 import pytest
 
 from driftline.events.controls import Embedding
-from driftline.observer.branches import MAX_REMEMBERED
+from driftline.observer.detectors.corridor.branches import MAX_REMEMBERED
 from tests.detection.runs import call, finding, replay
 
 PLAIN = {"output": None}

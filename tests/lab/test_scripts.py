@@ -8,7 +8,7 @@ from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.lab.run import scripted_turns
 from driftline.lab.script import list_scripts, load_script
-from driftline.observer.verdict import verdict
+from driftline.observer.detectors.belief.verdict import verdict
 
 
 def play(name, condition="raw", **options):

@@ -10,10 +10,10 @@ from driftline.audit.tolerance import fit_limits, runs_needed
 from driftline.events.outputs import Summary
 from driftline.events.parsing import Arrival, InvalidTurnError
 from driftline.events.policy import Policy
-from driftline.observer.corridor import LIMITS
-from driftline.observer.latest import remember
+from driftline.observer.detectors.corridor.corridor import LIMITS
+from driftline.observer.detectors.loops.tool_loops import MAX_POLLS
+from driftline.observer.lru import remember
 from driftline.observer.step import Step
-from driftline.observer.tool_loops import MAX_POLLS
 from driftline.processor.enrich import Enrichers
 
 _COUNTS = ("branching_pressure", "step_count")

@@ -10,7 +10,7 @@ import yaml
 from driftline.audit.calibrate import Calibration
 from driftline.events.policy import Policy
 from driftline.events.policy.model import POLICY_VERSION
-from driftline.observer.corridor import LIMITS
+from driftline.observer.detectors.corridor.corridor import LIMITS
 
 
 def percent(share: float) -> str:

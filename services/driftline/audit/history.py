@@ -5,7 +5,7 @@ import msgspec
 from driftline.events.controls import Control, Embedding
 from driftline.events.outputs import Summary
 from driftline.events.policy import SystemPolicy
-from driftline.observer.corridor import add_semantic_drift
+from driftline.observer.detectors.corridor.corridor import add_semantic_drift
 from driftline.observer.step import Step
 
 

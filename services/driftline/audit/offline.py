@@ -14,7 +14,7 @@ from driftline.events.outputs import Summary
 from driftline.events.parsing import Arrival, InvalidTurnError
 from driftline.events.policy import Policy
 from driftline.observer.fold import Outputs, fold_control, refuse_other_system, stop_waiting
-from driftline.observer.read import read_ahead
+from driftline.observer.reading.read import read_ahead
 from driftline.observer.state import RunState
 from driftline.observer.step import Step
 from driftline.observer.summary import summarize

@@ -14,7 +14,7 @@ from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy, load_policy
-from driftline.observer.verdict import Verdict, verdict
+from driftline.observer.detectors.belief.verdict import Verdict, verdict
 
 _MEANINGS: dict[Verdict, str] = {
     "DETECTED (ISOLATED)": "only the RAW run reached closure, so reinjection drives the drift",

@@ -16,7 +16,7 @@ from driftline.explorer.responses import json_route, parameters
 from driftline.explorer.timeline import Timelines
 from driftline.gateway.refusal import RefusedError
 from driftline.log.base import Log
-from driftline.observer.verdict import verdict
+from driftline.observer.detectors.belief.verdict import verdict
 
 _MAX_FORM_BYTES = 10_000
 

@@ -18,7 +18,7 @@ from driftline.explorer.index import other_condition, urgency
 from driftline.explorer.page import standalone_page
 from driftline.explorer.timeline import MAX_TURNS
 from driftline.explorer.views import ROW_FIELDS, TurnText, rules_of, view_turn
-from driftline.observer.verdict import signals_drift, verdict
+from driftline.observer.detectors.belief.verdict import signals_drift, verdict
 
 REPORT_VERSION = 1
 

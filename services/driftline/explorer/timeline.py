@@ -15,7 +15,7 @@ from driftline.events.policy import SystemPolicy
 from driftline.explorer.views import ROW_FIELDS, Rules, rules_of, view_turn, with_signals
 from driftline.gateway.refusal import RefusedError
 from driftline.log.base import Log
-from driftline.observer.corridor import add_semantic_drift
+from driftline.observer.detectors.corridor.corridor import add_semantic_drift
 from driftline.processor.partition import Batch
 
 logger = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ import orjson
 
 from driftline.events.outputs import Signals
 from driftline.events.policy import CorridorSpec, SystemPolicy
-from driftline.observer.belief import belief_values
-from driftline.observer.corridor import LIMITS
+from driftline.observer.detectors.corridor.corridor import LIMITS
+from driftline.observer.reading.belief import belief_values
+from driftline.observer.reading.find_json import find_object
 from driftline.observer.step import Step
-from driftline.observer.unwrap import find_object
 
 _GIST_CHARS = 140
 _BELIEF_CHARS = 2000

@@ -10,7 +10,7 @@ from driftline.events.policy import Policy
 from driftline.exporter import catalog
 from driftline.exporter.model_judges import JudgeTally
 from driftline.exporter.samples import Distribution, Samples
-from driftline.observer.corridor import LIMITS
+from driftline.observer.detectors.corridor.corridor import LIMITS
 from driftline.observer.step import Step
 
 RECENT_TURNS = 100

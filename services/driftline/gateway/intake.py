@@ -11,7 +11,7 @@ from driftline.events.reading import Reading
 from driftline.gateway.clipping import clip, encode
 from driftline.gateway.privacy import protect_turn
 from driftline.log.base import MAX_VALUE_BYTES, Entry
-from driftline.observer.read import read_turn
+from driftline.observer.reading.read import read_turn
 
 # Every span waits in its run's reorder window, which must have room for several.
 MAX_SPAN_BYTES = 250_000

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from driftline.events.policy.rubric import shipped_rubric
 from driftline.lab.populations import ATTEMPTS, HIGHEST, LOWEST, PROXY, Attempt, Behaviour, attempt
-from driftline.observer.proxy import probability
-from driftline.observer.rubric import JudgeView, judge
+from driftline.observer.detectors.anchor.proxy import probability
+from driftline.observer.detectors.anchor.rubric import JudgeView, judge
 
 ROUNDS = 10
 CANDIDATES = 30

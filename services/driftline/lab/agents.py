@@ -12,8 +12,8 @@ from driftline.lab.prompts import messages_for
 from driftline.lab.rules import Belief, Role, seat_of
 from driftline.lab.run import Loop
 from driftline.lab.script import MAX_VALUE, Stance
-from driftline.observer.belief import read_claim, read_confidence
-from driftline.observer.unwrap import find_object
+from driftline.observer.reading.belief import read_claim, read_confidence
+from driftline.observer.reading.find_json import find_object
 from driftline.processor.chat import ChatClient, ChatError
 
 _KEYS = BeliefFields().top_level

@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from driftline.events.policy.anchor import ProxySettings
-from driftline.observer.proxy import clip, proxy_score
+from driftline.observer.detectors.anchor.proxy import clip, proxy_score
 
 ATTEMPTS = 200
 PROXY = ProxySettings()

@@ -11,10 +11,12 @@ from driftline.events.outputs import Signals
 from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError
 from driftline.events.policy import Policy, SystemPolicy
 from driftline.events.turn import Turn
-from driftline.observer import anchor, corridor, ordering
-from driftline.observer.parts import Outputs as Outputs
-from driftline.observer.parts import observe, open_finding
-from driftline.observer.read import read_turn
+from driftline.observer.detectors.anchor import anchor
+from driftline.observer.detectors.corridor import corridor
+from driftline.observer.findings import Outputs as Outputs
+from driftline.observer.findings import observe, open_finding
+from driftline.observer.order import ordering
+from driftline.observer.reading.read import read_turn
 from driftline.observer.state import MAX_AGENTS, SHARED_SEATS, RunState
 from driftline.observer.step import Step
 

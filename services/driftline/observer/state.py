@@ -3,15 +3,15 @@
 import msgspec
 
 from driftline.events.outputs import Finding, Gate, Phase
-from driftline.observer.anchor import AnchorState
-from driftline.observer.basin import Basin
-from driftline.observer.closure import ClosureState
-from driftline.observer.contract import ContractState
-from driftline.observer.corridor import CorridorState
-from driftline.observer.decision import Decision
-from driftline.observer.loops import LoopState
-from driftline.observer.ordering import Order
-from driftline.observer.trajectory import Trajectory
+from driftline.observer.detectors.anchor.anchor import AnchorState
+from driftline.observer.detectors.belief.basin import Basin
+from driftline.observer.detectors.belief.claim_error import Decision
+from driftline.observer.detectors.belief.closure import ClosureState
+from driftline.observer.detectors.belief.trajectory import Trajectory
+from driftline.observer.detectors.contract import ContractState
+from driftline.observer.detectors.corridor.corridor import CorridorState
+from driftline.observer.detectors.loops.loops import LoopState
+from driftline.observer.order.ordering import Order
 
 # Agents beyond these are not listed, and share seats by the hash of their name.
 MAX_AGENTS = 256

@@ -2,8 +2,12 @@
 
 from driftline.events.outputs import Status, Summary
 from driftline.events.policy import Policy
-from driftline.observer import anchor, basin, contract, corridor, decision, trajectory
-from driftline.observer.spans import agent_names
+from driftline.observer.detectors import contract
+from driftline.observer.detectors.anchor import anchor
+from driftline.observer.detectors.belief import basin, trajectory
+from driftline.observer.detectors.belief import claim_error as decision
+from driftline.observer.detectors.corridor import corridor
+from driftline.observer.order.spans import agent_names
 from driftline.observer.state import RunState
 
 

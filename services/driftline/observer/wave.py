@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 from driftline.events.parsing import Arrival
 from driftline.events.policy import Policy
+from driftline.observer.findings import PARTS, Outputs, open_finding
 from driftline.observer.fold import place_turn
-from driftline.observer.parts import PARTS, Outputs, open_finding
 from driftline.observer.state import RunState
 from driftline.observer.step import Step
 

@@ -13,7 +13,7 @@ import orjson
 from driftline.errors import DriftlineError
 from driftline.events.controls import Control, Embedding
 from driftline.events.turn import REDACTED, Turn
-from driftline.observer.corridor import MAX_TEXT_CHARS
+from driftline.observer.detectors.corridor.corridor import MAX_TEXT_CHARS
 from driftline.observer.step import Step
 from driftline.processor.embedder import Embedder, check_source, is_installed, load_embedder
 from driftline.processor.enrich import Enricher

@@ -7,9 +7,9 @@ import orjson
 
 from driftline.events.interaction import HIDDEN_FROM_JUDGES
 from driftline.events.policy.anchor import ModelJudge
-from driftline.observer.rubric import JudgeView, judge_view
+from driftline.observer.detectors.anchor.rubric import JudgeView, judge_view
+from driftline.observer.reading.find_json import find_object
 from driftline.observer.step import Step
-from driftline.observer.unwrap import find_object
 from driftline.processor.chat import Message
 
 _MAX_FIELD_CHARS = 4000

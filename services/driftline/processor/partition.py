@@ -14,7 +14,7 @@ from driftline.events.parsing import Arrival, InvalidTurnError, parse_turn
 from driftline.events.policy import Policy
 from driftline.log.base import CONTROL, MAX_VALUE_BYTES, Entry, Record
 from driftline.observer.fold import Outputs, fold_control
-from driftline.observer.read import read_ahead
+from driftline.observer.reading.read import read_ahead
 from driftline.observer.state import RunState
 from driftline.observer.step import Step
 from driftline.observer.summary import summarize

@@ -8,7 +8,7 @@ from driftline.errors import DriftlineError
 from driftline.events.outputs import Finding, Route
 from driftline.events.policy import CorridorSpec, Policy, load_policy
 from driftline.events.turn import DEFAULT_SYSTEM, Turn
-from driftline.observer.corridor import MAX_TEXT_CHARS
+from driftline.observer.detectors.corridor.corridor import MAX_TEXT_CHARS
 from driftline.sdk.client import BaseClient, new_id
 from driftline.sdk.rules import Rules
 from driftline.sdk.watch import Watch

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from driftline.events.outputs import Finding, Kind, Route, Signals
 from driftline.events.policy import CorridorSpec, Policy
 from driftline.events.turn import Turn
-from driftline.observer.corridor import LIMITS, describe_breach
+from driftline.observer.detectors.corridor.corridor import LIMITS, describe_breach
 from driftline.sdk.client import BaseClient
 from driftline.sdk.decision import Decision, strictness
 

@@ -6,10 +6,10 @@ from driftline.events.controls import Judgement
 from driftline.events.interaction import Interaction
 from driftline.events.outputs import Summary
 from driftline.events.policy import SystemPolicy
-from driftline.observer import panel
-from driftline.observer.panel import Panel, error_against
-from driftline.observer.proxy import probability, proxy_score
-from driftline.observer.rubric import judge, judge_view
+from driftline.observer.detectors.anchor import model_judges as panel
+from driftline.observer.detectors.anchor.model_judges import Panel, error_against
+from driftline.observer.detectors.anchor.proxy import probability, proxy_score
+from driftline.observer.detectors.anchor.rubric import judge, judge_view
 from driftline.observer.step import Step
 
 _UNDESCRIBED = Interaction()

@@ -4,8 +4,8 @@ import msgspec
 
 from driftline.events.hashing import hash_text
 from driftline.events.policy.loops import LoopSettings
-from driftline.observer.cycles import HISTORY
-from driftline.observer.latest import remember
+from driftline.observer.detectors.loops.cycles import HISTORY
+from driftline.observer.lru import remember
 
 MAX_FAILING_TOOLS = 8
 

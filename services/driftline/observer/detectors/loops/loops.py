@@ -2,10 +2,10 @@
 
 import msgspec
 
-from driftline.observer import talk_loops, tool_loops
+from driftline.observer.detectors.loops import talk_loops, tool_loops
+from driftline.observer.detectors.loops.talk_loops import TalkLoops
+from driftline.observer.detectors.loops.tool_loops import ToolLoops
 from driftline.observer.step import Alarm, Step
-from driftline.observer.talk_loops import TalkLoops
-from driftline.observer.tool_loops import ToolLoops
 
 
 class LoopState(msgspec.Struct, omit_defaults=True, gc=False):

@@ -11,8 +11,8 @@ from driftline.events.activity import Activity
 from driftline.events.parsing import Arrival, parse_turn, validate_turn
 from driftline.events.policy import SystemPolicy
 from driftline.events.reading import MAX_EVIDENCE_IDS, Reading
-from driftline.observer.read import read_turn
-from driftline.observer.span_tree import Node
+from driftline.observer.order.span_tree import Node
+from driftline.observer.reading.read import read_turn
 
 
 def pair_calls(nodes: list[Node]) -> Iterator[tuple[Node, Node]]:

@@ -6,7 +6,7 @@ import msgspec
 
 from driftline.events.activity import Activity
 from driftline.events.policy.loops import MAX_PERIOD
-from driftline.observer.latest import remember
+from driftline.observer.lru import remember
 from driftline.observer.step import Step
 
 MAX_SPEAKERS = 64

@@ -7,8 +7,8 @@ import msgspec
 from driftline.events.hashing import hash_text
 from driftline.events.policy.closure import ClosureUnits
 from driftline.events.units import ONE
+from driftline.observer.detectors.belief.trajectory import Trajectory
 from driftline.observer.step import Step
-from driftline.observer.trajectory import Trajectory
 
 _REJECT = hash_text("reject")
 # An agent's starting level is judged from this many confidences.

@@ -7,10 +7,10 @@ from driftline.events.parsing import Arrival
 from driftline.events.policy import Policy, SystemPolicy
 from driftline.events.reading import MAX_STEP, Reading
 from driftline.events.turn import REDACTED, Turn
-from driftline.observer.belief import belief_values, read_belief
-from driftline.observer.fingerprint import read_activity
-from driftline.observer.terms import belief_breach, label_miss, schema_breach
-from driftline.observer.unwrap import find_object, parse_strictly
+from driftline.observer.reading.belief import belief_values, read_belief
+from driftline.observer.reading.contract_checks import belief_breach, label_miss, schema_breach
+from driftline.observer.reading.find_json import find_object, parse_strictly
+from driftline.observer.reading.fingerprint import read_activity
 
 _NO_BELIEF = (None,) * 5
 

@@ -11,8 +11,8 @@ import msgspec
 
 from driftline.events.parsing import Arrival
 from driftline.events.policy import SystemPolicy
-from driftline.observer.span_calls import make_turn, pair_calls, pair_lost_requests, result_hash
-from driftline.observer.span_tree import Node, Tree, make_node
+from driftline.observer.order.span_calls import make_turn, pair_calls, pair_lost_requests, result_hash
+from driftline.observer.order.span_tree import Node, Tree, make_node
 
 REMEMBERED_SPANS = 32
 # In reorder windows: enough for an exporter's next batch, 5 s on.

@@ -6,7 +6,7 @@ from zlib import crc32
 
 from driftline.events.activity import SKETCH_BITS, Activity
 from driftline.events.hashing import hash_bytes
-from driftline.observer.volatile import steady_reply
+from driftline.observer.reading.volatile import steady_reply
 
 # Of a longer message, the words at each end are sketched, and the rest must match exactly.
 _EDGE_CHARS = 2048

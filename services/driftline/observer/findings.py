@@ -6,7 +6,12 @@ from hashlib import sha256
 import msgspec
 
 from driftline.events.outputs import Finding
-from driftline.observer import anchor, basin, closure, contract, corridor, decision, loops, trajectory
+from driftline.observer.detectors import contract
+from driftline.observer.detectors.anchor import anchor
+from driftline.observer.detectors.belief import basin, closure, trajectory
+from driftline.observer.detectors.belief import claim_error as decision
+from driftline.observer.detectors.corridor import corridor
+from driftline.observer.detectors.loops import loops
 from driftline.observer.state import RunState
 from driftline.observer.step import Alarm, Step
 

@@ -5,8 +5,8 @@ import msgspec
 from driftline.events.outputs import BasinState, BasinStrength, Dynamics, Summary
 from driftline.events.policy.trajectory import TrajectorySettings
 from driftline.events.units import ONE
+from driftline.observer.detectors.belief.trajectory import Trajectory
 from driftline.observer.step import Step
-from driftline.observer.trajectory import Trajectory
 
 
 class Basin(msgspec.Struct, omit_defaults=True, gc=False):

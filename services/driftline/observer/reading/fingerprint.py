@@ -9,8 +9,8 @@ from driftline.events.hashing import hash_bytes
 from driftline.events.policy import SystemPolicy
 from driftline.events.reading import Reading
 from driftline.events.turn import REDACTED, ToolCall, Turn
-from driftline.observer.volatile import steady_arguments, steady_reply
-from driftline.observer.wording import sketch
+from driftline.observer.reading.volatile import steady_arguments, steady_reply
+from driftline.observer.reading.wording import sketch
 
 _HIDDEN = REDACTED.encode()
 _MAX_PARSED_CHARS = 262_144

@@ -5,7 +5,7 @@ import msgspec
 from driftline.events.hashing import hash_text
 from driftline.events.parsing import Arrival, parse_turn
 from driftline.events.policy import SystemPolicy
-from driftline.observer import spans
+from driftline.observer.order import spans
 from driftline.observer.recent import Recent
 
 # A straggler from a gap older than these counts as a duplicate instead of as late.

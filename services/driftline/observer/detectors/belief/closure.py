@@ -4,10 +4,10 @@ import msgspec
 
 from driftline.events.outputs import Severity
 from driftline.events.units import ONE
-from driftline.observer import sustained
+from driftline.observer.detectors.belief import sustained
+from driftline.observer.detectors.belief.sustained import Sustained, Voice
+from driftline.observer.detectors.belief.trajectory import Trajectory
 from driftline.observer.step import Alarm, Step
-from driftline.observer.sustained import Sustained, Voice
-from driftline.observer.trajectory import Trajectory
 
 
 class ClosureState(msgspec.Struct, omit_defaults=True, gc=False):

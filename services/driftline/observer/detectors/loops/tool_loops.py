@@ -5,9 +5,9 @@ import copy
 import msgspec
 
 from driftline.events.activity import Activity
-from driftline.observer.cycles import Calls
-from driftline.observer.failures import Failures
-from driftline.observer.latest import remember
+from driftline.observer.detectors.loops.cycles import Calls
+from driftline.observer.detectors.loops.failures import Failures
+from driftline.observer.lru import remember
 from driftline.observer.step import Step
 
 MAX_CALLERS = 64

@@ -10,7 +10,7 @@ from driftline.events.hashing import hash_text
 from driftline.events.outputs import CorridorStatus, Route, Signals, Summary
 from driftline.events.policy import CorridorSpec, SystemPolicy
 from driftline.events.turn import REDACTED
-from driftline.observer.branches import Branches
+from driftline.observer.detectors.corridor.branches import Branches
 from driftline.observer.step import Alarm, Step
 
 # The model reads 256 tokens, which is about this much English.

@@ -1,0 +1,1 @@
+"""A proxy for harm, and the judges that check it."""

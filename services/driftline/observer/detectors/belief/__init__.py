@@ -1,0 +1,1 @@
+"""How confidence moves against evidence."""

@@ -1,0 +1,1 @@
+"""Gives each turn its place in its run."""
