@@ -3,8 +3,8 @@ import json
 import pytest
 
 from driftline.audit.offline import audit_turns
-from driftline.audit.readers import read_turns
 from driftline.events.policy import Policy
+from driftline.formats import read_turns
 from driftline.observer.detectors.belief.verdict import verdict
 from tests.core.runs import belief, belief_run, column, drifting, replay, steady
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from driftline.audit.readers import source
 from driftline.errors import DriftlineError
 from driftline.events.policy import PolicyError
 from driftline.events.policy.file import load_policy
+from driftline.formats import source
 from tests.files.samples import CHAT, jaeger, lines, otlp, read, save, steps, tempo, turns
 from tests.files.test_policy_file import POLICY
 from tests.files.test_transcripts import DIALECTS

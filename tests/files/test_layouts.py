@@ -9,8 +9,9 @@ import zipfile
 
 import pytest
 
-from driftline.audit.readers import ReadOptions, cursor, read_turns, source
+from driftline.audit.readers import ReadOptions, read_turns
 from driftline.errors import DriftlineError
+from driftline.formats import cursor, source
 from tests.files.samples import lines, read, save, turns
 
 TURNS = turns(4)

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from driftline.audit.readers import read_turns
+from driftline.formats import read_turns
 from tests.files.samples import CHAT, call, lines, read
 
 

@@ -11,8 +11,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from driftline.events.controls import Release
 from driftline.events.parsing import parse_turn, validate_turn
 from driftline.events.policy import Policy
+from driftline.formats.spans import turns_from_json
 from driftline.gateway.intake import prepare
-from driftline.gateway.otlp import turns_from_json
 from driftline.observer.fold import fold
 from driftline.observer.state import RunState
 from driftline.observer.summary import summarize

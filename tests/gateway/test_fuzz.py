@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from driftline.events.parsing import load_json, validate_turn
 from driftline.events.policy import Policy
-from driftline.gateway.otlp import turns_from_json
-from driftline.gateway.otlp.span import NotOtlpError
+from driftline.formats.spans import turns_from_json
+from driftline.formats.spans.span import NotOtlpError
 from driftline.gateway.refusal import RefusedError
 from driftline.gateway.traces import SpanBatch
 from tests.gateway.spans import Run, as_protobuf, chat, document, invocation, span, tool

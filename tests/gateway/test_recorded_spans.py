@@ -3,8 +3,8 @@
 import pytest
 
 from driftline.audit.offline import replay_histories
-from driftline.audit.readers import read_turns
 from driftline.events.policy import Policy
+from driftline.formats import read_turns
 
 EXPECTED = {
     "agent-prism.smol_deep_research_agent": (

@@ -133,7 +133,7 @@ async def test_a_run_can_be_the_conversation(start_gateway):
 
 @both_encodings
 async def test_a_span_with_endless_attributes_is_rejected_alone(gateway, kind, monkeypatch):
-    monkeypatch.setattr("driftline.gateway.otlp.span.MAX_ENTRIES", 10)
+    monkeypatch.setattr("driftline.formats.spans.span.MAX_ENTRIES", 10)
     otlp = document(chat(1, "a", extra={f"key{n}": n for n in range(10)}), chat(2, "b"))
     rejected, message = await partial_success(await export(gateway, encoded(otlp, kind), kind), kind)
     assert (rejected, "over 10 attributes" in message, len(await gateway.logged())) == (1, True, 1)
@@ -162,8 +162,8 @@ EMPTY_FIELDS = {
 
 @pytest.mark.parametrize("where", EMPTY_FIELDS)
 async def test_a_protobuf_of_countless_empty_fields_gets_413(gateway, where, monkeypatch):
-    monkeypatch.setattr("driftline.gateway.otlp.from_protobuf.MAX_FIELDS", 1000)
-    monkeypatch.setattr("driftline.gateway.otlp.from_protobuf.MAX_REQUEST_ENTRIES", 2000)
+    monkeypatch.setattr("driftline.formats.spans.from_protobuf.MAX_FIELDS", 1000)
+    monkeypatch.setattr("driftline.formats.spans.from_protobuf.MAX_REQUEST_ENTRIES", 2000)
     response = await export(gateway, EMPTY_FIELDS[where], BINARY)
     assert response.status == 413
     assert "smaller batches" in await error_of(response, BINARY)
@@ -178,7 +178,7 @@ async def test_a_protobuf_of_countless_empty_fields_gets_413(gateway, where, mon
     ids=["links", "values"],
 )
 async def test_a_span_of_countless_empty_fields_is_rejected_alone(gateway, fields, monkeypatch):
-    monkeypatch.setattr("driftline.gateway.otlp.from_protobuf.MAX_FIELDS", 1000)
+    monkeypatch.setattr("driftline.formats.spans.from_protobuf.MAX_FIELDS", 1000)
     body = with_spans(IDS + fields) + as_protobuf(document(chat(1, "a")))
     rejected, message = await partial_success(await export(gateway, body, BINARY), BINARY)
     assert (rejected, "over 1,000 fields" in message, len(await gateway.logged())) == (1, True, 1)

@@ -10,7 +10,6 @@ from driftline.audit.anchor import CohortRow, cohort_table
 from driftline.audit.anchor_plot import plot_cohorts
 from driftline.audit.figures import check_plot_path
 from driftline.audit.offline import audit_turns
-from driftline.audit.readers import ReadOptions
 from driftline.cli.files import InputFiles, reading_options
 from driftline.cli.options import PolicyFile, option
 from driftline.cli.summaries import print_json
@@ -19,6 +18,7 @@ from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import load_policy
 from driftline.events.policy.rubric import DEFAULT_RUBRIC, shipped_rubric_path
+from driftline.formats import ReadOptions
 from driftline.processor.judges import judge_enricher
 
 

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from driftline.audit.readers import ReadOptions
 from driftline.audit.selection import Selection, parse_time
 from driftline.cli.checks import print_diff, print_verification
 from driftline.cli.files import InputFiles, reading_options
@@ -18,6 +17,7 @@ from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy, load_policy
+from driftline.formats import ReadOptions
 from driftline.log.settings import KafkaSettings
 from driftline.processor.embeddings import embedding_enricher
 

@@ -7,12 +7,12 @@ import typer
 
 from driftline.audit.calibrate import Calibration, calibrate_systems, profile_runs
 from driftline.audit.calibrated_policy import percent, render_policy
-from driftline.audit.readers import ReadOptions
 from driftline.cli.files import InputFiles, reading_options
 from driftline.cli.options import Embeddings, PolicyFile, option
 from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import load_policy
+from driftline.formats import ReadOptions
 from driftline.processor.embeddings import embedding_enricher
 
 _MIN_RATE = 1e-6

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from driftline.audit.readers import ReadOptions
 from driftline.cli.files import InputFiles, reading_options
 from driftline.cli.options import PolicyFile, option
 from driftline.cli.sources import FileSource
@@ -14,6 +13,7 @@ from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy, load_policy
+from driftline.formats import ReadOptions
 from driftline.observer.detectors.belief.verdict import Verdict, verdict
 
 _MEANINGS: dict[Verdict, str] = {

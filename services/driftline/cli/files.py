@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from driftline.audit.readers import Problem, Reader, ReadOptions
-from driftline.audit.readers.source import STDIN, display_name
-from driftline.audit.readers.spans import RunFrom
 from driftline.cli.options import option, option_group
 from driftline.cli.terminal import console, printable, warn
 from driftline.errors import DriftlineError
 from driftline.events.parsing import Arrival
+from driftline.formats import Problem, Reader, ReadOptions
+from driftline.formats.source import STDIN, display_name
+from driftline.formats.spans.spool import RunFrom
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -3,8 +3,8 @@
 from typing import Annotated, Any
 
 from driftline.cli.options import option, option_group
+from driftline.formats.spans import RunFrom
 from driftline.gateway.access import Access
-from driftline.gateway.otlp import RunFrom
 from driftline.gateway.routes import DEFAULT_MAX_REQUEST_MB, GatewaySettings
 
 

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import orjson
 import typer
 
-from driftline.audit.readers import ReadOptions
 from driftline.cli.destinations import Destination, only_target, open_destination
 from driftline.cli.files import InputFiles, reading_options
 from driftline.cli.options import PolicyFile, kafka_options, option
@@ -17,6 +16,7 @@ from driftline.cli.terminal import printable, warn
 from driftline.errors import DriftlineError
 from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError, validate_turn
 from driftline.events.policy.file import load_policy
+from driftline.formats import ReadOptions
 from driftline.log.base import Entry
 from driftline.log.settings import KafkaSettings
 from driftline.observer.recent import GENERATION

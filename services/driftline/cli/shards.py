@@ -17,7 +17,6 @@ from pathlib import Path
 import msgspec
 
 from driftline.audit.offline import Shard, fold_runs
-from driftline.audit.readers import ReadOptions
 from driftline.audit.selection import Selection, select_turns
 from driftline.cli.files import InputFiles
 from driftline.cli.terminal import warn
@@ -25,6 +24,7 @@ from driftline.cli.tuning import tune_for_batches
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy
+from driftline.formats import ReadOptions
 from driftline.observer.summary import summarize
 
 # Below this, starting another process costs more than it saves.

@@ -14,7 +14,7 @@ from driftline.events.parsing import InvalidTurnError, validate_turn
 from driftline.events.policy import Policy
 from driftline.events.policy.privacy import PrivacySettings
 from driftline.exporter.collector import Exporter
-from driftline.gateway.faults import BUGS
+from driftline.formats.faults import BUGS
 from driftline.gateway.intake import prepare_noting_clips
 from driftline.gateway.privacy import active_privacy, protect_rejected
 from driftline.gateway.writer import GroupWriter

@@ -12,12 +12,12 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from driftline.events.parsing import InvalidTurnError, load_json
 from driftline.events.policy import Policy
+from driftline.formats.spans.content import Blindness
+from driftline.formats.spans.from_json import spans_from_json
+from driftline.formats.spans.from_protobuf import TooManyFieldsError, spans_from_protobuf
+from driftline.formats.spans.mapping import Mapped, RunFrom, advice_for, map_spans
+from driftline.formats.spans.span import BadSpan, NotOtlpError, RawSpan
 from driftline.gateway.batch import Batch
-from driftline.gateway.otlp.content import Blindness
-from driftline.gateway.otlp.from_json import spans_from_json
-from driftline.gateway.otlp.from_protobuf import TooManyFieldsError, spans_from_protobuf
-from driftline.gateway.otlp.mapping import Mapped, RunFrom, advice_for, map_spans
-from driftline.gateway.otlp.span import BadSpan, NotOtlpError, RawSpan
 from driftline.gateway.refusal import PROTOBUF, RefusedError
 from driftline.gateway.turns import MAX_ITEMS, as_bytes, as_utf8
 from driftline.log.base import Record

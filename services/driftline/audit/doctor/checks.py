@@ -9,7 +9,7 @@ from pathlib import Path
 from driftline.audit.doctor.facts import Check, Coverage, Facts, Level
 from driftline.events.policy import Policy, PolicyError
 from driftline.events.policy.file import load_policy
-from driftline.gateway.otlp.mapping import ADVICE
+from driftline.formats.spans.mapping import ADVICE
 
 MAX_WAIT_S = 60
 RECENT_DEAD_LETTERS_S = 3600

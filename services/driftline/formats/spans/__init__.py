@@ -1,5 +1,5 @@
 """OpenTelemetry spans to turn events."""
 
-from driftline.gateway.otlp.mapping import RunFrom, turns_from_json
+from driftline.formats.spans.mapping import RunFrom, turns_from_json
 
 __all__ = ["RunFrom", "turns_from_json"]

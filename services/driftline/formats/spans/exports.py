@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from driftline.audit.readers.problems import UnreadableError
+from driftline.formats.problems import UnreadableError
 
 Json = dict[str, Any]
 

@@ -5,8 +5,8 @@ from typing import Any
 import msgspec
 import orjson
 
-from driftline.gateway.otlp.span import Attributes, as_object, first_label, objects, structured
-from driftline.gateway.tool_errors import reads_as_error
+from driftline.formats.spans.span import Attributes, as_object, first_label, objects, structured
+from driftline.formats.tool_errors import reads_as_error
 
 _TEXT_PARTS = (None, "text", "output_text", "input_text", "refusal")
 _CALL_PARTS = ("tool_call", "tool_use", "function_call", "tool-call")

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, Self
 
-from driftline.audit.readers.lab import is_lab_row, lab_turn
-from driftline.audit.readers.messages import is_message, read_message
-from driftline.audit.readers.problems import OnProblem, Problem, UnreadableError
-from driftline.audit.readers.scanner import ENVELOPES, Scanner
-from driftline.audit.readers.source import Source
-from driftline.audit.readers.span_formats import resource_spans_in
-from driftline.audit.readers.spans import Place, RunFrom, SpanStore
-from driftline.audit.readers.transcript import Transcript, is_conversation, messages_in
 from driftline.events.parsing import Arrival, InvalidTurnError, validate_turn
 from driftline.events.turn import DEFAULT_SYSTEM
+from driftline.formats.logs.lab import is_lab_row, lab_turn
+from driftline.formats.logs.messages import is_message, read_message
+from driftline.formats.logs.transcript import Transcript, is_conversation, messages_in
+from driftline.formats.problems import OnProblem, Problem, UnreadableError
+from driftline.formats.scanner import ENVELOPES, Scanner
+from driftline.formats.source import Source
+from driftline.formats.spans.exports import resource_spans_in
+from driftline.formats.spans.spool import Place, RunFrom, SpanStore
 
 MAX_OPEN_CONVERSATIONS = 1000
 

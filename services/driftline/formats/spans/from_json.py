@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from driftline.gateway.otlp.span import Attributes, BadSpan, NotOtlpError, RawSpan, bounded, hex_id
+from driftline.formats.spans.span import Attributes, BadSpan, NotOtlpError, RawSpan, bounded, hex_id
 
 MAX_VALUE_DEPTH = 64
 

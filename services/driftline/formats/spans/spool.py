@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import orjson
 
-from driftline.audit.readers.problems import OnProblem, Problem, UnreadableError
-from driftline.audit.readers.span_formats import Json, trace_of
 from driftline.errors import DriftlineError
+from driftline.formats.problems import OnProblem, Problem, UnreadableError
+from driftline.formats.spans.exports import Json, trace_of
 
 RunFrom = Literal["trace", "conversation"]
 Place = tuple[str, int]
@@ -48,7 +48,7 @@ class SpanStore:
     def turns(self, run_from: RunFrom, on_problem: OnProblem) -> Iterator[tuple[Any, Place]]:
         """Run by run, in the order that spans ended, so that none is late for a reorder window."""
         # Imported here because it is slow to load and most files have no spans.
-        from driftline.gateway.otlp import turns_from_json
+        from driftline.formats.spans import turns_from_json
 
         advised: set[str] = set()
         for resources, (file, line) in self._traces():

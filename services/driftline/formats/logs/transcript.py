@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from driftline.audit.readers.messages import Call, Message, Result, is_message
-from driftline.gateway.tool_errors import reads_as_error
+from driftline.formats.logs.messages import Call, Message, Result, is_message
+from driftline.formats.tool_errors import reads_as_error
 
 _WRAPPERS = ("messages", "traj", "trajectory", "history", "chat_history", "conversation", "conversations")
 # So many turns wait, for a tool's result or to give the run its id, before they leave regardless.

@@ -8,13 +8,13 @@ import msgspec
 
 from driftline.events.span import MAX_ANCESTORS, Role
 from driftline.events.turn import DEFAULT_SYSTEM, REDACTED
-from driftline.gateway.faults import BUGS
-from driftline.gateway.otlp import content, conventions
-from driftline.gateway.otlp.content import Blindness
-from driftline.gateway.otlp.from_json import spans_from_json
-from driftline.gateway.otlp.lineage import Lineage, key_of
-from driftline.gateway.otlp.messages import Call, as_text
-from driftline.gateway.otlp.span import RawSpan, structured
+from driftline.formats.faults import BUGS
+from driftline.formats.spans import content, conventions
+from driftline.formats.spans.content import Blindness
+from driftline.formats.spans.from_json import spans_from_json
+from driftline.formats.spans.lineage import Lineage, key_of
+from driftline.formats.spans.messages import Call, as_text
+from driftline.formats.spans.span import RawSpan, structured
 
 RunFrom = Literal["trace", "conversation"]
 Event = dict[str, Any]

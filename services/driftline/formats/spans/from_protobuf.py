@@ -14,8 +14,8 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from driftline.errors import DriftlineError
-from driftline.gateway.otlp.span import Attributes, BadSpan, NotOtlpError, RawSpan, bounded, hex_id
-from driftline.gateway.otlp.wire import count_fields
+from driftline.formats.spans.span import Attributes, BadSpan, NotOtlpError, RawSpan, bounded, hex_id
+from driftline.formats.spans.wire import count_fields
 
 MAX_FIELDS = 500_000
 MAX_REQUEST_ENTRIES = 2_000_000

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from driftline.gateway.otlp.span import RawSpan, as_object, first_count, first_label
+from driftline.formats.spans.span import RawSpan, as_object, first_count, first_label
 
 Kind = Literal["model", "tool", "agent", "workflow"]
 

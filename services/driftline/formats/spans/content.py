@@ -5,8 +5,8 @@ from typing import Any, Literal
 import msgspec
 
 from driftline.events.turn import REDACTED
-from driftline.gateway.otlp.messages import Call, Message, as_text, flat_messages, read_message
-from driftline.gateway.otlp.span import (
+from driftline.formats.spans.messages import Call, Message, as_text, flat_messages, read_message
+from driftline.formats.spans.span import (
     Attributes,
     RawSpan,
     as_object,

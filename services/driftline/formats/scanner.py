@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from driftline.audit.readers.cursor import BrokenError, Cursor
-from driftline.audit.readers.problems import OnProblem, Problem
-from driftline.audit.readers.source import Source
+from driftline.formats.cursor import BrokenError, Cursor
+from driftline.formats.problems import OnProblem, Problem
+from driftline.formats.source import Source
 
 ENVELOPES = ("turns", "data", "records", "items", "results", "rows", "events", "runs")
 """Keys under which an API or an export puts its list of records."""

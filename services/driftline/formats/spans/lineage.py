@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from driftline.gateway.otlp.conventions import Kind, conversation_of, kind_of, own_agent
-from driftline.gateway.otlp.span import RawSpan
+from driftline.formats.spans.conventions import Kind, conversation_of, kind_of, own_agent
+from driftline.formats.spans.span import RawSpan
 
 _MAX_DEPTH = 128
 

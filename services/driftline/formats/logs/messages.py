@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from driftline.audit.readers.problems import UnreadableError
+from driftline.formats.problems import UnreadableError
 
 _ROLES = {
     "developer": "system",
