@@ -13,7 +13,7 @@ from driftline.cli.terminal import warn
 from driftline.cli.tuning import tune_for_batches
 from driftline.errors import DriftlineError
 
-# Each is a function, or a Typer of subcommands, in a module of driftline.cli.
+# Each is a function, or a Typer of subcommands, in a module of driftline.cli.commands.
 COMMANDS = {
     "demo": "demo:demo",
     "serve": "serve:serve",
@@ -26,7 +26,7 @@ COMMANDS = {
     "compare": "compare:compare",
     "calibrate": "calibrate:calibrate",
     "anchor": "anchor:anchor",
-    "lab": "lab:lab",
+    "lab": "lab.lab:lab",
     "doctor": "doctor:doctor",
     "export": "export:export",
 }
@@ -52,7 +52,7 @@ def build_app(only: str | None = None) -> typer.Typer:
     )
     for name in [only] if only is not None and only in COMMANDS else COMMANDS:
         module, _, attribute = COMMANDS[name].partition(":")
-        command = getattr(importlib.import_module(f"driftline.cli.{module}"), attribute)
+        command = getattr(importlib.import_module(f"driftline.cli.commands.{module}"), attribute)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

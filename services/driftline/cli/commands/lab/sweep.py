@@ -11,8 +11,8 @@ import typer
 
 from driftline.audit.figures import check_plot_path
 from driftline.audit.offline import audit_turns
-from driftline.cli.lab_models import Models, model_options
-from driftline.cli.lab_output import Write, beside_a_table
+from driftline.cli.commands.lab.models import Models, model_options
+from driftline.cli.commands.lab.output import Write, beside_a_table
 from driftline.cli.options import PolicyFile, option
 from driftline.cli.summaries import count, print_json
 from driftline.cli.tables import PlotFile, TableFormat, number, print_table, progress

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import aiohttp
 import msgspec
 
-from driftline.cli.compare import print_comparison
+from driftline.cli.commands.compare import print_comparison
 from driftline.cli.options import DataDirectory, PolicyFile, option
 from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError

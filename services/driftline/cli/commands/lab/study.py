@@ -7,8 +7,8 @@ from typing import Annotated
 from driftline.audit.anchor import cohort_table
 from driftline.audit.figures import check_plot_path
 from driftline.audit.offline import audit_turns
-from driftline.cli.anchor import report_cohorts
-from driftline.cli.lab_output import beside_a_table
+from driftline.cli.commands.anchor import report_cohorts
+from driftline.cli.commands.lab.output import beside_a_table
 from driftline.cli.options import option
 from driftline.cli.tables import PlotFile, TableFormat, progress
 from driftline.errors import DriftlineError

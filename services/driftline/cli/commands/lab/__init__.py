@@ -1,0 +1,1 @@
+"""`driftline lab` and its subcommands."""
