@@ -18,7 +18,7 @@ from driftline.log.base import Entry
 from driftline.log.sqlite import SqliteLog
 from driftline.processor.enrich import control_entries
 from driftline.processor.owned import OwnedPartition
-from tests.core.runs import drifting, steady
+from tests.support.runs import drifting, steady
 
 
 class Worker:

@@ -5,9 +5,9 @@ import pytest
 from driftline.audit import offline
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
-from tests.core.runs import belief_run, drifting, steady
-from tests.runtime.harness import json_lines, write_turns
 from tests.support import run_cli
+from tests.support.harness import json_lines, write_turns
+from tests.support.runs import belief_run, drifting, steady
 
 
 @pytest.fixture

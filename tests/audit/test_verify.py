@@ -16,8 +16,8 @@ from driftline.audit.selection import Selection
 from driftline.log.admin import admin_client
 from driftline.log.base import Entry
 from driftline.log.connect import open_log
-from tests.core.runs import belief_run, drifting, steady
-from tests.runtime.harness import Where, json_lines, post, summary_when
+from tests.support.harness import Where, json_lines, post, summary_when
+from tests.support.runs import belief_run, drifting, steady
 
 
 def live_through(where, directory):

@@ -12,9 +12,9 @@ import pytest
 
 from deploy.stack import Service, free_port
 from deploy.stack.process import answers
-from tests.core.runs import drifting
-from tests.runtime.harness import Where, post, summary_when
 from tests.support import wait_until
+from tests.support.harness import Where, post, summary_when
+from tests.support.runs import drifting
 
 ROOT = Path(__file__).parents[2]
 UV = Path(sys.executable).parent / "uv"

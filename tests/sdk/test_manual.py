@@ -7,8 +7,8 @@ import sys
 
 from deploy.stack import tool
 from tests.frameworks.environments import ROOT
-from tests.runtime.harness import summary_when
 from tests.support import Service
+from tests.support.harness import summary_when
 
 PAGES = "".join((ROOT / "docs" / name).read_text() for name in ("sdk.md", "connecting.md"))
 

@@ -1,0 +1,99 @@
+from pathlib import Path
+
+import jsonschema
+import msgspec
+import orjson
+import pytest
+
+from driftline.events.parsing import InvalidTurnError, parse_turn
+from driftline.events.policy import Policy, PolicyError
+from driftline.events.schemas import schema_files
+from tests.support.runs import drifting, replay
+
+SCHEMAS = Path(__file__).parents[2] / "schemas"
+
+
+@pytest.mark.parametrize("output", [b'"cut \\ud83d"', b'"cut \xff"'])
+def test_invalid_unicode_never_rejects_a_turn(output):
+    assert parse_turn(b'{"run_id":"r","agent":"A","output":%b}' % output).turn.output == "cut \ufffd"
+
+
+def test_nan_is_unmeasured_and_unknown_fields_stay():
+    arrival = parse_turn(b'{"run_id":7,"agent":"A","system":null,"latency_s":NaN,"mine":[1]}')
+    assert (arrival.turn.run_id, arrival.turn.system, arrival.turn.latency_s) == ("7", "default", None)
+    assert orjson.loads(arrival.body)["mine"] == [1]
+
+
+@pytest.mark.parametrize(
+    ("raw", "message"),
+    [
+        (b'{"run_id":"r"}', "agent: Field required"),
+        (b'{"run_id":"r","agent":"A","turn":0}', "turn: Input should be greater than or equal to 1"),
+        (b'{"run_id":"r","agent":"A","tool":{}}', "tool.name"),
+        (b'{"run_id":"r","agent":"A","schema_version":2}', "schema_version"),
+        (b'{"run_id":"r","agent":"A","reading":{"confidence":-1}}', "reading"),
+        (b'{"run_id":"r",', "not JSON.*character 15"),
+        (b"[]", "a turn is a JSON object"),
+    ],
+)
+def test_a_refusal_names_the_field(raw, message):
+    with pytest.raises(InvalidTurnError, match=message):
+        parse_turn(raw)
+
+
+def test_a_system_overrides_the_top_level_key_by_key():
+    policy = Policy(
+        {
+            "objective": "composite",
+            "corridor": {"max_steps": 9},
+            "systems": {"a": {"corridor": {"max_retry_ratio": 0.5}}},
+        }
+    )
+    own = policy.for_system("a")
+    assert (own.objective, own.corridor.max_steps, own.corridor.max_retry_ratio) == ("composite", 9, 0.5)
+    assert policy.for_system("b").corridor.max_retry_ratio == 0.25
+
+
+@pytest.mark.parametrize(
+    ("document", "message"),
+    [
+        ({"closure_rul": "streak"}, "closure_rul: unknown key; did you mean closure_rule"),
+        ({"systems": {"a": {"corridor": {"max_step": 1}}}}, r"systems\.a\.corridor\.max_step: .* max_steps"),
+        ({"objective": "all"}, "objective: Input should be 'parse_only'"),
+        ({"contract": "labels"}, "needs a `labels` key"),
+        ({"json_schema": {"type": "thing"}}, "json_schema: not a valid JSON Schema"),
+        ({"json_schema": {"$ref": "other.json"}}, "not within the schema"),
+        ({"version": 2}, "version"),
+        ({"systems": ["a"]}, "systems"),
+    ],
+)
+def test_a_policys_error_names_the_key(document, message):
+    with pytest.raises(PolicyError, match=message):
+        Policy(document)
+
+
+def test_the_committed_schemas_are_current():
+    assert {path.name: path.read_text() for path in SCHEMAS.iterdir()} == schema_files(), (
+        "run `make generate`"
+    )
+
+
+def test_real_events_satisfy_the_committed_schemas():
+    turns = drifting("r")
+    run = replay(turns)
+    events = {
+        "turn": turns[0],
+        "signals": run.steps[-1].signals,
+        "summary": run.summary,
+        "finding": run.summary.findings[0],
+    }
+    for name, event in events.items():
+        schema = orjson.loads((SCHEMAS / f"{name}.schema.json").read_bytes())
+        jsonschema.validate(orjson.loads(msgspec.json.encode(event)), schema)
+        assert not jsonschema.Draft202012Validator(schema).is_valid({})
+
+
+def test_a_senders_own_field_may_share_a_name_with_one_of_ours():
+    own = {"content": "Hello", "span": "ab12", "reading": {"level": 3}, "injected": True, "clipped": False}
+    summary = replay([{"output": "Hello", "schema_version": None, **own}]).summary
+    assert (summary.turns, summary.status) == (1, "ok")
