@@ -9,7 +9,7 @@ from driftline.audit.doctor.checks import diagnose
 from driftline.audit.doctor.facts import Coverage, DeadLetters, Facts, Progress
 from driftline.audit.doctor.from_log import examine_log
 from driftline.events.policy import Policy
-from driftline.formats import read_turns
+from driftline.formats.reader import read_turns
 from driftline.gateway.intake import prepare
 from driftline.log.admin import admin_client, find_topics
 from driftline.log.connect import open_log

@@ -9,9 +9,9 @@ import zipfile
 
 import pytest
 
-from driftline.audit.readers import ReadOptions, read_turns
 from driftline.errors import DriftlineError
 from driftline.formats import cursor, source
+from driftline.formats.reader import ReadOptions, read_turns
 from tests.formats.samples import lines, read, save, turns
 
 TURNS = turns(4)

@@ -11,7 +11,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from driftline.events.controls import Release
 from driftline.events.parsing import parse_turn, validate_turn
 from driftline.events.policy import Policy
-from driftline.formats.spans import turns_from_json
+from driftline.formats.spans.mapping import turns_from_json
 from driftline.gateway.intake import prepare
 from driftline.observer.fold import fold
 from driftline.observer.state import RunState

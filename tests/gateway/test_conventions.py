@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from driftline.formats.spans import turns_from_json
+from driftline.formats.spans.mapping import turns_from_json
 from tests.gateway.spans import TRACE, Run, chat, document, key_values, span, tool
 
 ARGUMENTS = {"sku": "A7"}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from driftline.events.parsing import load_json, validate_turn
 from driftline.events.policy import Policy
-from driftline.formats.spans import turns_from_json
+from driftline.formats.spans.mapping import turns_from_json
 from driftline.formats.spans.span import NotOtlpError
 from driftline.gateway.refusal import RefusedError
 from driftline.gateway.traces import SpanBatch

@@ -4,7 +4,7 @@ import pytest
 
 from driftline.audit.offline import replay_histories
 from driftline.events.policy import Policy
-from driftline.formats import read_turns
+from driftline.formats.reader import read_turns
 
 EXPECTED = {
     "agent-prism.smol_deep_research_agent": (

@@ -12,7 +12,8 @@ from driftline.cli.options import option, option_group
 from driftline.cli.terminal import console, printable, warn
 from driftline.errors import DriftlineError
 from driftline.events.parsing import Arrival
-from driftline.formats import Problem, Reader, ReadOptions
+from driftline.formats.problems import Problem
+from driftline.formats.reader import Reader, ReadOptions
 from driftline.formats.source import STDIN, display_name
 from driftline.formats.spans.spool import RunFrom
 

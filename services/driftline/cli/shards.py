@@ -24,7 +24,7 @@ from driftline.cli.tuning import tune_for_batches
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy
-from driftline.formats import ReadOptions
+from driftline.formats.reader import ReadOptions
 from driftline.observer.summary import summarize
 
 # Below this, starting another process costs more than it saves.

@@ -1,6 +1,1 @@
-"""Reads recorded runs from files, whose format is detected from their content."""
-
-from driftline.formats.problems import Problem
-from driftline.formats.reader import Reader, ReadOptions, read_turns
-
-__all__ = ["Problem", "ReadOptions", "Reader", "read_turns"]
+"""What comes in, as turns: spans and log files. The gateway and the commands share these."""

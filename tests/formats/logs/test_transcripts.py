@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from driftline.formats import read_turns
+from driftline.formats.reader import read_turns
 from tests.formats.samples import CHAT, call, lines, read
 
 

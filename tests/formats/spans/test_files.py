@@ -4,10 +4,10 @@ import random
 import pytest
 
 from driftline.audit.offline import replay_histories
-from driftline.audit.readers import ReadOptions
 from driftline.cli.files import InputFiles
 from driftline.events.policy import Policy
 from driftline.formats import scanner
+from driftline.formats.reader import ReadOptions
 from tests.formats.samples import TRACE, jaeger, lines, otlp, read, save, steps, tempo
 
 FORMATS = {

@@ -17,7 +17,7 @@ from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy, load_policy
-from driftline.formats import ReadOptions
+from driftline.formats.reader import ReadOptions
 from driftline.log.settings import KafkaSettings
 from driftline.processor.embeddings import embedding_enricher
 

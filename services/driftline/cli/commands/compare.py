@@ -13,7 +13,7 @@ from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy, load_policy
-from driftline.formats import ReadOptions
+from driftline.formats.reader import ReadOptions
 from driftline.observer.detectors.belief.verdict import Verdict, verdict
 
 _MEANINGS: dict[Verdict, str] = {

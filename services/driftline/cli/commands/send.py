@@ -16,7 +16,7 @@ from driftline.cli.terminal import printable, warn
 from driftline.errors import DriftlineError
 from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError, validate_turn
 from driftline.events.policy.file import load_policy
-from driftline.formats import ReadOptions
+from driftline.formats.reader import ReadOptions
 from driftline.log.base import Entry
 from driftline.log.settings import KafkaSettings
 from driftline.observer.recent import GENERATION

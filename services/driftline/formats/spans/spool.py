@@ -48,7 +48,7 @@ class SpanStore:
     def turns(self, run_from: RunFrom, on_problem: OnProblem) -> Iterator[tuple[Any, Place]]:
         """Run by run, in the order that spans ended, so that none is late for a reorder window."""
         # Imported here because it is slow to load and most files have no spans.
-        from driftline.formats.spans import turns_from_json
+        from driftline.formats.spans.mapping import turns_from_json
 
         advised: set[str] = set()
         for resources, (file, line) in self._traces():
