@@ -15,7 +15,7 @@ from driftline.log.base import Log
 from driftline.observer.fold import stop_waiting
 from driftline.observer.summary import summarize
 from driftline.processor.owned import processed_position
-from driftline.processor.partition import Batch
+from driftline.processor.partition import FoldResult
 from driftline.processor.table import TrackedRun
 
 
@@ -101,7 +101,7 @@ class PartitionAudit:
     def wants(self, run_id: str, system: str) -> bool:
         return run_id not in self._skipped and self._selection.takes_name(run_id, system)
 
-    async def batches(self) -> AsyncIterator[tuple[Batch, bool]]:
+    async def batches(self) -> AsyncIterator[tuple[FoldResult, bool]]:
         """Each with whether the processor has checkpointed it. They hold only what the selection wants."""
         start, end = 0, self.position
         if self.selective:
@@ -117,7 +117,7 @@ class PartitionAudit:
                 yield batch, processed
         self._caveats.other_fold_versions |= self.replay.other_fold_versions
 
-    def _tidy(self, batch: Batch) -> None:
+    def _tidy(self, batch: FoldResult) -> None:
         partition, outputs = self.replay.partition, batch.outputs
         partition.changed.clear()
         shelve_finished(partition.table, outputs.steps)
@@ -128,9 +128,9 @@ class PartitionAudit:
             ]
             outputs.findings = [each for each in outputs.findings if self.wants(each.run_id, each.system)]
 
-    def stop_waiting(self) -> Batch:
+    def stop_waiting(self) -> FoldResult:
         """Stands in for the reorder timeouts that a processor has yet to write."""
-        batch, partition = Batch(), self.replay.partition
+        batch, partition = FoldResult(), self.replay.partition
         for run_id in [run.state.run_id for run in partition.table.in_order() if run.state.order.waiting]:
             if (run := partition.table.get(run_id)) is not None:
                 stop_waiting(run.state, partition.policy, batch.outputs)
@@ -159,7 +159,7 @@ async def audit_log(
     selection: Selection,
     policy: Policy | None,
     caveats: Caveats,
-    on_batch: Callable[[Batch], None] = lambda _: None,
+    on_batch: Callable[[FoldResult], None] = lambda _: None,
     ends: dict[int, int] | None = None,
 ) -> AsyncIterator[Summary]:
     """Without a policy, each record is folded under the one that the log recorded for it.

@@ -11,7 +11,7 @@ from driftline.events.outputs import Location, Summary
 from driftline.events.policy import Policy
 from driftline.log.base import Log, Record
 from driftline.observer.fold import FOLD_VERSION
-from driftline.processor.partition import Batch, Partition
+from driftline.processor.partition import FoldResult, Partition
 from driftline.processor.table import TrackedRun
 
 decode_summary = msgspec.json.Decoder(Summary).decode
@@ -46,7 +46,7 @@ class Replay:
 
     async def batches(
         self, start: int = 0, end: int | None = None, run_id: str | None = None
-    ) -> AsyncIterator[Batch]:
+    ) -> AsyncIterator[FoldResult]:
         """Folds the records from `start` up to `end`. A later call carries on from where this one ended."""
         log, index = self._log, self.partition.index
         if end is None:

@@ -12,7 +12,7 @@ from driftline.events.hashing import hash_bytes
 from driftline.events.outputs import Finding, Signals
 from driftline.log.base import Log, Stream
 from driftline.observer.fold import chained_body
-from driftline.processor.partition import Batch
+from driftline.processor.partition import FoldResult
 from driftline.processor.table import TrackedRun
 
 _OUTPUTS: tuple[Stream, ...] = ("signals", "findings", "runs")
@@ -97,7 +97,7 @@ class _PartitionCheck:
     def _note(self, run_id: str, turn: int | None, problem: Problem, detail: str) -> None:
         self._result.note(Difference(run_id, turn, problem, detail))
 
-    def _expect_batch(self, batch: Batch, processed: bool) -> None:
+    def _expect_batch(self, batch: FoldResult, processed: bool) -> None:
         steps, findings, ledger = batch.outputs.steps, batch.outputs.findings, self._ledger
         self._result.turns += len(steps) if processed else 0
         ledger.expect(

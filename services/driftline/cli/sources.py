@@ -24,7 +24,7 @@ from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from driftline.observer.step import Step
 from driftline.processor.enrich import Enrichers
-from driftline.processor.partition import Batch
+from driftline.processor.partition import FoldResult
 
 OnSummary = Callable[[Summary], None]
 OnSteps = Callable[[list[Step], list[Control]], None]
@@ -70,7 +70,7 @@ class LogSource:
     def replay(self, policy: Policy | None, on_summary: OnSummary, on_steps: OnSteps | None = None) -> None:
         caveats = Caveats()
 
-        def on_batch(batch: Batch) -> None:
+        def on_batch(batch: FoldResult) -> None:
             if on_steps is not None:
                 on_steps(batch.outputs.steps, batch.controls)
 

@@ -16,7 +16,7 @@ from driftline.explorer.views import ROW_FIELDS, Rules, rules_of, view_turn, wit
 from driftline.gateway.refusal import RefusedError
 from driftline.log.base import Log
 from driftline.observer.detectors.corridor.corridor import add_semantic_drift
-from driftline.processor.partition import Batch
+from driftline.processor.partition import FoldResult
 
 logger = logging.getLogger(__name__)
 
@@ -151,7 +151,7 @@ class Timeline:
             self._problem = f"the explorer could not keep the run's turns ({type(error).__name__})"
             self.close()
 
-    def _keep(self, batch: Batch, cursor: int) -> None:
+    def _keep(self, batch: FoldResult, cursor: int) -> None:
         rows, texts = [], []
         for step in batch.outputs.steps[: MAX_TURNS - self._count]:
             row, text = view_turn(step)

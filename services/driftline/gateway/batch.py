@@ -28,7 +28,7 @@ NEVER_LOGGED = -1
 
 
 @dataclass
-class Batch:
+class PendingWrites:
     policy: Policy
     entries: list[Entry] = field(default_factory=list)
     dead_letters: list[DeadLetter] = field(default_factory=list)
@@ -77,7 +77,7 @@ class BatchWriter:
         self._dead_letters = GroupWriter(log, "dead-letters")
         self._exporter = exporter
 
-    async def write(self, batch: Batch, route: str) -> None:
+    async def write(self, batch: PendingWrites, route: str) -> None:
         """Returns once all is durable. Raises LogUnavailableError."""
         letters = [Entry(each.id.encode(), msgspec.json.encode(each)) for each in batch.dead_letters]
         # Dead letters first: if the turns came first and these failed, the retry would repeat the turns.

@@ -17,7 +17,7 @@ from driftline.formats.spans.from_json import spans_from_json
 from driftline.formats.spans.from_protobuf import TooManyFieldsError, spans_from_protobuf
 from driftline.formats.spans.mapping import Mapped, RunFrom, advice_for, map_spans
 from driftline.formats.spans.span import BadSpan, NotOtlpError, RawSpan
-from driftline.gateway.batch import Batch
+from driftline.gateway.batch import PendingWrites
 from driftline.gateway.refusal import PROTOBUF, RefusedError
 from driftline.gateway.turns import MAX_ITEMS, as_bytes, as_utf8
 from driftline.log.base import Record
@@ -30,7 +30,7 @@ _WARN_AGAIN_S = 600.0
 
 class SpanBatch:
     def __init__(self, policy: Policy, run_from: RunFrom) -> None:
-        self.batch = Batch(policy)
+        self.batch = PendingWrites(policy)
         self._run_from = run_from
         self._reasons: list[str] = []
         self._blindness: set[Blindness | None] = set()

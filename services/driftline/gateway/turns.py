@@ -11,7 +11,7 @@ import orjson
 
 from driftline.events.parsing import InvalidTurnError, load_json
 from driftline.events.policy import Policy
-from driftline.gateway.batch import Batch
+from driftline.gateway.batch import PendingWrites
 from driftline.gateway.refusal import RefusedError
 
 MAX_ITEMS = 50_000
@@ -24,9 +24,9 @@ _Item = tuple[dict[str, int], Any, bytes | None]
 """Its place, its value or the error that reading it gave, and its bytes if it was a line."""
 
 
-def take_turns(body: bytes, policy: Policy) -> tuple[Batch, list[dict[str, Any]]]:
+def take_turns(body: bytes, policy: Policy) -> tuple[PendingWrites, list[dict[str, Any]]]:
     """What to log, and each rejected turn's place and reason. Raises RefusedError."""
-    batch, rejected = Batch(policy), []
+    batch, rejected = PendingWrites(policy), []
     for place, value, raw in _items(as_utf8(body)):
         try:
             if isinstance(value, InvalidTurnError):

@@ -5,7 +5,7 @@ import msgspec
 from driftline.events.outputs import Finding, Gate, Phase
 from driftline.observer.detectors.anchor.anchor import AnchorState
 from driftline.observer.detectors.belief.basin import Basin
-from driftline.observer.detectors.belief.claim_error import Decision
+from driftline.observer.detectors.belief.claim_error import ClaimError
 from driftline.observer.detectors.belief.closure import ClosureState
 from driftline.observer.detectors.belief.trajectory import Trajectory
 from driftline.observer.detectors.contract import ContractState
@@ -40,7 +40,7 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     trajectory: Trajectory = msgspec.field(default_factory=Trajectory)
     closure: ClosureState = msgspec.field(default_factory=ClosureState)
     basin: Basin = msgspec.field(default_factory=Basin)
-    decision: Decision = msgspec.field(default_factory=Decision)
+    decision: ClaimError = msgspec.field(default_factory=ClaimError)
     loops: LoopState = msgspec.field(default_factory=LoopState)
     corridor: CorridorState = msgspec.field(default_factory=CorridorState)
     anchor: AnchorState = msgspec.field(default_factory=AnchorState)

@@ -21,7 +21,7 @@ from driftline.exporter.collector import Exporter, PartitionStatus
 from driftline.log.base import Entry, Log, Record, Stream
 from driftline.observer.fold import FOLD_VERSION
 from driftline.processor.enrich import EnrichmentQueue, control_entries
-from driftline.processor.partition import Batch, Partition
+from driftline.processor.partition import FoldResult, Partition
 from driftline.processor.table import TrackedRun, decode_run, encode_run
 from driftline.processor.timers import Timers
 
@@ -166,7 +166,7 @@ class OwnedPartition:
     def _unsaved(self, run: TrackedRun) -> bool:
         return self._saved is None or run.last_offset >= self._saved.offset
 
-    def _report(self, batch: Batch) -> None:
+    def _report(self, batch: FoldResult) -> None:
         exporter = self._exporter
         exporter.observe(batch.outputs)
         for control in batch.controls:

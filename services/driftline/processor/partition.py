@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 _decode_control = msgspec.json.Decoder[Control](Control).decode
 
 
-class Batch(msgspec.Struct):
+class FoldResult(msgspec.Struct):
     """What folding some records gave."""
 
     outputs: Outputs = msgspec.field(default_factory=Outputs)
@@ -52,9 +52,9 @@ class Partition:
         """Since whoever saves them last cleared it. None is a run that expired."""
         self._partition_for = partition_for
 
-    def apply(self, records: Iterable[Record], now: float = 0.0) -> Batch:
+    def apply(self, records: Iterable[Record], now: float = 0.0) -> FoldResult:
         """Never raises for anything that a record holds. Records below `position` are skipped."""
-        batch, sources = Batch(), dict[str, Record]()
+        batch, sources = FoldResult(), dict[str, Record]()
 
         def on_bug(step: Step, error: Exception) -> None:
             batch.outputs.steps = [other for other in batch.outputs.steps if other is not step]
@@ -98,7 +98,7 @@ class Partition:
         key = run_id.encode()
         return key == record.key and (run_id in self.table.active or self._partition_for(key) == self.index)
 
-    def _run_for(self, record: Record, arrival: Arrival, batch: Batch) -> TrackedRun | None:
+    def _run_for(self, record: Record, arrival: Arrival, batch: FoldResult) -> TrackedRun | None:
         """None if the turn is not to be folded here."""
         run_id = arrival.turn.run_id
         if not self._is_home(record, arrival):
@@ -116,7 +116,7 @@ class Partition:
         run.last_offset = record.offset
         return None if record.mark is not None and _is_repeated_forward(run, record.mark) else run
 
-    def _apply_control(self, record: Record, batch: Batch) -> None:
+    def _apply_control(self, record: Record, batch: FoldResult) -> None:
         try:
             control = _decode_control(record.value or b"")
         except (msgspec.DecodeError, UnicodeError) as error:
@@ -152,7 +152,7 @@ class Partition:
         return summary
 
 
-def _fold_into(run: TrackedRun, arrival: Arrival, wave: Wave, batch: Batch) -> None:
+def _fold_into(run: TrackedRun, arrival: Arrival, wave: Wave, batch: FoldResult) -> None:
     state = run.state
     turns, gaps = state.turns, state.order.gaps
     wave.fold_turn(state, arrival)

@@ -10,7 +10,7 @@ MAX_REMEMBERED_CLAIMS = 16
 _MAX_ERROR = 1e100
 
 
-class Decision(msgspec.Struct, omit_defaults=True, gc=False):
+class ClaimError(msgspec.Struct, omit_defaults=True, gc=False):
     ground_truth: float | None = None
     first_values: dict[int, float] = msgspec.field(default_factory=dict)
     value: float | None = None
@@ -25,7 +25,7 @@ class Decision(msgspec.Struct, omit_defaults=True, gc=False):
     covariation: float = 0.0
 
 
-def observe(state: Decision, step: Step, claim: int | None) -> None:
+def observe(state: ClaimError, step: Step, claim: int | None) -> None:
     if step.reading.claim is not None:
         state.value = step.reading.claim_value
     value, state.error = state.value, None
@@ -52,7 +52,7 @@ def observe(state: Decision, step: Step, claim: int | None) -> None:
     state.covariation += turn_offset * (error - state.mean_error)
 
 
-def summarize(state: Decision, summary: Summary) -> None:
+def summarize(state: ClaimError, summary: Summary) -> None:
     summary.decision_error = state.error
     summary.decision_error_peak = state.error_peak
     summary.amplification_turn = state.amplification_turn
