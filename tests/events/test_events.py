@@ -5,9 +5,10 @@ import msgspec
 import orjson
 import pytest
 
-from driftline.events.parsing import InvalidTurnError, parse_turn
+from driftline.events.parsing import InvalidTurnError, parse_turn, validate_turn
 from driftline.events.policy import Policy, PolicyError
 from driftline.events.schemas import schema_files
+from driftline.events.turn import MAX_TAGS
 from tests.support.runs import drifting, replay
 
 SCHEMAS = Path(__file__).parents[2] / "schemas"
@@ -97,3 +98,26 @@ def test_a_senders_own_field_may_share_a_name_with_one_of_ours():
     own = {"content": "Hello", "span": "ab12", "reading": {"level": 3}, "injected": True, "clipped": False}
     summary = replay([{"output": "Hello", "schema_version": None, **own}]).summary
     assert (summary.turns, summary.status) == (1, "ok")
+
+
+def test_an_odd_tag_costs_only_itself():
+    tags = {
+        "release": 2,
+        "canary": True,
+        "share": 0.5,
+        "user": "ann",
+        "list": [1],
+        "": "x",
+        "long": "x" * 201,
+    }
+    turn = validate_turn({"run_id": "r", "agent": "A", "tags": tags}).turn
+    assert turn.tags == {"release": "2", "canary": "true", "share": "0.5", "user": "ann"}
+    many = {f"k{index}": "v" for index in range(100)}
+    assert len(validate_turn({"run_id": "r", "agent": "A", "tags": many}).turn.tags) == MAX_TAGS
+
+
+def test_a_malformed_newer_field_is_ignored():
+    odd = {"tags": ["a"], "cost_usd": "$1", "ending": "happy", "call_started": "noon", "lost_turns": -1}
+    turn = validate_turn({"run_id": "r", "agent": "A", "tool": {"name": "t", "id": {}}, **odd}).turn
+    assert [getattr(turn, name) for name in odd] == [None] * 5
+    assert (turn.tool.name, turn.tool.id) == ("t", None)

@@ -1,5 +1,6 @@
 """The turn event: one step of one agent in one run."""
 
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -15,6 +16,9 @@ from driftline.events.interaction import Interaction
 from driftline.events.span import Span
 
 MAX_TURN = 2**53
+MAX_TAGS = 32
+MAX_TAG_KEY_CHARS = 100
+MAX_TAG_VALUE_CHARS = 200
 DEFAULT_SYSTEM = "default"
 REDACTED = "__REDACTED__"
 """What OpenInference writes in place of hidden content."""
@@ -23,6 +27,30 @@ RunId = Annotated[str, Field(min_length=1, max_length=512, coerce_numbers_to_str
 Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
 Label = Annotated[str, Field(max_length=200, coerce_numbers_to_str=True)]
 Count = Annotated[int, Field(ge=0, le=10**12)]
+
+
+def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
+
+
+def read_tags(value: Any) -> dict[str, str] | None:
+    """The first MAX_TAGS entries that are a short text, a number or a boolean, as text."""
+    if not isinstance(value, dict):
+        return None
+    texts = (
+        (key, str(item).lower() if isinstance(item, bool) else str(item))
+        for key, item in value.items()
+        if isinstance(key, str) and isinstance(item, str | int | float)
+    )
+    fitting = (
+        (key, text)
+        for key, text in texts
+        if 0 < len(key) <= MAX_TAG_KEY_CHARS and len(text) <= MAX_TAG_VALUE_CHARS
+    )
+    return dict(islice(fitting, MAX_TAGS)) or None
 
 
 class Belief(BaseModel):
@@ -36,9 +64,21 @@ class Belief(BaseModel):
 
 class ToolCall(BaseModel):
     name: Name
+    id: Name | None = Field(default=None, description="The call's id.")
     arguments: Any = Field(default=None, description="Text or JSON.")
     result: Any = Field(default=None, description="Text or JSON.")
     error: Any = Field(default=None, description="True, or the error itself, if the call failed.")
+
+    _ignore_an_odd_id = field_validator("id", mode="wrap")(_or_none)
+
+
+class Ending(BaseModel):
+    """How a run ended, if it did not end well."""
+
+    how: Literal["error", "step_limit"]
+    error: Label | None = Field(default=None, description="A short type name or status, never a message.")
+
+    _ignore_an_odd_error = field_validator("error", mode="wrap")(_or_none)
 
 
 class Clip(BaseModel):
@@ -82,10 +122,24 @@ class Turn(BaseModel):
     tokens: Count | dict[str, Any] | None = Field(
         default=None, description="A total, or a model's usage object."
     )
+    cost_usd: float | None = Field(default=None, ge=0, le=1e9, description="What this turn cost.")
+    tags: dict[str, str] | None = Field(
+        default=None,
+        description=f"They hold for the run. At most {MAX_TAGS}, with keys of up to {MAX_TAG_KEY_CHARS} "
+        f"characters and values of up to {MAX_TAG_VALUE_CHARS}.",
+    )
     interaction: Interaction | None = None
     final: bool | None = Field(default=None, description="True on the run's last turn.")
     end_of_run: bool | None = Field(
         default=None, description="Not a turn: it says that the run ended with the turns sent before it."
+    )
+    ending: Ending | None = Field(default=None, description="The run ended in an error or at a step limit.")
+    call_started: bool | None = Field(
+        default=None,
+        description="Not a turn: `tool` has begun. The turn with that `tool.id`, or else name, ends it.",
+    )
+    lost_turns: Count | None = Field(
+        default=None, description="The sender lost this many of the run's turns, or could not read them."
     )
     backfill: bool | None = Field(default=None, description="The run is analysed but never pages.")
     content: Literal["missing", "redacted", "truncated"] | None = Field(
@@ -111,14 +165,14 @@ class Turn(BaseModel):
     def _null_version_is_the_first(cls, value: Any) -> Any:
         return 1 if value is None else value
 
-    @field_validator("injected", "backfill", "content", "clipped", "reading", "span", mode="wrap")
-    @classmethod
-    def _ignore_a_namesake(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        """A sender's own field may share one of these common names, and is then an unknown field."""
-        try:
-            return validate(value)
-        except ValidationError:
-            return None
+    # A sender's own field may share one of these common names, and is then an unknown field.
+    _ignore_a_namesake = field_validator(
+        *("injected", "backfill", "content", "clipped", "reading", "span"),
+        *("cost_usd", "ending", "call_started", "lost_turns"),
+        mode="wrap",
+    )(_or_none)
+
+    _keep_the_plain_tags = field_validator("tags", mode="before")(read_tags)
 
     @field_validator("condition", mode="before")
     @classmethod
