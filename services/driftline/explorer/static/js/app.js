@@ -4,8 +4,8 @@ import { LabPage } from "./lab.js";
 import { useBestGuess } from "./loading.js";
 import { Empty, Icon } from "./parts.js";
 import { useRoute } from "./router.js";
-import { RunList } from "./run-list.js";
 import { RunPage } from "./run.js";
+import { RunList } from "./run-list.js";
 import { toggleTheme, useTheme } from "./theme.js";
 import { SignIn, tokens } from "./tokens.js";
 import { html, render, useEffect, useState } from "./ui.js";
@@ -33,12 +33,8 @@ function App({ source }) {
     <main>
       ${
         locked
-          ? html`
-              <${SignIn} onDone=${() => setLocked(false)} />
-            `
-          : html`
-              <${Page} source=${source} route=${route} />
-            `
+          ? html`<${SignIn} onDone=${() => setLocked(false)} />`
+          : html`<${Page} source=${source} route=${route} />`
       }
     </main>
   `;
@@ -58,25 +54,10 @@ function Header({ live, page, signedIn }) {
       </a>
       <nav aria-label="Sections">
         <a href="#/" aria-current=${page === "lab" ? null : "page"}>Runs</a>
-        ${
-          live &&
-          html`
-            <a href="#/lab" aria-current=${page === "lab" ? "page" : null}>Lab</a>
-          `
-        }
+        ${live && html`<a href="#/lab" aria-current=${page === "lab" ? "page" : null}>Lab</a>`}
       </nav>
-      ${
-        !live &&
-        html`
-          <span class="pill">Report</span>
-        `
-      }
-      ${
-        signedIn &&
-        html`
-          <button class="button quiet" onClick=${signOut}>Forget token</button>
-        `
-      }
+      ${!live && html`<span class="pill">Report</span>`}
+      ${signedIn && html`<button class="button quiet" onClick=${signOut}>Forget token</button>`}
       <button
         class="button quiet icon"
         onClick=${toggleTheme}

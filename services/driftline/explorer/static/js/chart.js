@@ -48,11 +48,8 @@ export function Chart(props) {
       setSelect: [(u) => zoomToSelection(u, latest.current.onZoom)],
     };
     const size = () => ({ width: holder.current.clientWidth, height: height + lanes * LANE_PX });
-    const u = (chart.current = new uPlot(
-      { ...options(latest, lanes), ...size(), hooks },
-      data,
-      holder.current,
-    ));
+    const u = new uPlot({ ...options(latest, lanes), ...size(), hooks }, data, holder.current);
+    chart.current = u;
     u.over.addEventListener("click", (event) => {
       const index = u.posToIdx(event.clientX - u.over.getBoundingClientRect().left);
       latest.current.onSelect(u.data[0][index]);

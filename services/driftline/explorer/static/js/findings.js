@@ -17,30 +17,22 @@ export function Findings({ summary, onJump }) {
   return html`
     <div class="findings" aria-live="polite">
       ${worstFirst(summary.findings).map(
-        (finding) => html`
-          <${Finding} key=${finding.id} summary=${summary} finding=${finding} onJump=${onJump} />
-        `,
+        (finding) =>
+          html`<${Finding} key=${finding.id} summary=${summary} finding=${finding} onJump=${onJump} />`,
       )}
       ${
         summary.anchor_informative === false &&
         html`
           <${Callout}
             tone="unmeasured"
-            title=${html`
-              <${Term} of="anchor">The anchor's judge is uninformative<//>
-            `}
+            title=${html`<${Term} of="anchor">The anchor's judge is uninformative<//>`}
           >
             Its target-fire is ${percent(summary.target_fire)}, so its score is mostly its prior, and no
             second opinion on these agents.
           <//>
         `
       }
-      ${
-        blind &&
-        html`
-          <${Unmeasured} summary=${summary} />
-        `
-      }
+      ${blind && html`<${Unmeasured} summary=${summary} />`}
       ${
         summary.status === "ok" &&
         html`

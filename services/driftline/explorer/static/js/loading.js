@@ -52,8 +52,7 @@ function merge(known, update) {
   let rows = known && known.origin === update.origin ? known.rows : [];
   if (update.rows.length) rows = rows.slice();
   for (const values of update.rows) {
-    const row = {};
-    update.fields.forEach((field, column) => (row[field] = values[column]));
+    const row = Object.fromEntries(update.fields.map((field, column) => [field, values[column]]));
     const index = indexFrom(rows, row.turn);
     rows.splice(index, rows[index]?.turn === row.turn ? 1 : 0, row);
   }

@@ -11,17 +11,8 @@ export const Measure = ({ of, label, value, note, tone = "" }) =>
     <dt><${Term} of=${of}>${label}<//></dt>
     <dd class=${tone}>
       ${
-        value === NONE
-          ? html`
-              <span class="muted" title="Not measured">${NONE}</span>
-            `
-          : value
-      }${
-        note &&
-        html`
-          <small>${note}</small>
-        `
-      }
+        value === NONE ? html`<span class="muted" title="Not measured">${NONE}</span>` : value
+      }${note && html`<small>${note}</small>`}
     </dd>
   </div>
 `;
@@ -108,9 +99,7 @@ function Contract({ summary, rules, at }) {
   `;
   return html`
     <${Card}
-      title=${html`
-        <${Term} of="contract" />
-      `}
+      title=${html`<${Term} of="contract" />`}
       note=${checked ? terms : "Not measured: no output was held to a contract."}
     >
       <${Measure} of="scc" value=${percent(summary.scc)} />
@@ -144,9 +133,7 @@ function Corridor({ summary, rules }) {
   const aside = !enforced && summary.corridor_breaches.length > 0 && "if it were enforced";
   return html`
     <${Card}
-      title=${html`
-        <${Term} of="corridor" />
-      `}
+      title=${html`<${Term} of="corridor" />`}
       note=${note}
     >
       <${Measure}
@@ -155,22 +142,13 @@ function Corridor({ summary, rules }) {
         note=${aside}
         tone=${breached ? "warning" : ""}
       />
-      ${
-        enforced &&
-        html`
-          <${Measure} of="route" value=${word(summary.route)} />
-        `
-      }
+      ${enforced && html`<${Measure} of="route" value=${word(summary.route)} />`}
       ${CORRIDOR.map(([field, format]) => {
         const [value, limit] = [summary[field], rules?.limits[field]];
         const over = value != null && limit != null && value > limit;
         const gauge = html`
           ${
-            value != null &&
-            limit != null &&
-            html`
-              <${Gauge} share=${over ? 1 : value / (limit || 1)} />
-            `
+            value != null && limit != null && html`<${Gauge} share=${over ? 1 : value / (limit || 1)} />`
           }${format(value)}
         `;
         return html`
@@ -193,14 +171,10 @@ const Delivery = ({ summary }) =>
   html`
   <${Card} title="What arrived">
     ${["coverage", "belief_coverage"].map(
-      (field) => html`
-        <${Measure} of=${field} value=${percent(summary[field])} />
-      `,
+      (field) => html`<${Measure} of=${field} value=${percent(summary[field])} />`,
     )}
     ${["gaps", "late", "duplicates", "tool_calls", "tokens"].map(
-      (field) => html`
-        <${Measure} of=${field} value=${count(summary[field])} />
-      `,
+      (field) => html`<${Measure} of=${field} value=${count(summary[field])} />`,
     )}
   <//>
 `;

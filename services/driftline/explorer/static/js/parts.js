@@ -76,7 +76,9 @@ export const Choice = ({ label, options, value, onChange }) =>
   </div>`;
 
 export function useTitle(title) {
-  useEffect(() => void (document.title = `${title} · driftline`), [title]);
+  useEffect(() => {
+    document.title = `${title} · driftline`;
+  }, [title]);
 }
 
 /** `actions` maps a key to what it does. An action that returns false leaves the key to the browser. */

@@ -227,19 +227,12 @@ export function Plots({ run, selected, onSelect }) {
       <div class="card-head">
         <h2><${Term} of=${first.term}>${first.name}<//></h2>
         <${Legend} plot=${first} />
-        ${
-          zoom &&
-          html`
-            <button class="button quiet" onClick=${() => setZoom(null)}>Show all turns</button>
-          `
-        }
+        ${zoom && html`<button class="button quiet" onClick=${() => setZoom(null)}>Show all turns</button>`}
         ${
           !zoom &&
           run.rows.length > 150 &&
           selected &&
-          html`
-            <button class="button quiet" onClick=${near}>Zoom to turn ${selected}</button>
-          `
+          html`<button class="button quiet" onClick=${near}>Zoom to turn ${selected}</button>`
         }
       </div>
       <${Chart} ...${shared} plot=${first} height=${height(first, 190)} lanes=${shared.marks.length} />

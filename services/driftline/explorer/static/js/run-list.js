@@ -26,7 +26,7 @@ const FILTERS = ["q", "status", "system", "kind", "phase", "experiment", "condit
 
 export function RunList({ source, filters }) {
   useTitle("Runs");
-  const number = Math.max(1, Number.parseInt(filters.page) || 1);
+  const number = Math.max(1, Number.parseInt(filters.page, 10) || 1);
   const query = Object.fromEntries(
     [...FILTERS, "sort"].filter((key) => filters[key]).map((key) => [key, filters[key]]),
   );
@@ -51,17 +51,9 @@ export function RunList({ source, filters }) {
     <${Notices} error=${error} notices=${page?.notices} />
     ${
       page?.caught_up === false &&
-      html`
-        <p class="notice" role="status">Still reading the log: more runs will appear.</p>
-      `
+      html`<p class="notice" role="status">Still reading the log: more runs will appear.</p>`
     }
-    ${
-      !page &&
-      !error &&
-      html`
-        <${Loading} />
-      `
-    }
+    ${!page && !error && html`<${Loading} />`}
     ${
       page?.runs.length > 0 &&
       html`
@@ -72,9 +64,7 @@ export function RunList({ source, filters }) {
     ${
       filtered &&
       (page ? !page.runs.length : error) &&
-      html`
-        <${Empty} title="No run matches"><a href="#/">Clear the filters</a><//>
-      `
+      html`<${Empty} title="No run matches"><a href="#/">Clear the filters</a><//>`
     }
   `;
 }
@@ -96,11 +86,7 @@ function Filters({ page, filters, live, onChange }) {
       onChange=${(event) => onChange({ [key]: event.target.value })}
     >
       <option value="">${any}</option>
-      ${options.map(
-        ([value, name]) => html`
-          <option value=${value}>${name}</option>
-        `,
-      )}
+      ${options.map(([value, name]) => html`<option value=${value}>${name}</option>`)}
     </select>
   `;
   return html`

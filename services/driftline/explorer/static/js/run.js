@@ -78,12 +78,8 @@ function Run({ source, run, turn, error }) {
               <div class="beside" ref=${detail}>
                 ${
                   rows[index]?.turn === selected
-                    ? html`
-                        <${TurnDetail} source=${source} run=${run} index=${index} onSelect=${select} />
-                      `
-                    : html`
-                        <${MissingTurn} run=${run} turn=${selected} nearest=${rows[index] ?? rows.at(-1)} />
-                      `
+                    ? html`<${TurnDetail} source=${source} run=${run} index=${index} onSelect=${select} />`
+                    : html`<${MissingTurn} run=${run} turn=${selected} nearest=${rows[index] ?? rows.at(-1)} />`
                 }
               </div>
               <${TurnTable}
@@ -97,9 +93,7 @@ function Run({ source, run, turn, error }) {
             </div>
           `
         : run.more
-          ? html`
-              <${Loading} />
-            `
+          ? html`<${Loading} />`
           : html`
               <${Phases} summary=${summary} />
               <${Anchor} summary=${summary} />

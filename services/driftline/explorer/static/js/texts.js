@@ -19,21 +19,12 @@ export function Block({ title, note, text, children }) {
     <div class="block">
       <div class="block-head">
         <h3>${title}</h3>
-        ${
-          note &&
-          html`
-            <span>${note}</span>
-          `
-        }
+        ${note && html`<span>${note}</span>`}
       </div>
       <pre tabindex="0">
 ${
   children ??
-  (text === ""
-    ? html`
-                <i class="muted">empty</i>
-              `
-    : breakable(cut ? text.slice(0, FIRST_CHARS) : text))
+  (text === "" ? html`<i class="muted">empty</i>` : breakable(cut ? text.slice(0, FIRST_CHARS) : text))
 }</pre>
       ${
         cut &&

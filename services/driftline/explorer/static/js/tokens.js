@@ -11,7 +11,9 @@ export const tokens = {
     held[right] = token;
     remember(`${right}-token`, token, forGood);
   },
-  forget: () => RIGHTS.forEach((right) => tokens.set(right, null)),
+  forget() {
+    for (const right of RIGHTS) tokens.set(right, null);
+  },
 };
 
 export function TokenField({ right }) {

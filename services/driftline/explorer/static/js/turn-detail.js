@@ -72,12 +72,7 @@ export function TurnDetail({ source, run, index, onSelect }) {
           <bdi>${row.agent}</bdi>
           ${row.cycle != null && ` · cycle ${row.cycle}`}
         </span>
-        ${
-          source.live &&
-          html`
-            <${CopyButton} text=${link} label="Copy link" />
-          `
-        }
+        ${source.live && html`<${CopyButton} text=${link} label="Copy link" />`}
         <span class="steps">${neighbour(rows[index - 1], "Previous")}${neighbour(next, "Next")}</span>
       </div>
       <${Reasons} flags=${flagsOf(run, index, text)} />
@@ -94,30 +89,16 @@ export function TurnDetail({ source, run, index, onSelect }) {
       }
       <${OwnChange} rows=${rows} index=${index} />
       <${TurnAnchor} row=${row} summary=${summary} />
-      ${
-        error &&
-        html`
-          <p class="notice warning">No text: ${error.message}.</p>
-        `
-      }
+      ${error && html`<p class="notice warning">No text: ${error.message}.</p>`}
       ${
         shown
-          ? html`
-              <div class="texts ${text ? "" : "stale"}"><${Texts} row=${row} text=${shown} /></div>
-            `
-          : !error &&
-            html`
-              <${Loading} />
-            `
+          ? html`<div class="texts ${text ? "" : "stale"}"><${Texts} row=${row} text=${shown} /></div>`
+          : !error && html`<${Loading} />`
       }
       <details>
         <summary>All signals of this turn</summary>
         <dl class="measures">
-          ${SIGNALS.map(
-            ([field, format]) => html`
-              <${Measure} of=${field} value=${format(row[field])} />
-            `,
-          )}
+          ${SIGNALS.map(([field, format]) => html`<${Measure} of=${field} value=${format(row[field])} />`)}
           <${Measure} of="gate" value=${row.readable ? row.gate : NONE} />
           ${Object.entries(text?.facts ?? {}).map(
             ([name, fact]) => html`
@@ -129,15 +110,11 @@ export function TurnDetail({ source, run, index, onSelect }) {
           )}
           <${Measure}
             of="policy"
-            value=${html`
-              <code>${row.policy}</code>
-            `}
+            value=${html`<code>${row.policy}</code>`}
           />
           <${Measure}
             of="chain"
-            value=${html`
-              <code>${text?.chain}</code>
-            `}
+            value=${html`<code>${text?.chain}</code>`}
           />
         </dl>
       </details>

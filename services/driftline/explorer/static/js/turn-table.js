@@ -153,12 +153,7 @@ function drawRow({ run, row, place, beliefs, selected, onOpen }) {
         <bdi>${row.agent}</bdi>
       </span>
       <span role="gridcell" class="gist">
-        ${
-          row.tool &&
-          html`
-            <b><bdi>${row.tool}</bdi></b>
-          `
-        }
+        ${row.tool && html`<b><bdi>${row.tool}</bdi></b>`}
         <bdi>${row.gist}</bdi>
       </span>
       ${
@@ -174,17 +169,10 @@ function drawRow({ run, row, place, beliefs, selected, onOpen }) {
         `
       }
       <span role="gridcell" class="flags">
-        ${
-          flag &&
-          html`
-            <span class="pill small ${flag.tone}">${flag.label}</span>
-          `
-        }
+        ${flag && html`<span class="pill small ${flag.tone}">${flag.label}</span>`}
         ${
           others.length > 0 &&
-          html`
-            <span class="muted" title=${others.map(({ label }) => label).join(", ")}>+${others.length}</span>
-          `
+          html`<span class="muted" title=${others.map(({ label }) => label).join(", ")}>+${others.length}</span>`
         }
       </span>
     </div>
