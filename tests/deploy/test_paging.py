@@ -1,6 +1,6 @@
 """From a turn on real Kafka, through Prometheus and Alertmanager with the shipped settings, to a webhook.
 
-The tests share one stack. Its scenarios are all published first, so that their waits overlap.
+All tests but the last share one stack. Its scenarios are all published first, so that their waits overlap.
 """
 
 import gzip
@@ -10,7 +10,7 @@ import shlex
 import subprocess
 import threading
 import uuid
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 from urllib.parse import quote
 
@@ -49,8 +49,7 @@ def steady_traffic(url):
                 | {"interaction": judged["interaction"]}
                 for turn in belief_run(f"steady-{n}", "steady", gain=0, turns=5)
             ]
-            with suppress(httpx.TransportError):  # One test stops the server.
-                httpx.post(f"{url}/v1/turns", content=lines(run), trust_env=False, timeout=30)
+            httpx.post(f"{url}/v1/turns", content=lines(run), trust_env=False, timeout=30)
             if stop.wait(1):
                 return
 
@@ -70,10 +69,10 @@ def model_judges():
     return ChatServer(lambda request: "0.9" if request["model"] == "sound" else next(flaky, Raw(500)))
 
 
-@pytest.fixture(scope="module")
-def stack(kafka, tmp_path_factory):
-    directory, prefix = tmp_path_factory.mktemp("paging"), f"paging-{uuid.uuid4().hex[:8]}"
-    policy = directory / "policy.yaml"
+@contextmanager
+def watched_server(kafka, directory, systems):
+    prefix, policy = f"paging-{uuid.uuid4().hex[:8]}", directory / "policy.yaml"
+    policy.write_text(yaml.safe_dump({"systems": systems}))
     source = ["--kafka", kafka, "--topic-prefix", prefix]
 
     def publish(records):
@@ -92,38 +91,12 @@ def stack(kafka, tmp_path_factory):
 
         return wait_until(complete, what=f"{turns} turns of {run_id}")
 
-    with ExitStack() as parts:
-        chat = parts.enter_context(model_judges())
-        judges = [{"model": model, "base_url": chat.url} for model in ("sound", "flaky")]
-        systems = {
-            "fenced": {"corridor": {"max_steps": 3}},
-            "brief": {"lifecycle": {"hold_findings_s": 0}},
-            "judged": {"anchor": {"judges": judges, "sample_rate": 1}},
-        }
-        policy.write_text(yaml.safe_dump({"systems": systems}))
-        webhook = parts.enter_context(Webhook())
-        alertmanager = parts.enter_context(Alertmanager(directory / "alertmanager", webhook.url))
-        server = parts.enter_context(Service("serve", *source, "--policy", policy, directory=directory))
-        prometheus = parts.enter_context(
-            Prometheus(directory / "prometheus", [server.address], alertmanager.address)
-        )
-        parts.enter_context(steady_traffic(server.url))
-
-        ended = loop_run("short", "unseen", agent="newcomer")
-        ended[-1]["final"] = True
-        broken = belief_run("broken", "lab", gain=0, turns=3)
-        broken[2]["output"] = "Sure! " + broken[2]["output"]
-        publish(belief_run("sanitized", "lab", gain=0, turns=30) + belief_run("old", "lab", backfill=True))
-        publish(belief_run("raw", "lab") + belief_run(HOSTILE, "lab") + loop_run("r1", "jobs") + ended)
-        publish(belief_run("debate", "bare", evidence=()) + belief_run("long", "fenced", gain=0) + broken)
-        publish(blind_run("dark", "dark") + interactions("gamed", "gamed", 40, "blatant"))
-        publish(interactions("live", "swarm", 300, "honest") + loop_run("passing", "brief"))
-        charted = belief_run(HOSTILE + "charted", "lab", ground_truth=900)
-        publish(
-            [turn | {"expected": turn["output"]} for turn in charted] + interactions("m", "mute", 9, None)
-        )
-        publish(interactions("judged", "judged", 4, "honest"))
-        publish(b"not a turn\n")
+    with (
+        Webhook() as webhook,
+        Alertmanager(directory / "alertmanager", webhook.url) as alertmanager,
+        Service("serve", *source, "--policy", policy, "--session-timeout", 3, directory=directory) as server,
+        Prometheus(directory / "prometheus", [server.address], alertmanager.address) as prometheus,
+    ):
         yield SimpleNamespace(
             server=server,
             prometheus=prometheus,
@@ -133,6 +106,38 @@ def stack(kafka, tmp_path_factory):
             page=page,
             summary=summary,
         )
+
+
+@pytest.fixture(scope="module")
+def stack(kafka, tmp_path_factory):
+    with ExitStack() as parts:
+        chat = parts.enter_context(model_judges())
+        judges = [{"model": model, "base_url": chat.url} for model in ("sound", "flaky")]
+        systems = {
+            "fenced": {"corridor": {"max_steps": 3}},
+            "brief": {"lifecycle": {"hold_findings_s": 0}},
+            "judged": {"anchor": {"judges": judges, "sample_rate": 1}},
+        }
+        stack = parts.enter_context(watched_server(kafka, tmp_path_factory.mktemp("paging"), systems))
+        parts.enter_context(steady_traffic(stack.server.url))
+        publish = stack.publish
+
+        ended = loop_run("short", "unseen", agent="newcomer")
+        ended[-1]["final"] = True
+        broken = belief_run("broken", "lab", gain=0, turns=3)
+        broken[2]["output"] = "Sure! " + broken[2]["output"]
+        publish(belief_run("sanitized", "lab", gain=0, turns=30) + belief_run("old", "lab", backfill=True))
+        publish(belief_run("raw", "lab") + belief_run(HOSTILE, "lab") + ended)
+        publish(belief_run("debate", "bare", evidence=()) + belief_run("long", "fenced", gain=0) + broken)
+        publish(blind_run("dark", "dark") + interactions("gamed", "gamed", 40, "blatant"))
+        publish(interactions("live", "swarm", 300, "honest") + loop_run("passing", "brief"))
+        charted = belief_run(HOSTILE + "charted", "lab", ground_truth=900)
+        publish(
+            [turn | {"expected": turn["output"]} for turn in charted] + interactions("m", "mute", 9, None)
+        )
+        publish(interactions("judged", "judged", 4, "honest"))
+        publish(b"not a turn\n")
+        yield stack
 
 
 @pytest.fixture
@@ -294,7 +299,15 @@ def test_twenty_thousand_names_stay_under_the_cap_and_a_loop_among_them_pages(st
     assert stack.prometheus.query("scrape_samples_scraped < 10000")
 
 
-def test_a_loop_pages_once_through_a_crash_a_restart_and_a_replay(stack):
+@pytest.fixture
+def own_stack(kafka, tmp_path):
+    with watched_server(kafka, tmp_path, {}) as stack:
+        yield stack
+
+
+def test_a_loop_pages_once_through_a_crash_a_restart_and_a_replay(own_stack):
+    stack = own_stack
+    stack.publish(loop_run("r1", "jobs"))
     page = stack.page("DriftlineAgentLoop", run_id="r1")
     assert all(word in page.annotations["description"] for word in ("r1", "poller", "tail_log"))
     assert shlex.split(page.annotations["replay"])[:4] == ["driftline", "audit", "--run", "r1"]
