@@ -14,7 +14,8 @@ from driftline.events.policy.contract import BeliefFields, LabelsContract
 from driftline.events.turn import Turn
 
 DOCS = Path(__file__).parents[2] / "docs"
-POLICY, SIGNALS = ((DOCS / name).read_text() for name in ("policy.md", "signals.md"))
+POLICY = (DOCS / "policy.md").read_text()
+SIGNALS = (DOCS / "events.md").read_text() + (DOCS / "detectors.md").read_text()
 SECTIONS = {
     "labels": LabelsContract,
     "corridor": CorridorSpec,
