@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
+NODE_BIN = $(dir $(shell $(BIN)/python -c 'from deploy.stack import tool; print(tool("npx"))'))
+BIOME = PATH="$(NODE_BIN):$$PATH" npx --yes @biomejs/biome@2.6.12
 WORKERS ?= 2
 # The tests start hundreds of processes, and without a cache each would compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -21,6 +23,7 @@ test: lint tools ## Set everything up, then lint, type-check and test
 lint: $(VENV)/.dev ## Check style, types and import layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIOME) ci --error-on-warnings
 	$(BIN)/mypy --strict
 	$(BIN)/mypy --strict --explicit-package-bases deploy/stack dashboards benchmarks
 	$(BIN)/lint-imports

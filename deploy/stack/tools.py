@@ -37,6 +37,7 @@ _SOURCES = {
     "alertmanager": _Source(("alertmanager", "prometheus-alertmanager"), "prometheus-alertmanager", None),
     "amtool": _Source(("amtool",), "prometheus-alertmanager", None),
     "chromium": _Source(("chromium", "chromium-browser", "google-chrome"), "chromium", None),
+    "npx": _Source(("npx",), "npm", "nodejs"),
     "kcat": _Source(("kcat", "kafkacat"), "kcat", None),
     # Debian's is Compose 1, which does not read the current file format.
     "docker-compose": _Source(("docker-compose",), None, "docker-compose"),
