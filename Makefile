@@ -43,10 +43,11 @@ bench: $(VENV)/.bench ## Measure speed against Quix Streams and plain Faust
 chaos: $(VENV)/.dev ## Inject faults under load and check that nothing is lost
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
-generate: $(VENV)/.dev ## Rewrite the dashboards, the schemas and the table of metrics
+generate: $(VENV)/.dev ## Rewrite the dashboards, the schemas and the manual's generated parts
 	$(BIN)/python -m dashboards.generator
 	$(BIN)/python -m driftline.events.schemas schemas
 	$(BIN)/python -m driftline.exporter.catalog docs/monitoring.md
+	$(BIN)/python -m docs.commands
 
 constraints: $(VENV)/.dev ## Pin the development environment again after a change to pyproject.toml
 	$(BIN)/uv pip compile pyproject.toml --extra dev --extra bench --universal --python-version 3.11 \
