@@ -87,7 +87,7 @@ MISTAKES = {
     "control character": ("# a\nobjective: \x07\n", r":2: .*U\+0007"),
     "two documents": ("max_evidence: 1\n---\nmax_evidence: 2\n", ":3: a second document"),
     "tag": ("objective: !include other.yaml", ":1: objective: the tag !include"),
-    "a list": ("- a\n", ":1: a policy is a mapping"),
+    "a list": ("- a\n", ":1: the file must be a mapping"),
     "missing rubric": ("anchor:\n  rubric: nowhere.yaml\n", r":2: anchor\.rubric: .*nowhere\.yaml"),
     "alias bomb": (BOMB, "aliases written out"),
     "alias to itself": ("json_schema: &a {items: *a}", "no earlier anchor"),

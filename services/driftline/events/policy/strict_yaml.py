@@ -29,7 +29,7 @@ class YamlError(Exception):
 
 @dataclass
 class Document:
-    value: Any = None
+    value: dict[str, Any] = field(default_factory=dict)
     lines: dict[KeyPath, int] = field(default_factory=dict)
     blank: set[KeyPath] = field(default_factory=set)
     """The keys with nothing after them, as opposed to a written null."""
@@ -65,14 +65,16 @@ class _Builder:
     def __init__(self, text: str, verbatim: tuple[str, ...]) -> None:
         self.document = Document()
         self._verbatim = verbatim
-        self._events: Iterator[Any] = yaml.parse(text, _LOADER)
+        self._events: Iterator[Any] = map(_decoded, yaml.parse(text, _LOADER))
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._values = self._text = 0
         self._path: KeyPath = ()
         try:
             for event in self._events:
                 if isinstance(event, yaml.NodeEvent) and (value := self._value(event, ())) is not None:
-                    if self.document.value is not None:
+                    if not isinstance(value, dict):
+                        raise _error("the file must be a mapping, with one `key: value` to a line", event, ())
+                    if self.document.value:
                         raise _error("a second document starts here; join the two", event, ())
                     self.document.value = value
         except yaml.MarkedYAMLError as error:
@@ -155,6 +157,13 @@ class _Builder:
         if self._values > MAX_VALUES or self._text > MAX_TEXT:
             limit = f"{MAX_VALUES:,} values or {MAX_TEXT:,} characters"
             raise _error(f"with its aliases written out, the file has more than {limit}", event, path[:3])
+
+
+def _decoded(event: Any) -> Any:
+    """An accent that an old editor saved does no harm in a comment. In a name or a pattern it would."""
+    if "\ufffd" in getattr(event, "value", ""):
+        raise _error("this line is not UTF-8; save the file as UTF-8", event, ())
+    return event
 
 
 def _error(message: str, event: Any, path: KeyPath) -> YamlError:
