@@ -4,30 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from driftline.errors import DriftlineError
-    from driftline.events.outputs import Finding
-    from driftline.events.policy import CorridorSpec, Policy, load_policy
-    from driftline.log.settings import KafkaSettings
-    from driftline.sdk.client import AsyncClient, Client, Run
-    from driftline.sdk.corridor import ResonanceCorridor
-    from driftline.sdk.decision import Decision, RunHalted
-    from driftline.sdk.watch import Watch
-
-__all__ = [
-    "AsyncClient",
-    "Client",
-    "CorridorSpec",
-    "Decision",
-    "DriftlineError",
-    "Finding",
-    "KafkaSettings",
-    "Policy",
-    "ResonanceCorridor",
-    "Run",
-    "RunHalted",
-    "Watch",
-    "load_policy",
-]
+    from driftline.errors import DriftlineError as DriftlineError
+    from driftline.events.outputs import Finding as Finding
+    from driftline.events.policy import CorridorSpec as CorridorSpec
+    from driftline.events.policy import Policy as Policy
+    from driftline.events.policy import load_policy as load_policy
+    from driftline.log.settings import KafkaSettings as KafkaSettings
+    from driftline.sdk.client import AsyncClient as AsyncClient
+    from driftline.sdk.client import Client as Client
+    from driftline.sdk.client import Run as Run
+    from driftline.sdk.corridor import ResonanceCorridor as ResonanceCorridor
+    from driftline.sdk.decision import Decision as Decision
+    from driftline.sdk.decision import RunHalted as RunHalted
+    from driftline.sdk.watch import Watch as Watch
 
 # Each is imported on first use, so that the command line does not pay for the SDK.
 _MODULES = {
@@ -48,6 +37,7 @@ _MODULES = {
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.
 if not TYPE_CHECKING:
+    __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

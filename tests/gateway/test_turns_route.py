@@ -134,11 +134,14 @@ async def test_appends_that_come_during_a_write_share_the_next_and_its_fate(gate
     assert (log.appends, await gateway.logged()) == ((1, []) if down else (2, [0, 1, 2, 3]))
 
 
-def test_the_count_of_requests_is_bounded_too():
-    capacity = body_module.Capacity(1000, max_requests=1)
-    with capacity.claim(), pytest.raises(body_module.RefusedError, match="capacity"), capacity.claim():
-        pass
-    assert capacity.free_requests == 1
+def test_the_count_of_requests_is_bounded_too(monkeypatch):
+    monkeypatch.setattr(body_module, "MAX_REQUESTS", 1)
+    capacity = body_module.Capacity(1000)
+    for _ in range(2):
+        with capacity.claim() as grow:
+            with pytest.raises(body_module.RefusedError, match="capacity"), capacity.claim():
+                pass
+            grow(1000)
 
 
 async def test_a_body_that_stalls_gives_up_its_place(gateway, monkeypatch):

@@ -117,8 +117,14 @@ class _Guard:
         if name in self._allowed or name in ("localhost", self._own_name) or name.endswith(_PRIVATE_SUFFIXES):
             return
         # A name without a dot is a neighbour's, as in Docker Compose or Kubernetes.
-        if _address(name) is None and not (self._on_network and name and "." not in name):
-            raise RefusedError(403, "this server does not answer to that Host: add it with --allowed-host")
+        if self._on_network and name and "." not in name:
+            return
+        try:
+            ipaddress.ip_address(name)
+        except ValueError:
+            raise RefusedError(
+                403, "this server does not answer to that Host: add it with --allowed-host"
+            ) from None
 
 
 def _check_token(request: web.Request, needed: bytes, other: bytes | None, purpose: str) -> None:
@@ -148,13 +154,6 @@ def _name_in(authority: str) -> str:
         return (urlsplit(authority if "://" in authority else f"//{authority}").hostname or "").rstrip(".")
     except ValueError:
         return ""
-
-
-def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    try:
-        return ipaddress.ip_address(name)
-    except ValueError:
-        return None
 
 
 def _exposure(access: Access, missing: str) -> DriftlineError:

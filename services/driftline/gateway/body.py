@@ -1,8 +1,9 @@
 """Reads a request's body within fixed bounds of memory and time."""
 
 import asyncio
+import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 
 from aiohttp import hdrs, web
@@ -16,86 +17,70 @@ READ_TIMEOUT_S = 30.0
 _GZIP_MAGIC = b"\x1f\x8b"
 _STEP = 256 * 1024
 
+Grow = Callable[[int], None]
+"""Claims that many more bytes for a request. Raises RefusedError."""
+
 
 class Capacity:
     """The requests in progress. Past its bounds a sender is told to retry, so no queue can grow."""
 
-    def __init__(self, max_bytes: int, max_requests: int = MAX_REQUESTS) -> None:
-        self.free_bytes = max_bytes
-        self.free_requests = max_requests
+    def __init__(self, max_bytes: int) -> None:
+        self._free_bytes = max_bytes
+        self._free_requests = MAX_REQUESTS
 
     @contextmanager
-    def claim(self) -> Iterator["Claim"]:
-        if self.free_requests <= 0:
-            raise _overloaded()
-        claim = Claim(self)
-        self.free_requests -= 1
+    def claim(self) -> Iterator[Grow]:
+        held = 0
+
+        def grow(size: int) -> None:
+            nonlocal held
+            if size > self._free_bytes or self._free_requests < 0:
+                raise RefusedError(429, "the gateway is at capacity: retry shortly")
+            self._free_bytes -= size
+            held += size
+
+        self._free_requests -= 1
         try:
-            yield claim
+            grow(0)
+            yield grow
         finally:
-            self.free_requests += 1
-            self.free_bytes += claim.size
+            self._free_requests += 1
+            self._free_bytes += held
 
 
-class Claim:
-    def __init__(self, capacity: Capacity) -> None:
-        self._capacity = capacity
-        self.size = 0
-
-    def grow(self, size: int) -> None:
-        if size > self._capacity.free_bytes:
-            raise _overloaded()
-        self._capacity.free_bytes -= size
-        self.size += size
-
-
-async def read_body(request: web.Request, limit: int, claim: Claim) -> bytes:
+async def read_body(request: web.Request, limit: int, grow: Grow) -> bytes:
     """The body, inflated. Raises RefusedError as soon as it passes `limit`, before or after inflating."""
     encoding = request.headers.get(hdrs.CONTENT_ENCODING, "identity").strip().lower()
     if encoding not in ("", "identity", "gzip", "x-gzip", "deflate"):
         raise RefusedError(415, "Content-Encoding must be gzip, deflate or absent")
     if (request.content_length or 0) > limit:
         raise _too_large(limit)
-    body = await _receive(request, limit, claim)
-    # Going by the content also takes a .gz file that was posted as it is.
-    if body.startswith(_GZIP_MAGIC) or (encoding == "deflate" and body.startswith(b"x")):
-        return await _inflate(body, limit, claim)
-    return body
-
-
-async def _receive(request: web.Request, limit: int, claim: Claim) -> bytes:
-    chunks = []
     try:
         async with asyncio.timeout(READ_TIMEOUT_S):
-            async for chunk in request.content.iter_any():
-                if claim.size + len(chunk) > limit:
-                    raise _too_large(limit)
-                claim.grow(len(chunk))
-                chunks.append(chunk)
+            body = await _gather(request.content.iter_any(), limit, grow)
+        # Going by the content also takes a .gz file that was posted as it is.
+        if body.startswith(_GZIP_MAGIC) or (encoding == "deflate" and body.startswith(b"x")):
+            return await _gather(_inflated_chunks(body), limit, grow)
     except TimeoutError:
         raise RefusedError(408, f"the body did not arrive within {READ_TIMEOUT_S:g} s") from None
     except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
         raise RefusedError(400, "the body was cut off or wrongly encoded") from None
-    return b"".join(chunks)
-
-
-async def _inflate(packed: bytes, limit: int, claim: Claim) -> bytes:
-    chunks, size = [], 0
-    try:
-        for count, chunk in enumerate(_inflated_chunks(packed)):
-            if (size := size + len(chunk)) > limit:
-                raise _too_large(limit)
-            claim.grow(len(chunk))
-            if chunk:
-                chunks.append(chunk)
-            if count:
-                await asyncio.sleep(0)
     except zlib.error:
         raise RefusedError(400, "the compressed body is damaged or cut off") from None
-    return b"".join(chunks)
+    return body
 
 
-def _inflated_chunks(packed: bytes) -> Iterator[bytes]:
+async def _gather(chunks: AsyncIterable[bytes], limit: int, grow: Grow) -> bytes:
+    body = io.BytesIO()
+    async for chunk in chunks:
+        if body.tell() + len(chunk) > limit:
+            raise _too_large(limit)
+        grow(len(chunk))
+        body.write(chunk)
+    return body.getvalue()
+
+
+async def _inflated_chunks(packed: bytes) -> AsyncIterator[bytes]:
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
     for start in range(0, len(packed), _STEP):
         pending = packed[start : start + _STEP]
@@ -104,6 +89,7 @@ def _inflated_chunks(packed: bytes) -> Iterator[bytes]:
                 inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
             yield inflater.decompress(pending, _STEP)
             pending = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
+            await asyncio.sleep(0)
     if not inflater.eof and (rest := inflater.flush()):
         yield rest
     if not inflater.eof:
@@ -114,7 +100,3 @@ def _too_large(limit: int) -> RefusedError:
     return RefusedError(
         413, f"the body is over {limit:,} bytes, inflated: send smaller batches or raise --max-request-mb"
     )
-
-
-def _overloaded() -> RefusedError:
-    return RefusedError(429, "the gateway is at capacity: retry shortly")

@@ -86,8 +86,8 @@ class _Gateway:
         async def handle(request: web.Request) -> web.Response:
             started = time.perf_counter()
             try:
-                with self._capacity.claim() as claim:
-                    body = await read_body(request, self._settings.max_request_bytes, claim)
+                with self._capacity.claim() as grow:
+                    body = await read_body(request, self._settings.max_request_bytes, grow)
                     response = await post(request, body)
             except RefusedError as error:
                 response = refuse(request, error.status, str(error))
