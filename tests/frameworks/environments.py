@@ -33,14 +33,15 @@ NO_TELEMETRY = {
 class Environment:
     def __init__(self, name):
         self._pins = REQUIREMENTS / f"{name}.txt"
-        self.directory = ROOT / ".cache" / "frameworks" / name
+        self.directory = (ROOT / ".cache").resolve() / "frameworks" / name
         self.python = self.directory / "bin" / "python"
 
     def build(self):
         stamp = self.directory / "built-from"
         # driftline's own requirements come from the source, so that a new one needs no new pins.
         own = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-        wanted = hashlib.sha256(self._pins.read_bytes() + f"{own}{sys.version}{ROOT}".encode()).hexdigest()
+        setting = f"{own}{sys.version}{self.directory}"
+        wanted = hashlib.sha256(self._pins.read_bytes() + setting.encode()).hexdigest()
         self.directory.parent.mkdir(parents=True, exist_ok=True)
         with self.directory.with_suffix(".lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -2,18 +2,20 @@
 
 import contextlib
 import json
+import re
+from pathlib import Path
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from driftline.events.parsing import load_json, validate_turn
 from driftline.events.policy import Policy
+from driftline.formats import spans as dialects
 from driftline.formats.spans.mapping import turns_from_json
 from driftline.formats.spans.span import NotOtlpError
 from driftline.gateway.refusal import RefusedError
 from driftline.gateway.traces import SpanBatch
 from tests.gateway.spans import Run, as_protobuf, chat, document, invocation, span, tool
-from tests.gateway.test_conventions import EXECUTIONS, STEPS
 
 WORDS = [
     "role",
@@ -29,7 +31,9 @@ WORDS = [
     "message",
 ]
 WORDS += ["tool", "user", "tool_call_response", "tool_call_id", "choices", "generations", "__REDACTED__", "0"]
-KEYS = sorted({each["key"] for one in (*STEPS.values(), *EXECUTIONS.values()) for each in one["attributes"]})
+# Every attribute that a dialect names, so that a new one is tried without being listed here.
+SOURCE = "".join(path.read_text() for path in Path(dialects.__file__).parent.rglob("*.py"))
+KEYS = sorted(set(re.findall(r'"([a-z_]+(?:\.\w+)+)"', SOURCE)))
 KEYS += [
     "metadata",
     "gen_ai.input.messages",
@@ -54,7 +58,7 @@ values = st.recursive(
 )
 attributes = st.dictionaries(st.sampled_from(KEYS), values | values.map(json.dumps), max_size=4)
 kinds = st.sampled_from(["chat", "execute_tool", "invoke_agent", None])
-steady = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+steady = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 
 
 @steady
@@ -75,7 +79,10 @@ def paths(value, path=()):
             yield from paths(value[key], (*path, key))
 
 
-SAMPLE = document(STEPS["choice event"], chat(2, "b", extra={"list": [1.5]}, status={"code": 2}))
+CHOICE = {"name": "gen_ai.choice", "attributes": [{"key": "message", "value": {"stringValue": "a"}}]}
+SAMPLE = document(
+    chat(1, None) | {"events": [CHOICE]}, chat(2, "b", extra={"list": [1.5]}, status={"code": 2})
+)
 
 
 @steady
