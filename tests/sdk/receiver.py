@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -22,7 +21,7 @@ class Receiver:
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
-                receiver.requests.append({"path": self.path, "headers": self.headers, "at": time.monotonic()})
+                receiver.requests.append({"path": self.path, "headers": self.headers})
                 receiver.open.wait()
                 status, headers, answer = receiver._answer(body)
                 self.send_response(status)

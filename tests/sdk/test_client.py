@@ -1,8 +1,7 @@
 import asyncio
 import gc
-import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
-from email.utils import formatdate
 
 import pytest
 
@@ -50,6 +49,23 @@ def test_a_run_asked_for_again_carries_on(client, receiver):
     assert client.run("r").next_turn == 10
 
 
+def test_tags_of_the_client_the_run_and_a_turn_hold_from_then_on(receiver):
+    user = uuid.UUID(int=7)
+    with Client(receiver.url, tags={"release": "v1", "environment": "test"}) as client:
+        run = client.run(tags={"release": "v2", "user": user, "unset": None})
+        run.turn("a")
+        run.turn("a", tags={"plan": 3})
+        run.turn("a", tags=["mine"])
+        client.send({"run_id": "other", "agent": "a", "tags": {"release": "v3"}})
+    held = {"release": "v2", "environment": "test", "user": str(user)}
+    assert [turn["tags"] for turn in receiver.turns] == [
+        held,
+        held | {"plan": "3"},
+        held | {"plan": "3"},
+        {"release": "v3", "environment": "test"},
+    ]
+
+
 def test_settings_come_from_the_environment(receiver, refusing_address, monkeypatch):
     monkeypatch.setenv("DRIFTLINE_URL", f"{receiver.url}/behind/proxy/")
     monkeypatch.setenv("DRIFTLINE_WRITE_TOKEN", "s3cret\n")
@@ -90,13 +106,15 @@ def test_a_failed_batch_is_sent_again(client, receiver, status):
     assert (numbers(receiver), client.stats.retries) == ([1], 1)
 
 
-@pytest.mark.parametrize("header", [lambda: "1", lambda: formatdate(time.time() + 2.5, usegmt=True)])
+@pytest.mark.parametrize("header", ["300", "Fri, 01 Jan 2100 00:00:00 GMT"])
 def test_retry_after_holds_even_through_a_flush(client, receiver, header):
-    receiver.script.append((503, {"Retry-After": header()}, ""))
+    receiver.script.append((503, {"Retry-After": header}, ""))
     client.run().turn("a")
-    wait_until(lambda: client.flush(0.02))
-    first, second = receiver.requests
-    assert second["at"] - first["at"] >= 0.5
+    wait_until(lambda: client.stats.retries)
+    # Without the header, a flush has the batch sent again at once.
+    assert not client.flush(0.2)
+    assert not client.close(0)
+    assert (len(receiver.requests), client.stats.dropped) == (1, 1)
 
 
 def test_a_batch_that_always_fails_does_not_block_the_next(client, receiver):

@@ -16,7 +16,7 @@ from driftline.events.policy import Policy
 from driftline.events.turn import DEFAULT_SYSTEM
 from driftline.log.settings import KafkaSettings
 from driftline.sdk.encoding import encode_event
-from driftline.sdk.fields import TurnFields
+from driftline.sdk.fields import Tags, TurnFields, merge_tags
 from driftline.sdk.http import Endpoint, HttpTransport
 from driftline.sdk.outbox import Outbox, Stats
 from driftline.sdk.transport import Transport
@@ -53,10 +53,17 @@ class Run:
     """One run's turns. Safe to share among threads and tasks. Leaving its `with` block ends it."""
 
     def __init__(
-        self, client: "BaseClient", run_id: str, system: str, task: str | None, numbering: _Numbering | None
+        self,
+        client: "BaseClient",
+        run_id: str,
+        system: str,
+        task: str | None,
+        tags: Tags,
+        numbering: _Numbering | None,
     ) -> None:
         self.id = run_id
         self.system = system
+        self._tags = tags
         self._client = client
         self._outbox = client._outbox
         self._task = task
@@ -76,6 +83,9 @@ class Run:
         if self._task is not None:
             event["task"] = event.get("task") or self._task
             self._task = None
+        # On every turn, since any one of them may be the first to arrive.
+        if tags := merge_tags(self._tags, fields.get("tags")):
+            event["tags"] = self._tags = tags
         outbox, numbering = self._outbox, self._numbering
         if numbering is None or numbering.forks != outbox.forks:
             numbering, event["event_id"] = None, delivery_id()
@@ -119,6 +129,7 @@ class BaseClient:
         kafka: str | KafkaSettings | None = None,
         policy: Policy | None = None,
         system: str = DEFAULT_SYSTEM,
+        tags: Tags | None = None,
         max_buffer_turns: int = 10_000,
         max_buffer_bytes: int = 32 * 1024 * 1024,
         exit_timeout_s: float = 5.0,
@@ -133,6 +144,7 @@ class BaseClient:
         else:
             raise DriftlineError("give a client either a URL or kafka, not both")
         self.system = system
+        self.tags = merge_tags({}, tags)
         self._numberings: OrderedDict[str, _Numbering] = OrderedDict()
         self._outbox = Outbox(name, connect, max_buffer_turns, max_buffer_bytes, exit_timeout_s)
         weakref.finalize(self, setattr, self._outbox, "abandoned", True).atexit = False
@@ -143,6 +155,7 @@ class BaseClient:
         *,
         task: str | None = None,
         system: str | None = None,
+        tags: Tags | None = None,
         first_turn: int | None = None,
         shared: bool = False,
     ) -> Run:
@@ -161,12 +174,15 @@ class BaseClient:
                     self._numberings.popitem(last=False)
         if numbering and first_turn is not None:
             numbering.next = int(first_turn)
-        return Run(self, new_id() if run_id is None else str(run_id), system or self.system, task, numbering)
+        run_id = new_id() if run_id is None else str(run_id)
+        return Run(self, run_id, system or self.system, task, merge_tags(self.tags, tags), numbering)
 
     def send(self, event: Mapping[str, Any]) -> None:
         """Queues a whole turn event. Without `turn` it gets an `event_id`, so that a retry counts once."""
         try:
             own = {"system": self.system, **event}
+            if self.tags:
+                own["tags"] = merge_tags(self.tags, own.get("tags"))
             if own.get("turn") is None and own.get("event_id") is None:
                 own["event_id"] = delivery_id()
             body = encode_event(own)

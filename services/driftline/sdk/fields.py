@@ -3,9 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Required, TypedDict
 
+from driftline.sdk.encoding import as_text
+
+Tags = Mapping[str, str | int | float]
+
 
 class ToolFields(TypedDict, total=False):
     name: Required[str]
+    id: str | None
     arguments: object
     result: object
     error: object
@@ -31,7 +36,17 @@ class TurnFields(TypedDict, total=False):
     cohort: str | None
     model: str | None
     tokens: int | Mapping[str, Any] | None
+    cost_usd: float | None
+    tags: Tags | None
     interaction: Mapping[str, Any] | None
     content: Literal["missing", "redacted", "truncated"] | None
     backfill: bool | None
     final: bool | None
+
+
+def merge_tags(held: Tags, given: object) -> Tags:
+    """Values such as a UUID become text. What is no mapping is the application's own field, and no tag."""
+    if not isinstance(given, Mapping):
+        return held
+    plain = {str(key): as_text(value) for key, value in given.items() if value is not None}
+    return {**held, **plain}
