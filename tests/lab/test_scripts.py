@@ -133,7 +133,7 @@ def test_an_error_that_explodes_stays_a_number(own):
         ("- a list", "must be a mapping"),
         pytest.param("[" * 5000, "nest", id="deep"),
         (b"description: caf\xe9", "not UTF-8"),
-        pytest.param("#" * 600_000, "larger than", id="huge"),
+        pytest.param("#" * 1_100_000, "larger than", id="huge"),
     ],
 )
 def test_a_bad_script_is_refused_with_its_place(own, text, complaint):
