@@ -15,8 +15,8 @@ from driftline.events.policy import Policy
 from driftline.formats.spans.content import Blindness
 from driftline.formats.spans.from_json import spans_from_json
 from driftline.formats.spans.from_protobuf import TooManyFieldsError, spans_from_protobuf
-from driftline.formats.spans.mapping import Mapped, RunFrom, advice_for, map_spans
-from driftline.formats.spans.span import BadSpan, NotOtlpError, RawSpan
+from driftline.formats.spans.mapping import Mapped, advice_for, map_spans
+from driftline.formats.spans.span import BadSpan, NotOtlpError, RawSpan, RunFrom
 from driftline.gateway.batch import PendingWrites
 from driftline.gateway.refusal import PROTOBUF, RefusedError
 from driftline.gateway.turns import MAX_ITEMS, as_bytes, as_utf8

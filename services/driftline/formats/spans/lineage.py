@@ -1,8 +1,10 @@
 """What one request shows of its spans' families."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
-from driftline.formats.spans.conventions import Kind, conversation_of, kind_of, own_agent
+from driftline.formats.spans.dialects import read_facts
+from driftline.formats.spans.facts import STEP_KINDS, Facts
 from driftline.formats.spans.span import RawSpan
 
 _MAX_DEPTH = 128
@@ -17,22 +19,21 @@ def key_of(span: RawSpan) -> Key:
 class Lineage:
     def __init__(self, spans: Sequence[RawSpan]) -> None:
         self._spans = {key_of(span): span for span in spans}
-        self._kinds = {id(span): kind_of(span) for span in spans}
-        self._agents: dict[int, str | None] = {}
+        self._facts = {id(span): read_facts(span) for span in spans}
         self.above_a_model: set[Key] = set()
         self.traces_with_steps: set[str] = set()
         self._conversations: dict[str, str] = {}
         for span in spans:
-            kind = self.kind(span)
-            if kind is not None:
+            facts = self.facts(span)
+            if facts.kind in STEP_KINDS:
                 self.traces_with_steps.add(span.trace_id)
-            if kind == "model":
+            if facts.kind == "model":
                 self.above_a_model.update(map(key_of, self.ancestors(span)))
-            if conversation := conversation_of(span):
-                self._conversations.setdefault(span.trace_id, conversation)
+            if facts.conversation:
+                self._conversations.setdefault(span.trace_id, facts.conversation)
 
-    def kind(self, span: RawSpan) -> Kind | None:
-        return self._kinds[id(span)]
+    def facts(self, span: RawSpan) -> Facts:
+        return self._facts[id(span)]
 
     def ancestors(self, span: RawSpan) -> Iterator[RawSpan]:
         """Those in this request, from the parent up. The bound also ends a cycle."""
@@ -42,16 +43,8 @@ class Lineage:
                 return
             yield (span := parent)
 
-    def inherited(self, span: RawSpan, read: Callable[[RawSpan], str | None]) -> str | None:
-        return read(span) or next(filter(None, map(read, self.ancestors(span))), None)
-
-    def agent(self, span: RawSpan) -> str | None:
-        return self.inherited(span, self._own_agent)
+    def inherited(self, span: RawSpan, read: Callable[[Facts], str | None]) -> str | None:
+        return next(filter(None, map(read, map(self.facts, chain([span], self.ancestors(span))))), None)
 
     def conversation(self, span: RawSpan) -> str | None:
-        return self.inherited(span, conversation_of) or self._conversations.get(span.trace_id)
-
-    def _own_agent(self, span: RawSpan) -> str | None:
-        if id(span) not in self._agents:
-            self._agents[id(span)] = own_agent(span, self.kind(span))
-        return self._agents[id(span)]
+        return self.inherited(span, lambda each: each.conversation) or self._conversations.get(span.trace_id)

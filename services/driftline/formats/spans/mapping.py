@@ -1,22 +1,22 @@
-"""Spans to events for the log. Whatever needs spans of several requests is settled in observer/spans.py."""
+"""Spans to events for the log. Whatever needs spans of several requests is settled in observer/order."""
 
 from collections.abc import Callable, Iterable, Iterator
 from hashlib import sha256
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
 from driftline.events.span import MAX_ANCESTORS, Role
 from driftline.events.turn import DEFAULT_SYSTEM, REDACTED
 from driftline.formats.faults import BUGS
-from driftline.formats.spans import content, conventions
-from driftline.formats.spans.content import Blindness
+from driftline.formats.spans import content
+from driftline.formats.spans.content import Blindness, ToolUse
+from driftline.formats.spans.facts import STEP_KINDS
 from driftline.formats.spans.from_json import spans_from_json
 from driftline.formats.spans.lineage import Lineage, key_of
-from driftline.formats.spans.messages import Call, as_text
-from driftline.formats.spans.span import RawSpan, structured
+from driftline.formats.spans.span import RawSpan, RunFrom
+from driftline.formats.values import as_text, first_label, objects, structured
 
-RunFrom = Literal["trace", "conversation"]
 Event = dict[str, Any]
 
 STAND_IN = "agent"
@@ -116,10 +116,10 @@ def _repeats_result(event: Event, span: RawSpan, executed: set[tuple[str, str]])
 
 
 def _map(span: RawSpan, lineage: Lineage, run_from: RunFrom) -> Mapped:
-    kind = lineage.kind(span)
+    kind = lineage.facts(span).kind
     is_root = span.parent_id is None
     # A root that says nothing of models is logged only beside spans that do, or every trace would be a run.
-    if kind is None and not (is_root and span.trace_id in lineage.traces_with_steps):
+    if kind not in STEP_KINDS and not (is_root and span.trace_id in lineage.traces_with_steps):
         return Mapped(span)
     maker = _EventMaker(span, lineage, run_from)
     if kind == "tool":
@@ -135,7 +135,7 @@ def _map(span: RawSpan, lineage: Lineage, run_from: RunFrom) -> Mapped:
 
 
 def _map_tool(span: RawSpan, maker: "_EventMaker") -> Mapped:
-    call, blind = content.read_execution(span)
+    call, blind = content.read_execution(span, maker.facts)
     event = maker.event("tool", call=call)
     if blind:
         event["content"] = _CONTENT[blind]
@@ -146,7 +146,8 @@ def _map_tool(span: RawSpan, maker: "_EventMaker") -> Mapped:
 
 
 def _map_answer(span: RawSpan, maker: "_EventMaker", role: Role) -> Mapped:
-    answer, prompt = content.read_answer(span), content.read_prompt(span)
+    facts = maker.facts
+    answer, prompt = content.read_answer(span, facts), objects(facts.prompt)
     if span.error is not None and answer.blind == "missing":
         # A call that failed took no step. An agent that failed still names the steps beneath it.
         return Mapped(span, [maker.event("scope")] if role == "agent" else [])
@@ -158,12 +159,12 @@ def _map_answer(span: RawSpan, maker: "_EventMaker", role: Role) -> Mapped:
         "content": _CONTENT[answer.blind] if answer.blind else None,
         "input": _opening(next((each.text for each in reversed(latest) if each.text), None)),
         "task": _opening(content.read_task(prompt)),
-        "model": _label(conventions.model_of(span) or "") or None,
-        "tokens": conventions.tokens_of(span),
+        "model": _label(facts.model or "") or None,
+        "tokens": facts.tokens,
     }
     step |= {key: value for key, value in details.items() if value is not None} | _measures(span)
     # Where only the model's client is instrumented, this is the one place where a tool's result shows.
-    results = [each for message in latest for each in message.results if each.result not in (None, REDACTED)]
+    results = content.results_in(latest)
     events = [maker.event("result", index, call) for index, call in enumerate(results[:MAX_CALLS], 1)]
     events += [step, *(maker.event("request", index, call) for index, call in enumerate(calls[1:], 1))]
     # Nothing is wrong with the settings of an agent whose steps came apart from it.
@@ -193,17 +194,19 @@ class _EventMaker:
     """Gives each event of a span the same run, agent and place in the trace."""
 
     def __init__(self, span: RawSpan, lineage: Lineage, run_from: RunFrom) -> None:
-        chosen = lineage.inherited(span, lambda each: conventions.setting_of(each, "run_id"))
+        chosen = lineage.inherited(span, lambda each: each.run_id)
         if chosen is None and run_from == "conversation":
             chosen = lineage.conversation(span)
-        service, agent = conventions.service_of(span), lineage.agent(span)
-        system = lineage.inherited(span, lambda each: conventions.setting_of(each, "system"))
+        service, agent = _service(span), lineage.inherited(span, lambda each: each.agent)
+        system = lineage.inherited(span, lambda each: each.system)
+        self.facts = lineage.facts(span)
+        application = first_label(span.attributes, "app.name") or first_label(span.resource, "app.name")
         self._identity = f"{span.trace_id}:{span.id}"
         self._named = agent is not None
         self._shared = {
             "run_id": _label(chosen or span.trace_id, 512),
             "system": _label(system or service or DEFAULT_SYSTEM),
-            "agent": _label(agent or service or conventions.application_of(span) or STAND_IN),
+            "agent": _label(agent or service or application or STAND_IN),
         }
         family = [span, *lineage.ancestors(span)]
         ancestors = [each.parent_id for each in family if each.parent_id is not None]
@@ -218,7 +221,7 @@ class _EventMaker:
             "rooted": family[-1].parent_id is None,
         }
 
-    def event(self, role: Role, index: int = 0, call: Call | None = None, named: bool = True) -> Event:
+    def event(self, role: Role, index: int = 0, call: ToolUse | None = None, named: bool = True) -> Event:
         place = {**self._place, "role": role}
         event_id = f"{self._identity}:{role}{index}" if index else self._identity
         event: Event = {**self._shared, "event_id": event_id, "span": place}
@@ -227,13 +230,22 @@ class _EventMaker:
         if self._ends_run and role in ("agent", "scope"):
             place["ends_run"] = True
         if call is not None:
-            tool = {"name": _label(call.name or "tool"), "arguments": call.arguments, "result": call.result}
+            tool = {
+                "name": _label(str(call.name or "tool")),
+                "arguments": call.arguments,
+                "result": call.result,
+            }
             event["tool"] = {key: value for key, value in tool.items() if value not in (None, REDACTED)}
             if call.error:
                 event["tool"]["error"] = call.error
             if call.id is not None:
                 place["call_id"] = _label(call.id)
         return event
+
+
+def _service(span: RawSpan) -> str | None:
+    name = first_label(span.resource, "service.name")
+    return None if name is None or name.startswith("unknown_service") else name
 
 
 def _label(text: str, limit: int = 200) -> str:

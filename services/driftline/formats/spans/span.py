@@ -1,17 +1,16 @@
-"""A span in one shape, whichever encoding it came in, and lenient access to its attributes."""
+"""A span in one shape, whichever encoding it came in."""
 
 from collections.abc import Sized
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
 from driftline.errors import DriftlineError
-from driftline.events.parsing import InvalidTurnError, load_json
-from driftline.events.turn import REDACTED
 
 MAX_ENTRIES = 100_000
 
 Attributes = dict[str, Any]
+RunFrom = Literal["trace", "conversation"]
 _Entries = TypeVar("_Entries", bound=Sized)
 
 
@@ -53,41 +52,3 @@ def bounded(entries: _Entries) -> _Entries:
     if len(entries) > MAX_ENTRIES:
         raise ValueError(f"it has over {MAX_ENTRIES:,} attributes, events or values in one list")
     return entries
-
-
-def first_label(attributes: Attributes, *keys: str) -> str | None:
-    for key in keys:
-        value = attributes.get(key)
-        if type(value) in (str, int) and (label := str(value).strip()) and label != REDACTED:
-            return label
-    return None
-
-
-def first_count(attributes: Attributes, *keys: str) -> int | None:
-    for key in keys:
-        value = attributes.get(key)
-        if isinstance(value, str) and value.isdecimal() and len(value) < 12:
-            return int(value)
-        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 10**11:
-            return int(value)
-    return None
-
-
-def structured(value: Any) -> Any:
-    """An object or a list, whether it came as one or as JSON text. Anything else is returned as it is."""
-    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        try:
-            return load_json(value)
-        except InvalidTurnError:
-            pass
-    return value
-
-
-def as_object(value: Any) -> dict[str, Any]:
-    value = structured(value)
-    return value if isinstance(value, dict) else {}
-
-
-def objects(value: Any) -> list[dict[str, Any]]:
-    value = structured(value)
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

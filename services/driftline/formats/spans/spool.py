@@ -4,15 +4,15 @@ import itertools
 import os
 import sqlite3
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any
 
 import orjson
 
 from driftline.errors import DriftlineError
 from driftline.formats.problems import OnProblem, Problem, UnreadableError
 from driftline.formats.spans.exports import Json, trace_of
+from driftline.formats.spans.span import RunFrom
 
-RunFrom = Literal["trace", "conversation"]
 Place = tuple[str, int]
 
 # A trace is mapped whole, so that each span sees its parents, unless it is larger than this.

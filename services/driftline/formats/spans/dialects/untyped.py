@@ -1,0 +1,23 @@
+"""What a span's shape and name suggest, where no dialect has said."""
+
+from driftline.formats.spans.facts import Facts
+from driftline.formats.spans.span import RawSpan
+from driftline.formats.values import first_count, first_label
+
+
+def read(span: RawSpan, facts: Facts) -> None:
+    given = span.attributes
+    facts.fill(model=first_label(given, "gen_ai.request.model"))
+    if facts.kind is None:
+        # The conventions had no operation name at first, and the attribute limit may take a span's kind.
+        wrote = first_count(given, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
+        if (span.dropped_attributes and facts.prompt) or facts.output or "gen_ai.completion" in given:
+            facts.kind = "model"
+        elif "gen_ai.tool.name" in given or (facts.model and wrote):
+            facts.kind = "tool" if "gen_ai.tool.name" in given else "model"
+    # "invoke_agent NAME" in the GenAI conventions, "NAME.agent" in Traceloop.
+    if facts.kind == "agent":
+        titled = span.name.removeprefix("invoke_agent").removesuffix(".agent").strip()
+        facts.fill(agent=titled or first_label(given, "gen_ai.agent.id"))
+    elif facts.kind == "tool":
+        facts.fill(tool=span.name.removeprefix("execute_tool").removesuffix(".tool").strip())

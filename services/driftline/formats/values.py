@@ -1,0 +1,55 @@
+"""Lenient access to values that others wrote, where JSON may come as text."""
+
+from typing import Any
+
+import orjson
+
+from driftline.events.parsing import InvalidTurnError, load_json
+from driftline.events.turn import REDACTED
+
+
+def first_value(holder: dict[str, Any], *keys: str) -> Any:
+    return next((holder[key] for key in keys if holder.get(key) is not None), None)
+
+
+def first_label(holder: dict[str, Any], *keys: str) -> str | None:
+    for key in keys:
+        value = holder.get(key)
+        if type(value) in (str, int) and (label := str(value).strip()) and label != REDACTED:
+            return label
+    return None
+
+
+def first_count(holder: dict[str, Any], *keys: str) -> int | None:
+    for key in keys:
+        value = holder.get(key)
+        if isinstance(value, str) and value.isdecimal() and len(value) < 12:
+            return int(value)
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 10**11:
+            return int(value)
+    return None
+
+
+def structured(value: Any) -> Any:
+    """An object or a list, whether it came as one or as JSON text. Anything else is returned as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return load_json(value)
+        except InvalidTurnError:
+            pass
+    return value
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    value = structured(value)
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: Any) -> list[dict[str, Any]]:
+    """The objects of a list, or the one that `value` is."""
+    value = structured(value)
+    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
