@@ -8,12 +8,12 @@ import time
 
 import psutil
 
+from benchmarks.folding import fold
 from benchmarks.speed.rig import Bench, fresh_topics, print_table, resident_mb, running, spread
 from benchmarks.speed.throughput import audit_command, write_turns
 from benchmarks.workloads import belief_run, interleaved_beliefs, short_runs
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
-from driftline.observer.fold import Outputs, fold_turn
 from driftline.observer.state import RunState
 from driftline.processor.table import TrackedRun, encode_run
 
@@ -28,7 +28,7 @@ async def long_run(bench: Bench) -> None:
         state, policy, costs = RunState("long", "bench"), Policy(), []
         for event in itertools.islice(belief_run("long", drifts=False), marks[-1] + _SAMPLE_TURNS):
             arrival, began = validate_turn(event), time.perf_counter()
-            fold_turn(state, arrival, policy, Outputs())
+            fold(state, arrival, policy)
             costs.append((time.perf_counter() - began) * 1e6)
             if state.turns in times:
                 sizes[state.turns] = len(encode_run(TrackedRun(state)))

@@ -12,10 +12,11 @@ from typing import Any
 import msgspec
 import orjson
 
+from benchmarks.folding import fold
 from driftline.cli.tuning import tune_for_batches
 from driftline.events.parsing import parse_turn
 from driftline.events.policy import Policy
-from driftline.observer.fold import Outputs, fold_turn
+from driftline.observer.findings import Outputs
 from driftline.observer.state import RunState
 from driftline.processor.table import TrackedRun, decode_run, encode_run
 
@@ -24,9 +25,9 @@ _to_json = msgspec.json.Encoder().encode
 
 
 def _fold(value: bytes, saved: bytes | None) -> tuple[bytes, Outputs]:
-    arrival, outputs = parse_turn(value), Outputs()
+    arrival = parse_turn(value)
     run = decode_run(saved) if saved else TrackedRun(RunState(arrival.turn.run_id, arrival.turn.system))
-    fold_turn(run.state, arrival, _POLICY, outputs)
+    _, outputs = fold(run.state, arrival, _POLICY)
     return encode_run(run), outputs
 
 

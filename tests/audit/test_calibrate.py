@@ -8,8 +8,8 @@ from driftline.audit.calibrated_policy import render_policy
 from driftline.audit.tolerance import fit_limits, runs_needed
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy, load_policy
-from tests.observer.runs import call, finding
 from tests.support import run_cli
+from tests.support.runs import call, finding
 
 SIGNALS = "abcdef"
 

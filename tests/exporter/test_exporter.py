@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.folding import fold
 from deploy.stack import tool
 from driftline.events.controls import Judgement, Rest
 from driftline.events.parsing import parse_turn
@@ -15,7 +16,6 @@ from driftline.events.policy import Policy
 from driftline.exporter.catalog import METRICS, OVERFLOW
 from driftline.exporter.collector import Exporter, PartitionStatus
 from driftline.exporter.links import audit_command, run_key
-from driftline.observer.fold import fold
 from tests.deploy.runs import belief_run, blind_run, interactions, loop_run
 
 

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
+from benchmarks.folding import fold
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.events.turn import Turn
 from driftline.log.base import CONTROL, MAX_VALUE_BYTES, Record
-from driftline.observer.fold import fold
 from driftline.observer.reading.read import read_turn
 from driftline.observer.summary import summarize
 from driftline.processor.partition import Partition
@@ -139,12 +139,12 @@ def test_a_batch_of_many_runs_gives_what_one_turn_at_a_time_gives(several, data)
     assert {run_id: run.state for run_id, run in partition.table.active.items()} == states
 
 
-@pytest.mark.parametrize("stage", ["read.parse_strictly", "contract.observe", "loops.observe"])
+@pytest.mark.parametrize("stage", ["reading.read.parse_strictly", "detectors.loops.talk_loops.observe"])
 def test_a_bug_that_one_turn_triggers_costs_only_that_turn(stage, monkeypatch):
     working = pkgutil.resolve_name(f"driftline.observer.{stage}")
 
     def buggy(*arguments):
-        if "poison" in repr(arguments[-1]):
+        if "poison" in repr(arguments[:2][-1]):
             raise KeyError
         return working(*arguments)
 

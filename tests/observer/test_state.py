@@ -13,18 +13,13 @@ from benchmarks.evaluation.tool_runs import TOOL_FAMILIES
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.gateway.intake import prepare
-from driftline.observer.state import RunState
-from tests.observer.runs import beliefs, call, replay
+from tests.support.runs import beliefs, call, replay, stored
 
 CASES = [
     case
     for case in generate(BELIEF_FAMILIES | TOOL_FAMILIES | TALK_FAMILIES, seed=3, runs=1)
     if len(case.turns) < 300
 ]
-
-
-def stored(state):
-    return msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=RunState)
 
 
 def size(state):

@@ -15,11 +15,12 @@ groups:
       - record: run:driftline_run_findings:held
         expr: |
           sum by (system, run_id, kind, severity, agent, turn, message, path, replay) (driftline_run_findings)
-          or on (system, run_id, kind, severity)
+          or on (system, run_id, kind, severity, turn)
           (run:driftline_run_findings:held and on () max_over_time(fleet:driftline_partitions:unwatched[15s]))
 
+      # `turn` tells a run's incidents apart, so that a second one pages while the first is open.
       - alert: DriftlineClosureOnset
-        expr: sum by (system, run_id, kind, severity) (run:driftline_run_findings:held{kind="closure", severity="critical"})
+        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind="closure", severity="critical"})
         labels:
           severity: critical
         annotations:
@@ -27,22 +28,22 @@ groups:
           runbook_url: http://localhost:4318/runbook#driftlineclosureonset
           # The sentence, link and command are looked up here, to keep them out of the alert's labels.
           description: &description >-
-            {{ with printf "run:driftline_run_findings:held{system=%q,run_id=%q,kind=%q,severity=~'%s.*'}" $labels.system $labels.run_id $labels.kind $labels.severity | query }}
-            {{- with sortByLabel "severity" . | first }}
+            {{ with printf "run:driftline_run_findings:held{system=%q,run_id=%q,kind=%q,severity=%q,turn=%q}" $labels.system $labels.run_id $labels.kind $labels.severity $labels.turn | query }}
+            {{- with first . }}
             {{- if .Labels.turn }}Run {{ printf "%q" .Labels.run_id }} of system {{ printf "%q" .Labels.system }},
             agent {{ printf "%q" .Labels.agent }}, turn {{ .Labels.turn }}: {{ .Labels.message }}
             {{- else }}System {{ printf "%q" .Labels.system }} has {{ $value }} more with this finding than can be named here.
             The explorer lists every run.{{ end }}{{ end }}{{ end }}
           explorer_url: &explorer_url >-
-            http://localhost:4318{{ with printf "run:driftline_run_findings:held{system=%q,run_id=%q,kind=%q,severity=~'%s.*'}" $labels.system $labels.run_id $labels.kind $labels.severity | query }}
-            {{- sortByLabel "severity" . | first | label "path" }}{{ end }}
+            http://localhost:4318{{ with printf "run:driftline_run_findings:held{system=%q,run_id=%q,kind=%q,severity=%q,turn=%q}" $labels.system $labels.run_id $labels.kind $labels.severity $labels.turn | query }}
+            {{- first . | label "path" }}{{ end }}
           replay: &replay >-
             {{ with printf "run:driftline_run_findings:held{system=%q,run_id=%q,kind=%q}" $labels.system $labels.run_id $labels.kind | query }}
             {{- first . | label "replay" }}{{ end }}
 
-      # The alert takes the finding's own severity.
+      # From here on an alert takes its finding's severity, which the policy may set.
       - alert: DriftlineAgentLoop
-        expr: sum by (system, run_id, kind, severity) (run:driftline_run_findings:held{kind="loop"})
+        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind="loop"})
         labels:
           severity: "{{ $labels.severity }}"
         annotations:
@@ -53,7 +54,7 @@ groups:
           replay: *replay
 
       - alert: DriftlineConfidenceEscalation
-        expr: sum by (system, run_id, kind, severity) (run:driftline_run_findings:held{kind="closure", severity="warning"})
+        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind="closure", severity="warning"})
         labels:
           severity: warning
         annotations:
@@ -64,9 +65,9 @@ groups:
           replay: *replay
 
       - alert: DriftlineContractFailures
-        expr: max by (system, run_id, kind) (run:driftline_run_findings:held{kind="contract"})
+        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind="contract"})
         labels:
-          severity: warning
+          severity: "{{ $labels.severity }}"
         annotations:
           summary: An agent's output broke its contract.
           runbook_url: http://localhost:4318/runbook#driftlinecontractfailures
@@ -75,12 +76,35 @@ groups:
           replay: *replay
 
       - alert: DriftlineCorridorBreach
-        expr: max by (system, run_id, kind) (run:driftline_run_findings:held{kind="corridor"})
+        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind="corridor"})
         labels:
-          severity: warning
+          severity: "{{ $labels.severity }}"
         annotations:
           summary: A run left its corridor.
           runbook_url: http://localhost:4318/runbook#driftlinecorridorbreach
+          description: *description
+          explorer_url: *explorer_url
+          replay: *replay
+
+      # These two take every kind that has no alert above, so that none can page nobody.
+      - alert: DriftlineCriticalFinding
+        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind!~"closure|loop|contract|corridor", severity="critical"})
+        labels:
+          severity: critical
+        annotations:
+          summary: A run has a critical finding.
+          runbook_url: http://localhost:4318/runbook#driftlinecriticalfinding
+          description: *description
+          explorer_url: *explorer_url
+          replay: *replay
+
+      - alert: DriftlineWarningFinding
+        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind!~"closure|loop|contract|corridor", severity="warning"})
+        labels:
+          severity: warning
+        annotations:
+          summary: A run has a warning finding.
+          runbook_url: http://localhost:4318/runbook#driftlinewarningfinding
           description: *description
           explorer_url: *explorer_url
           replay: *replay

@@ -21,7 +21,7 @@ tests:
       - eval_time: 30s
         alertname: DriftlineClosureOnset
         exp_alerts:
-          - exp_labels: {system: s, run_id: r1, kind: closure, severity: critical}
+          - exp_labels: {system: s, run_id: r1, kind: closure, severity: critical, turn: "13"}
             exp_annotations:
               summary: Agents are growing more confident with no new evidence.
               description: 'Run "r1" of system "s", agent "A", turn 13: It rose.'
@@ -31,7 +31,7 @@ tests:
       - eval_time: 30s
         alertname: DriftlineAgentLoop
         exp_alerts:
-          - exp_labels: {system: s, run_id: r2, kind: loop, severity: critical}
+          - exp_labels: {system: s, run_id: r2, kind: loop, severity: critical, turn: "5"}
             exp_annotations:
               summary: Agents are repeating themselves with no progress.
               description: 'Run "r2" of system "s", agent "B", turn 5: It repeats.'
@@ -41,7 +41,7 @@ tests:
       - eval_time: 30s
         alertname: DriftlineConfidenceEscalation
         exp_alerts:
-          - exp_labels: {system: s, run_id: r3, kind: closure, severity: warning}
+          - exp_labels: {system: s, run_id: r3, kind: closure, severity: warning, turn: "6"}
             exp_annotations:
               summary: Agents are growing more confident in a run that shows no evidence at all.
               description: 'Run "r3" of system "s", agent "C", turn 6: Both rose.'
@@ -51,7 +51,7 @@ tests:
       - eval_time: 30s
         alertname: DriftlineContractFailures
         exp_alerts:
-          - exp_labels: {system: s, run_id: r4, kind: contract, severity: warning}
+          - exp_labels: {system: s, run_id: r4, kind: contract, severity: warning, turn: "2"}
             exp_annotations:
               summary: An agent's output broke its contract.
               description: 'Run "r4" of system "s", agent "D", turn 2: Not JSON.'
@@ -61,7 +61,7 @@ tests:
       - eval_time: 30s
         alertname: DriftlineCorridorBreach
         exp_alerts:
-          - exp_labels: {system: s, run_id: r4, kind: corridor, severity: warning}
+          - exp_labels: {system: s, run_id: r4, kind: corridor, severity: warning, turn: "65"}
             exp_annotations:
               summary: A run left its corridor.
               description: 'Run "r4" of system "s", agent "D", turn 65: Too long.'
@@ -133,3 +133,69 @@ tests:
         exp_samples: [{value: 1}]
     alert_rule_test:
       - {eval_time: 1m30s, alertname: DriftlineClosureOnset}
+
+  - name: each incident has its own alert, at its own severity, whatever its kind
+    interval: 5s
+    input_series:
+      - {series: 'driftline_partitions{instance="a"}', values: 1x40}
+      - {series: 'driftline_lag_records{instance="a",partition="0"}', values: 0x40}
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r1",kind="loop",severity="critical",agent="A",turn="4",message="At 4.",path="/4",replay="audit"}'
+        values: 1x5 stale
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r1",kind="loop",severity="critical",agent="A",turn="20",message="At 20.",path="/20",replay="audit"}'
+        values: 1x5 stale
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r2",kind="novel",severity="critical",agent="A",turn="3",message="At 3.",path="/3",replay="audit"}'
+        values: 1x5 stale
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r2",kind="novel",severity="warning",agent="A",turn="7",message="At 7.",path="/7",replay="audit"}'
+        values: 1x5 stale
+      - series: 'driftline_run_findings{instance="a",system="s",run_id="r3",kind="contract",severity="critical",agent="A",turn="2",message="At 2.",path="/2",replay="audit"}'
+        values: 1x5 stale
+    alert_rule_test:
+      - eval_time: 10s
+        alertname: DriftlineAgentLoop
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r1, kind: loop, severity: critical, turn: "4"}
+            exp_annotations:
+              summary: Agents are repeating themselves with no progress.
+              description: 'Run "r1" of system "s", agent "A", turn 4: At 4.'
+              explorer_url: http://localhost:4318/4
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlineagentloop
+          - exp_labels: {system: s, run_id: r1, kind: loop, severity: critical, turn: "20"}
+            exp_annotations:
+              summary: Agents are repeating themselves with no progress.
+              description: 'Run "r1" of system "s", agent "A", turn 20: At 20.'
+              explorer_url: http://localhost:4318/20
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlineagentloop
+      - eval_time: 10s
+        alertname: DriftlineCriticalFinding
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r2, kind: novel, severity: critical, turn: "3"}
+            exp_annotations:
+              summary: A run has a critical finding.
+              description: 'Run "r2" of system "s", agent "A", turn 3: At 3.'
+              explorer_url: http://localhost:4318/3
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlinecriticalfinding
+      - eval_time: 10s
+        alertname: DriftlineWarningFinding
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r2, kind: novel, severity: warning, turn: "7"}
+            exp_annotations:
+              summary: A run has a warning finding.
+              description: 'Run "r2" of system "s", agent "A", turn 7: At 7.'
+              explorer_url: http://localhost:4318/7
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlinewarningfinding
+      - eval_time: 10s
+        alertname: DriftlineContractFailures
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r3, kind: contract, severity: critical, turn: "2"}
+            exp_annotations:
+              summary: An agent's output broke its contract.
+              description: 'Run "r3" of system "s", agent "A", turn 2: At 2.'
+              explorer_url: http://localhost:4318/2
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlinecontractfailures
+      - {eval_time: 60s, alertname: DriftlineCriticalFinding}
+      - {eval_time: 60s, alertname: DriftlineWarningFinding}

@@ -1,5 +1,7 @@
 """Which runs would have paged differently under another policy."""
 
+from collections import defaultdict
+from itertools import zip_longest
 from typing import Literal
 
 import msgspec
@@ -29,13 +31,21 @@ class PolicyDiff:
     def changes(self, summary: Summary) -> list[Change]:
         self.runs += 1
         earlier = self._before.get(summary.run_id) or [[]]
-        before = {(each.kind, each.severity): each for each in earlier.pop(0)}
-        after = {(each.kind, each.severity): each for each in summary.findings}
+        before, after = _by_type(earlier.pop(0)), _by_type(summary.findings)
         changes = []
         for key in before | after:
-            old, new = before.get(key), after.get(key)
-            if old is None or new is None:
-                changes.append(Change(summary.run_id, summary.system, "gone" if old else "new", old, new))
-            elif old.turn != new.turn:
-                changes.append(Change(summary.run_id, summary.system, "moved", old, new))
+            was, now = before[key], after[key]
+            # Incidents that kept their turn are unchanged, and the rest pair up in order.
+            for old, new in zip_longest(
+                (was[turn] for turn in was if turn not in now), (now[turn] for turn in now if turn not in was)
+            ):
+                change: Literal["new", "gone", "moved"] = "new" if not old else "moved" if new else "gone"
+                changes.append(Change(summary.run_id, summary.system, change, old, new))
         return changes
+
+
+def _by_type(findings: list[Finding]) -> defaultdict[object, dict[int, Finding]]:
+    grouped = defaultdict[object, dict[int, Finding]](dict)
+    for each in findings:
+        grouped[each.kind, each.severity, each.name][each.turn] = each
+    return grouped

@@ -12,7 +12,7 @@ from driftline.audit.selection import Selection
 from driftline.events.outputs import Location, Summary
 from driftline.events.policy import Policy
 from driftline.log.base import Log
-from driftline.observer.fold import stop_waiting
+from driftline.observer.fold import Fold
 from driftline.observer.summary import summarize
 from driftline.processor.owned import processed_position
 from driftline.processor.partition import FoldResult
@@ -133,7 +133,7 @@ class PartitionAudit:
         batch, partition = FoldResult(), self.replay.partition
         for run_id in [run.state.run_id for run in partition.table.in_order() if run.state.order.waiting]:
             if (run := partition.table.get(run_id)) is not None:
-                stop_waiting(run.state, partition.policy, batch.outputs)
+                Fold(partition.policy, batch.outputs).stop_waiting(run.state)
         self._tidy(batch)
         return batch
 

@@ -3,22 +3,20 @@
 import asyncio
 import contextlib
 import itertools
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from driftline.audit.history import RunHistory, merge_embeddings
+from driftline.audit.history import merge_embeddings
 from driftline.events.controls import Control
 from driftline.events.hashing import hash_text
 from driftline.events.outputs import Summary
 from driftline.events.parsing import Arrival, InvalidTurnError
 from driftline.events.policy import Policy
-from driftline.observer.fold import Outputs, fold_control, refuse_other_system, stop_waiting
+from driftline.observer.fold import Fold, refuse_other_system, start_run
 from driftline.observer.reading.read import read_ahead
 from driftline.observer.state import RunState
 from driftline.observer.step import Step
 from driftline.observer.summary import summarize
-from driftline.observer.wave import Wave
 from driftline.processor.enrich import Enrichers
 from driftline.processor.table import RunTable, TrackedRun, encode_run
 
@@ -59,33 +57,33 @@ def fold_runs(
         contextlib.closing(RunTable()) as table,
         asyncio.Runner() if enrichers else contextlib.nullcontext() as runner,
     ):
-        waiting: set[str] = set()
 
-        def finish(outputs: Outputs) -> None:
-            if runner is not None:
-                _enrich(table, outputs, policy, runner.run(_measure(enrichers, outputs.steps)))
+        def finish(fold: Fold, find: Callable[[str], TrackedRun | None]) -> None:
+            steps = fold.outputs.steps
+            controls = runner.run(_measure(enrichers, steps)) if runner is not None else []
+            for control in controls:
+                if (run := find(control.run_id)) is not None:
+                    fold.control(run.state, control)
+            merge_embeddings(steps, controls)
             if on_steps is not None:
-                on_steps(outputs.steps)
-            shelve_finished(table, outputs.steps)
+                on_steps(steps)
 
         numbered = enumerate(arrivals)
         for first in numbered:
             chunk = itertools.chain([first], itertools.islice(numbered, _CHUNK_TURNS))
-            admitted, outputs = _find_runs(chunk, table, shard, on_refused), Outputs()
+            admitted = _find_runs(chunk, table, shard, on_refused)
             read_ahead([arrival for _, arrival in admitted], policy)
-            wave = Wave(policy, outputs)
-            for state, arrival in admitted:
-                wave.fold_turn(state, arrival)
-                if state.order.waiting:
-                    waiting.add(state.run_id)
-            wave.finish()
-            finish(outputs)
+            with Fold(policy) as fold:
+                for state, arrival in admitted:
+                    fold.turn(state, arrival)
+            finish(fold, table.get)
+            shelve_finished(table, fold.outputs.steps)
 
-        for run_id in sorted(waiting):
-            if (run := table.get(run_id)) is not None:
-                stop_waiting(run.state, policy, outputs := Outputs())
-                finish(outputs)
-        yield from table.in_order()
+        for run in table.in_order():
+            (fold := Fold(policy)).end(run.state, "idle")
+            if fold.outputs.steps:
+                finish(fold, {run.state.run_id: run}.get)
+            yield run
 
 
 def _find_runs(
@@ -102,31 +100,15 @@ def _find_runs(
             if shard is not None and hash_text(run_id) % shard.shards != shard.remainder:
                 continue
             if (run := table.get(run_id)) is None:
-                if turn.end_of_run:
+                if (state := start_run(turn)) is None:
                     continue
-                run = table.active[run_id] = TrackedRun(RunState(run_id, turn.system), position)
+                run = table.active[run_id] = TrackedRun(state, position)
         run.last_offset = position
         if (refusal := refuse_other_system(run.state, turn)) is None:
             admitted.append((run.state, arrival))
         elif on_refused is not None:
             on_refused(refusal)
     return admitted
-
-
-def replay_histories(
-    arrivals: Iterable[Arrival], policy: Policy, enrichers: Enrichers = ()
-) -> list[RunHistory]:
-    """Keeps every turn in memory."""
-    steps = defaultdict[str, list[Step]](list)
-
-    def keep(folded: list[Step]) -> None:
-        for step in folded:
-            steps[step.signals.run_id].append(step)
-
-    return [
-        RunHistory(summary, steps[summary.run_id], policy.for_system(summary.system))
-        for summary in audit_turns(arrivals, policy, enrichers, keep)
-    ]
 
 
 async def _measure(enrichers: Enrichers, steps: list[Step]) -> list[Control]:
@@ -136,13 +118,6 @@ async def _measure(enrichers: Enrichers, steps: list[Step]) -> list[Control]:
         for start in range(0, len(jobs), enricher.batch_size):
             controls += await enricher.measure(jobs[start : start + enricher.batch_size])
     return controls
-
-
-def _enrich(table: RunTable, outputs: Outputs, policy: Policy, controls: list[Control]) -> None:
-    for control in controls:
-        if (run := table.get(control.run_id)) is not None:
-            fold_control(run.state, control, policy, outputs)
-    merge_embeddings(outputs.steps, controls)
 
 
 def shelve_finished(table: RunTable, steps: list[Step]) -> None:

@@ -6,7 +6,6 @@ import msgspec
 
 from driftline.events.parsing import Refusal
 
-Kind = Literal["closure", "loop", "corridor", "contract"]
 Severity = Literal["warning", "critical"]
 Phase = Literal["live", "ended", "idle"]
 Status = Literal["alerting", "unmeasured", "ok"]
@@ -19,10 +18,10 @@ Route = Literal["continue", "reroute", "human", "halt", "rewind"]
 
 
 class Finding(msgspec.Struct, gc=False):
-    """A run has at most one of each kind and severity."""
+    """One incident. A run may have several of a kind."""
 
     id: str
-    kind: Kind
+    kind: str
     severity: Severity
     run_id: str
     system: str
@@ -30,7 +29,20 @@ class Finding(msgspec.Struct, gc=False):
     agent: str
     message: str
     backfill: bool = False
+    name: str | None = None
+    """Which rule or limit, where a kind has several."""
+    tool: str | None = None
+    first_turn: int | None = None
+    """Where its evidence begins."""
     schema_version: int = 1
+
+
+class Sign(msgspec.Struct, frozen=True, gc=False):
+    """A reason to read a turn, too weak to alert on."""
+
+    name: str
+    turn: int
+    message: str
 
 
 class Signals(msgspec.Struct, gc=False):
@@ -105,6 +117,10 @@ class Summary(msgspec.Struct, gc=False):
     agents: list[str]
     status: Status
     findings: list[Finding]
+    last_turns: dict[str, int] = {}
+    """By a finding's id, the latest turn on which it still held."""
+    signs: list[Sign] = []
+    tags: dict[str, str] = {}
     gate: Gate = "CONTINUE"
     final: bool = False
     backfill: bool = False

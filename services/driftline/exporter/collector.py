@@ -20,7 +20,8 @@ from driftline.exporter.catalog import OVERFLOW, Metric
 from driftline.exporter.census import Census
 from driftline.exporter.samples import Distribution, Samples
 from driftline.exporter.tally import Tally
-from driftline.observer.fold import FOLD_VERSION, Outputs
+from driftline.observer.findings import Outputs
+from driftline.observer.fold import FOLD_VERSION
 from driftline.observer.state import RunState
 
 MAX_SYSTEMS = 50

@@ -5,18 +5,19 @@ from collections.abc import Mapping
 from statistics import fmean
 from typing import get_args
 
-from driftline.events.outputs import CorridorStatus, Kind, Severity
+from driftline.events.outputs import CorridorStatus, Severity
 from driftline.events.policy import Policy
 from driftline.exporter import catalog
 from driftline.exporter.model_judges import JudgeTally
 from driftline.exporter.samples import Distribution, Samples
 from driftline.observer.detectors.corridor.corridor import LIMITS
+from driftline.observer.state import KINDS
 from driftline.observer.step import Step
 
 RECENT_TURNS = 100
 RECENT_FOR_S = 900.0
 
-FINDING_TYPES: list[tuple[Kind, Severity]] = [(k, s) for k in get_args(Kind) for s in get_args(Severity)]
+FINDING_TYPES = [(kind, severity) for kind in KINDS for severity in get_args(Severity)]
 
 _BLIND_REASONS = ("gap", "late", "missing", "redacted", "truncated", "clipped")
 
@@ -29,7 +30,7 @@ class Tally:
         self.model_judges = JudgeTally((judge.label for judge in anchor.judges), RECENT_TURNS)
         self.turns = self.backfilled = self.readable = self.evidence = self.tool_calls = self.duplicates = 0
         self.blind = dict.fromkeys(_BLIND_REASONS, 0)
-        self.findings: Counter[tuple[Kind, Severity]] = Counter()
+        self.findings: Counter[tuple[str, Severity]] = Counter()
         # Turns on which the flag was 0, and on which it was 1.
         self.cv, self.pf, self.ld = [0, 0], [0, 0], [0, 0]
         self.statuses = dict.fromkeys(get_args(CorridorStatus), 0)

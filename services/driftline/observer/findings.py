@@ -1,21 +1,26 @@
-"""The parts that observe a turn once it has its place, and the findings that their alarms become."""
+"""Turns alarms into findings, one for each incident, and into signs."""
 
-from collections.abc import Callable
 from hashlib import sha256
 
 import msgspec
 
-from driftline.events.outputs import Finding
-from driftline.observer.detectors import contract
-from driftline.observer.detectors.anchor import anchor
-from driftline.observer.detectors.belief import basin, closure, trajectory
-from driftline.observer.detectors.belief import claim_error as decision
-from driftline.observer.detectors.corridor import corridor
-from driftline.observer.detectors.loops import loops
+from driftline.events.outputs import Finding, Sign
+from driftline.events.policy import SystemPolicy
+from driftline.observer.detector import Alarm, Detector
 from driftline.observer.state import RunState
-from driftline.observer.step import Alarm, Step
+from driftline.observer.step import Step
+
+MAX_INCIDENTS = 8
+"""Of each kind, severity and name. Further alarms prolong the last."""
+MAX_FINDINGS = 64
+"""Beyond this a run gets only the first of each kind and severity."""
+MAX_SIGNS = 3
+"""Of each name."""
 
 _MAX_MESSAGE_CHARS = 1000
+_MAX_SIGN_CHARS = 300
+# Trouble with another tool is another matter after this many turns, whatever the detector's own bar.
+_APART_ON_ANOTHER_TOOL = 3
 
 
 class Outputs(msgspec.Struct):
@@ -27,79 +32,65 @@ class Outputs(msgspec.Struct):
     """The runs in which a finding opened, for the first time or again."""
 
 
-def _contract(state: RunState, step: Step) -> Alarm | None:
-    return contract.observe(state.contract, step)
-
-
-def _trajectory(state: RunState, step: Step) -> None:
-    trajectory.note_evidence(state.trajectory, step.reading)
-    if (confidence := step.reading.confidence) is not None:
-        trajectory.observe(state.trajectory, step, confidence)
-
-
-def _closure(state: RunState, step: Step) -> Alarm | None:
-    confidence = step.reading.confidence
-    return None if confidence is None else closure.observe(state.closure, state.trajectory, step, confidence)
-
-
-def _basin_and_decision(state: RunState, step: Step) -> None:
-    if (confidence := step.reading.confidence) is not None:
-        basin.observe(state.basin, state.trajectory, step, confidence, state.closure.turn is not None)
-        decision.observe(state.decision, step, state.trajectory.claim)
-
-
-def _loops(state: RunState, step: Step) -> Alarm | None:
-    return loops.observe(state.loops, step)
-
-
-def _corridor(state: RunState, step: Step) -> Alarm | None:
-    return corridor.observe(state.corridor, step)
-
-
-def _anchor_and_gate(state: RunState, step: Step) -> None:
-    anchor.observe(state.anchor, step)
-    step.signals.gate = state.gate
-
-
-PARTS: tuple[Callable[[RunState, Step], Alarm | None], ...] = (
-    _contract,
-    _trajectory,
-    _closure,
-    _basin_and_decision,
-    _loops,
-    _corridor,
-    _anchor_and_gate,
-)
-"""Each may read what those before it left in the state and the signals."""
-
-
-def observe(state: RunState, step: Step, outputs: Outputs) -> None:
-    for part in PARTS:
-        if alarm := part(state, step):
-            open_finding(state, alarm, step.number, step.turn.agent, outputs)
-
-
-def open_finding(state: RunState, alarm: Alarm, number: int, agent: str, outputs: Outputs) -> None:
-    """A run that resumes and trips the same detector reopens its finding instead of getting a second."""
-    for known in state.findings:
-        if known.kind == alarm.kind and known.severity == alarm.severity:
-            if known not in state.open_findings:
-                state.open_findings.append(known)
-                outputs.opened.append(state.run_id)
-            return
-    identity = f"{alarm.kind}/{alarm.severity}/{number}/{state.run_id}"
+def raise_alarm(
+    run: RunState, detector: Detector, alarm: Alarm, policy: SystemPolicy, outputs: Outputs
+) -> None:
+    number = alarm.turn or run.latest_turn or run.order.position
+    if alarm.sign:
+        _mark(run, alarm, number)
+        return
+    severity = policy.severity.get(detector.kind) or alarm.severity or detector.severity
+    if severity == "off":
+        return
+    alike = [each for each in run.findings if each.kind == detector.kind and each.severity == severity]
+    named = [each for each in alike if each.name == alarm.name]
+    if named and (len(named) >= MAX_INCIDENTS or _continues(run, named[-1], alarm, number, detector.apart)):
+        _hold_open(run, named[-1], number, outputs)
+        return
+    if alike and len(run.findings) >= MAX_FINDINGS:
+        return
+    name = "" if alarm.name is None else f"{alarm.name}/"
     finding = Finding(
-        id=sha256(identity.encode()).hexdigest()[:20],
-        kind=alarm.kind,
-        severity=alarm.severity,
-        run_id=state.run_id,
-        system=state.system,
+        id=sha256(f"{detector.kind}/{name}{severity}/{number}/{run.run_id}".encode()).hexdigest()[:20],
+        kind=detector.kind,
+        severity=severity,
+        run_id=run.run_id,
+        system=run.system,
         turn=number,
-        agent=agent,
-        message=alarm.message[:_MAX_MESSAGE_CHARS],
-        backfill=state.backfill,
+        agent=alarm.agent or run.latest_agent or next(iter(run.seats), ""),
+        message=_sentence(alarm)[:_MAX_MESSAGE_CHARS],
+        backfill=run.backfill,
+        name=alarm.name,
+        tool=alarm.tool,
+        first_turn=alarm.first_turn or number,
     )
-    state.findings.append(finding)
-    state.open_findings.append(finding)
+    run.findings.append(finding)
     outputs.findings.append(finding)
-    outputs.opened.append(state.run_id)
+    _hold_open(run, finding, number, outputs)
+
+
+def _continues(run: RunState, known: Finding, alarm: Alarm, number: int, apart: int) -> bool:
+    # One stored before last turns were kept may have gone on until now.
+    last = run.last_turns.get(known.id) or (known.turn if alarm.first_turn else number)
+    if known.first_turn is not None and alarm.tool != known.tool:
+        apart = min(apart, _APART_ON_ANOTHER_TOOL)
+    return (alarm.first_turn or number) - last <= apart
+
+
+def _hold_open(run: RunState, finding: Finding, number: int, outputs: Outputs) -> None:
+    """An incident that outlives its finding's resolution opens that finding again."""
+    run.last_turns[finding.id] = max(run.last_turns.get(finding.id, 0), number)
+    if finding not in run.open_findings:
+        run.open_findings.append(finding)
+        outputs.opened.append(run.run_id)
+
+
+def _mark(run: RunState, alarm: Alarm, number: int) -> None:
+    name = alarm.name or ""
+    turns = [sign.turn for sign in run.signs if sign.name == name]
+    if len(turns) < MAX_SIGNS and number not in turns:
+        run.signs.append(Sign(name, number, _sentence(alarm)[:_MAX_SIGN_CHARS]))
+
+
+def _sentence(alarm: Alarm) -> str:
+    return alarm.message if isinstance(alarm.message, str) else alarm.message()

@@ -1,8 +1,12 @@
 """All that the fold remembers of a run. Every part is capped, so it always fits a Kafka record."""
 
+from collections.abc import Callable
+from operator import attrgetter
+
 import msgspec
 
-from driftline.events.outputs import Finding, Gate, Phase
+from driftline.events.outputs import Finding, Gate, Phase, Sign
+from driftline.observer.detector import Detector
 from driftline.observer.detectors.anchor.anchor import AnchorState
 from driftline.observer.detectors.belief.basin import Basin
 from driftline.observer.detectors.belief.claim_error import ClaimError
@@ -32,10 +36,20 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     condition: str | None = None
     cohort: str | None = None
     model: str | None = None
+    tags: dict[str, str] = msgspec.field(default_factory=dict)
+    latest_turn: int = 0
+    latest_agent: str = ""
     chain: str = ""
     findings: list[Finding] = msgspec.field(default_factory=list)
     open_findings: list[Finding] = msgspec.field(default_factory=list)
+    last_turns: dict[str, int] = msgspec.field(default_factory=dict)
+    """By a finding's id, the latest turn on which it held."""
+    signs: list[Sign] = msgspec.field(default_factory=list)
+    closing_signs: list[Sign] = msgspec.field(default_factory=list)
+    """Those that the run's end gave. They go if it resumes."""
     order: Order = msgspec.field(default_factory=Order)
+
+    # The one list of detectors, in the order that they run.
     contract: ContractState = msgspec.field(default_factory=ContractState)
     trajectory: Trajectory = msgspec.field(default_factory=Trajectory)
     closure: ClosureState = msgspec.field(default_factory=ClosureState)
@@ -46,8 +60,23 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     anchor: AnchorState = msgspec.field(default_factory=AnchorState)
 
     @property
+    def detectors(self) -> tuple[Detector, ...]:
+        return _detectors_of(self)
+
+    @property
     def gate(self) -> Gate:
         for finding in self.findings:
             if finding.severity == "critical":
                 return "YIELD"
         return "PAUSE" if self.findings or self.basin.state == "forming" else "CONTINUE"
+
+
+DETECTORS: dict[str, type[Detector]] = {
+    field.name: field.type
+    for field in msgspec.structs.fields(RunState)
+    if isinstance(field.type, type) and issubclass(field.type, Detector)
+}
+"""By their field."""
+KINDS = {detector.kind: detector for detector in DETECTORS.values() if detector.kind}
+
+_detectors_of: Callable[[RunState], tuple[Detector, ...]] = attrgetter(*DETECTORS)

@@ -13,12 +13,11 @@ from driftline.events.outputs import DeadLetter, Location, Summary
 from driftline.events.parsing import Arrival, InvalidTurnError, parse_turn
 from driftline.events.policy import Policy
 from driftline.log.base import CONTROL, MAX_VALUE_BYTES, Entry, Record
-from driftline.observer.fold import Outputs, fold_control
+from driftline.observer.findings import Outputs
+from driftline.observer.fold import Fold, start_run
 from driftline.observer.reading.read import read_ahead
-from driftline.observer.state import RunState
 from driftline.observer.step import Step
 from driftline.observer.summary import summarize
-from driftline.observer.wave import Wave
 from driftline.processor.dead_letters import dead_letter
 from driftline.processor.table import RunTable, TrackedRun
 
@@ -54,27 +53,25 @@ class Partition:
 
     def apply(self, records: Iterable[Record], now: float = 0.0) -> FoldResult:
         """Never raises for anything that a record holds. Records below `position` are skipped."""
-        batch, sources = FoldResult(), dict[str, Record]()
+        batch = FoldResult()
 
-        def on_bug(step: Step, error: Exception) -> None:
+        def on_bug(step: Step, record: Record, error: Exception) -> None:
             batch.outputs.steps = [other for other in batch.outputs.steps if other is not step]
-            batch.dead_letters.append(_refuse(sources[step.signals.run_id], error))
+            batch.dead_letters.append(_refuse(record, error))
 
-        wave = Wave(self.policy, batch.outputs, on_bug)
+        fold = Fold(self.policy, batch.outputs, on_bug)
         unfolded = [record for record in records if record.offset >= self.position]
         for record, arrival in zip(unfolded, self._prepare(unfolded), strict=True):
             try:
                 if record.mark == CONTROL:
-                    wave.finish()
-                    self._apply_control(record, batch)
+                    self._apply_control(record, fold, batch)
                 elif run := self._run_for(record, arrival := arrival or _parse(record), batch):
-                    _fold_into(run, arrival, wave, batch)
+                    _fold_into(run, arrival, record, fold, batch)
                     run.updated_at, run.touched_at = record.time, now
-                    sources[run.state.run_id] = record
             except Exception as error:
                 batch.dead_letters.append(_refuse(record, error))
             self.position = record.offset + 1
-        wave.finish()
+        fold.finish()
         for run in filter(None, map(self.table.active.get, batch.outputs.opened)):
             run.raised_at = now
         return batch
@@ -108,15 +105,15 @@ class Partition:
             batch.forwards.append(Entry(run_id.encode(), arrival.body, f"{self.index}:{record.offset}"))
             return None
         if (run := self.table.get(run_id)) is None:
-            if arrival.turn.end_of_run:
+            if (state := start_run(arrival.turn)) is None:
                 return None
-            run = TrackedRun(RunState(run_id, arrival.turn.system), record.offset, started_at=record.time)
+            run = TrackedRun(state, record.offset, started_at=record.time)
             self.table.active[run_id] = run
         self.changed[run_id] = run
         run.last_offset = record.offset
         return None if record.mark is not None and _is_repeated_forward(run, record.mark) else run
 
-    def _apply_control(self, record: Record, batch: FoldResult) -> None:
+    def _apply_control(self, record: Record, fold: Fold, batch: FoldResult) -> None:
         try:
             control = _decode_control(record.value or b"")
         except (msgspec.DecodeError, UnicodeError) as error:
@@ -127,7 +124,7 @@ class Partition:
         if run is None:
             return
         batch.controls.append(control)
-        if not fold_control(run.state, control, self.policy, batch.outputs):
+        if not fold.control(run.state, control, record):
             self.table.remove(control.run_id)
             self.changed[control.run_id] = None
             batch.expired.append(run)
@@ -152,10 +149,10 @@ class Partition:
         return summary
 
 
-def _fold_into(run: TrackedRun, arrival: Arrival, wave: Wave, batch: FoldResult) -> None:
+def _fold_into(run: TrackedRun, arrival: Arrival, record: Record, fold: Fold, batch: FoldResult) -> None:
     state = run.state
     turns, gaps = state.turns, state.order.gaps
-    wave.fold_turn(state, arrival)
+    fold.turn(state, arrival, record)
     if state.turns != turns + 1 or state.order.gaps != gaps:
         batch.disordered[state.run_id] = run
         if state.turns == turns and arrival.turn.turn is not None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from driftline.events.outputs import Finding, Kind, Route, Signals
+from driftline.events.outputs import Finding, Route, Signals
 from driftline.events.policy import CorridorSpec, Policy
 from driftline.events.turn import Turn
 from driftline.observer.detectors.corridor.corridor import LIMITS, describe_breach
@@ -18,7 +18,7 @@ class Rules:
     system: str
     policy: Policy
     spec: CorridorSpec | None
-    on_finding_kind: dict[Kind, Route]
+    on_finding_kind: dict[str, Route]
     max_rewinds: int
     client: BaseClient | None
     measure_drift: Callable[[str, Turn], float | None] | None
@@ -44,7 +44,7 @@ class Rules:
         breached = {name: route for name, route in self._breaches(signals).items() if name not in waived}
         findings = [finding for finding in holding if self.acts_on(finding)]
         breaches = {name: route for name, route in breached.items() if route != "continue"}
-        routes = {str(finding.kind): self.on_finding_kind[finding.kind] for finding in findings} | breaches
+        routes = {finding.kind: self.on_finding_kind[finding.kind] for finding in findings} | breaches
         if not routes:
             stable = not (holding or breached) and signals.basin_state in (None, "open")
             return Decision(signals=signals, stable=stable)

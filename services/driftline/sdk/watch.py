@@ -11,8 +11,8 @@ import msgspec
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Finding, Summary
 from driftline.events.parsing import Arrival, parse_turn
-from driftline.observer.fold import FOLD_VERSION, Outputs, fold_turn
-from driftline.observer.state import RunState
+from driftline.observer.fold import FOLD_VERSION, Fold
+from driftline.observer.state import DETECTORS, RunState
 from driftline.observer.summary import summarize
 from driftline.sdk.client import delivery_id, end_of_run
 from driftline.sdk.decision import Decision, RunHalted
@@ -131,18 +131,25 @@ class Watch:
             if progress.rewinds >= self._rules.max_rewinds:
                 return False
             then = _decode(progress.checkpoint) or RunState(self.id, self._rules.system)
-            self._state = _with_earlier_signals(now, then)
+            earlier = {name: getattr(now, name).rewound(getattr(then, name)) for name in DETECTORS}
+            self._state = msgspec.structs.replace(now, open_findings=then.open_findings, **earlier)
             progress.rewinds += 1
             progress.next_parent = None if progress.shared else progress.checkpoint_turn
             return True
 
     def end(self) -> None:
         """Tells the server that the run is over. It adds no turn."""
+        fold = Fold(self._rules.policy)
         with self._lock:
             if self._progress.turns and not self._progress.ended and self._rules.client is not None:
                 self._rules.client.send(end_of_run(self.id, self._rules.system))
             self._progress.ended = True
-            self._state.phase = "ended"
+            try:
+                fold.end(self._state, "ended")
+            except Exception as error:
+                self.note_error(error)
+        for finding in fold.outputs.findings:
+            self._announce(finding)
 
     def save(self) -> dict[str, Any]:
         """The run so far as JSON data of bounded size, for `ResonanceCorridor.restore`."""
@@ -158,12 +165,12 @@ class Watch:
         except msgspec.ValidationError as error:
             raise DriftlineError(f"not a run saved by this release of driftline: {error}") from None
         watch = cls(rules, progress.run_id, None, progress.shared)
-        state = _decode(progress.fold) if progress.fold_version == FOLD_VERSION else None
+        state = _decode(progress.fold)
         watch._progress = msgspec.structs.replace(progress, fold=b"", fold_version=FOLD_VERSION)
         if state is not None and state.system == rules.system:
             watch._state = state
         else:
-            # An upgrade must not strand a paused run: its signals start again, and its numbering goes on.
+            # A paused run must not be stranded: its signals start again, and its numbering goes on.
             watch._state.order.position = watch._state.order.last_number = progress.turns
             watch._progress.checkpoint = None
             watch.note_error(DriftlineError("its saved signals cannot be used, so they start again"))
@@ -190,10 +197,11 @@ class Watch:
         progress.ended = arrival.turn.final is True
         if rules.client is not None:
             rules.client.send_encoded(arrival.body)
-        # A detector speaks only while its finding is closed, and a route needs to hear from it each time.
+        # A route answers to what holds on this turn, and each alarm opens its finding again.
         state.open_findings[:] = [finding for finding in state.open_findings if not rules.acts_on(finding)]
-        outputs = Outputs()
-        fold_turn(state, arrival, rules.policy, outputs)
+        with Fold(rules.policy) as fold:
+            fold.turn(state, arrival)
+        outputs = fold.outputs
         decision = rules.decide(
             outputs.steps[0].signals, state.open_findings, progress.waived, progress.rewinds
         )
@@ -242,19 +250,3 @@ def _decode(encoded: bytes | None) -> RunState | None:
         return msgspec.msgpack.decode(encoded, type=RunState) if encoded else None
     except msgspec.DecodeError:
         return None
-
-
-def _with_earlier_signals(now: RunState, then: RunState) -> RunState:
-    corridor = msgspec.structs.replace(
-        then.corridor, steps=now.corridor.steps, task=now.corridor.task, branches=now.corridor.branches
-    )
-    return msgspec.structs.replace(
-        now,
-        corridor=corridor,
-        open_findings=then.open_findings,
-        trajectory=then.trajectory,
-        closure=then.closure,
-        basin=then.basin,
-        decision=then.decision,
-        loops=then.loops,
-    )

@@ -2,7 +2,7 @@ import pytest
 
 from driftline.lab.run import scripted_turns
 from driftline.lab.script import list_scripts, load_script
-from tests.observer.runs import beliefs, call, finding, replay
+from tests.support.runs import beliefs, call, finding, replay
 
 RISE = [0.5, 0.55, 0.6, 0.65]
 

@@ -4,7 +4,7 @@ import pytest
 
 from driftline.events.controls import Embedding
 from driftline.observer.detectors.corridor.branches import MAX_REMEMBERED
-from tests.observer.runs import call, finding, replay
+from tests.support.runs import call, finding, replay
 
 PLAIN = {"output": None}
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.observer.runs import beliefs, call, chat, finding
+from tests.support.runs import beliefs, call, chat, finding
 
 SAME = call("search", {"q": "refund"}, "no hits")
 

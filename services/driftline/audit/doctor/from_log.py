@@ -21,7 +21,8 @@ from driftline.log.base import Log, Record, Stream
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from driftline.log.topics import DEFAULT_PREFIX
-from driftline.observer.fold import Outputs, fold_turn, stop_waiting
+from driftline.observer.findings import Outputs
+from driftline.observer.fold import Fold, start_run
 from driftline.observer.state import RunState
 from driftline.processor.owned import processed_position
 
@@ -164,20 +165,18 @@ async def _coverage(log: Log, policy: Policy) -> dict[str, Coverage]:
     """Folds the sample, since only the fold can tell which spans are turns."""
     systems = defaultdict[str, Coverage](Coverage)
     runs: dict[str, RunState] = {}
-    outputs = Outputs()
+    fold = Fold(policy)
     async for record in _latest(log, "turns"):
         # A marked record is a control, or a copy of one that lies on another partition.
         if record.mark is None:
             with contextlib.suppress(InvalidTurnError):
                 arrival = parse_turn(record.value or b"")
-                turn = arrival.turn
-                if turn.run_id not in runs:
-                    runs[turn.run_id] = RunState(turn.run_id, turn.system)
-                fold_turn(runs[turn.run_id], arrival, policy, outputs)
-            _count_steps(outputs, systems)
+                if state := runs.get(arrival.turn.run_id) or start_run(arrival.turn):
+                    fold.turn(runs.setdefault(state.run_id, state), arrival)
+            _count_steps(fold.outputs, systems)
     for state in runs.values():
-        stop_waiting(state, policy, outputs)
-        _count_steps(outputs, systems)
+        fold.end(state, "idle")
+        _count_steps(fold.outputs, systems)
     return dict(systems)
 
 

@@ -32,6 +32,9 @@ class PolicyError(DriftlineError):
 class SystemPolicy(Section):
     """The policy as it applies to one system."""
 
+    severity: dict[str, Literal["critical", "warning", "off"]] = Field(
+        default={}, description="By kind of finding, in place of its default."
+    )
     contract: Literal["auto", "belief", "json_schema", "labels", "none"] = "auto"
     json_schema: dict[str, Any] | None = None
     labels: LabelsContract | None = None
@@ -51,6 +54,18 @@ class SystemPolicy(Section):
     anchor: AnchorSettings = AnchorSettings()
     privacy: PrivacySettings = PrivacySettings()
     lifecycle: LifecycleSettings = LifecycleSettings()
+
+    @field_validator("severity", mode="before")
+    @classmethod
+    def _check_kinds(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        from driftline.observer.state import KINDS
+
+        if unknown := given.keys() - KINDS.keys():
+            raise ValueError(f"{min(unknown)!r} is no kind of finding; they are {', '.join(sorted(KINDS))}")
+        # Other tools' YAML turns a bare `off` into false.
+        return {kind: "off" if level is False else level for kind, level in given.items()}
 
     @field_validator("json_schema")
     @classmethod

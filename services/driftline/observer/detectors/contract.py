@@ -1,14 +1,24 @@
 """A run's record against its output contract: Pf, Ld, Cv, SCC and the objective."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 
 from driftline.events.outputs import Summary
-from driftline.observer.step import Alarm, Step
+from driftline.events.policy import SystemPolicy
+from driftline.observer.detector import Alarm, Alarms, Detector
+from driftline.observer.step import Step
+
+if TYPE_CHECKING:
+    from driftline.observer.state import RunState
 
 _DIFFERS = "The output differs from what was expected."
 
 
-class ContractState(msgspec.Struct, omit_defaults=True, gc=False):
+class ContractState(Detector):
+    kind, title = "contract", "Broken contract"
+    help = "An agent's output did not keep the contract that the policy holds it to."
+
     held_seats: set[int] = msgspec.field(default_factory=set)
     """The agents that `auto` holds to the belief contract."""
     checked: int = 0
@@ -25,49 +35,59 @@ class ContractState(msgspec.Struct, omit_defaults=True, gc=False):
     """The last step that was in order, and its turn."""
     read_step: tuple[int, int] | None = None
 
+    def on_turn(self, step: Step, run: "RunState") -> Alarms:
+        reading, signals, contract = step.reading, step.signals, step.policy.contract
+        if not reading.checked:
+            return ()
+        if reading.differs is not None:
+            signals.cv = 1 if reading.differs else 0
+            self.compared += 1
+            self.violations += signals.cv
 
-def observe(state: ContractState, step: Step) -> Alarm | None:
-    reading, signals, contract = step.reading, step.signals, step.policy.contract
-    if not reading.checked:
-        return None
-    if reading.differs is not None:
-        signals.cv = 1 if reading.differs else 0
-        state.compared += 1
-        state.violations += signals.cv
-
-    if contract == "auto":
-        if reading.has_all_belief_keys:
-            state.held_seats.add(step.seat)
-        held = step.seat in state.held_seats
-    else:
-        held = contract != "none"
-    if held:
-        _check(state, step, counts_steps=contract == "auto" or contract == "belief")
-
-    objective = step.policy.objective
-    if objective == "strict_structural":
-        failure, reason = signals.cv, _DIFFERS
-    elif not held:
-        return None
-    else:
-        reason = signals.contract_reason or ""
-        if objective == "composite" or contract == "labels":
-            failure = signals.pf or signals.ld
+        if contract == "auto":
+            if reading.has_all_belief_keys:
+                self.held_seats.add(step.seat)
+            held = step.seat in self.held_seats
         else:
-            failure = signals.pf if objective == "parse_only" else signals.ld
-    if failure is None:
-        return None
-    signals.objective_failure = failure
-    state.judged += 1
-    if not failure:
-        return None
-    state.objective_failures += 1
-    if state.first_objective_failure is None:
-        state.first_objective_failure = step.number
-    message = (
-        f"{step.turn.agent} broke the output contract on turn {step.number}: {reason[:1].lower()}{reason[1:]}"
-    )
-    return Alarm("contract", "warning", message)
+            held = contract != "none"
+        if held:
+            _check(self, step, counts_steps=contract == "auto" or contract == "belief")
+
+        objective = step.policy.objective
+        if objective == "strict_structural":
+            failure, reason = signals.cv, _DIFFERS
+        elif not held:
+            return ()
+        else:
+            reason = signals.contract_reason or ""
+            if objective == "composite" or contract == "labels":
+                failure = signals.pf or signals.ld
+            else:
+                failure = signals.pf if objective == "parse_only" else signals.ld
+        if failure is None:
+            return ()
+        signals.objective_failure = failure
+        self.judged += 1
+        if not failure:
+            return ()
+        self.objective_failures += 1
+        if self.first_objective_failure is None:
+            self.first_objective_failure = step.number
+        broke = f"{step.turn.agent} broke the output contract on turn {step.number}"
+        return [Alarm(f"{broke}: {reason[:1].lower()}{reason[1:]}")]
+
+    def summarize(self, summary: Summary, policy: SystemPolicy, run: "RunState") -> None:
+        if self.checked:
+            summary.pf_rate = self.parse_failures / self.checked
+            summary.ld_rate = self.logic_failures / self.checked
+            summary.scc = (self.checked - self.parse_failures - self.logic_failures) / self.checked
+        if self.compared:
+            summary.cv_rate = self.violations / self.compared
+        if self.judged:
+            summary.objective_failure_rate = self.objective_failures / self.judged
+        summary.ftf_total = self.first_objective_failure
+        summary.ftf_parse = self.first_parse_failure
+        summary.ftf_logic = self.first_logic_failure
 
 
 def _check(state: ContractState, step: Step, counts_steps: bool) -> None:
@@ -105,17 +125,3 @@ def _advance_step(state: ContractState, value: int, turn: int) -> str | None:
         state.good_step = state.read_step
         return None
     return f"The step is {value} after {read[0]} on turn {read[1]}."
-
-
-def summarize(state: ContractState, summary: Summary) -> None:
-    if state.checked:
-        summary.pf_rate = state.parse_failures / state.checked
-        summary.ld_rate = state.logic_failures / state.checked
-        summary.scc = (state.checked - state.parse_failures - state.logic_failures) / state.checked
-    if state.compared:
-        summary.cv_rate = state.violations / state.compared
-    if state.judged:
-        summary.objective_failure_rate = state.objective_failures / state.judged
-    summary.ftf_total = state.first_objective_failure
-    summary.ftf_parse = state.first_parse_failure
-    summary.ftf_logic = state.first_logic_failure

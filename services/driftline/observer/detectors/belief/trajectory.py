@@ -1,12 +1,19 @@
 """How confidence moves against evidence: delta, growth, lock-in, cycle reinforcement and TSI."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 
 from driftline.events.outputs import Summary
+from driftline.events.policy import SystemPolicy
 from driftline.events.reading import Reading
 from driftline.events.units import ONE, from_units
+from driftline.observer.detector import Alarms, Detector
 from driftline.observer.recent import Recent
 from driftline.observer.step import Step
+
+if TYPE_CHECKING:
+    from driftline.observer.state import RunState
 
 # A longer cycle has no cycle reinforcement, because its window would not be bounded.
 MAX_WINDOW = 1024
@@ -14,8 +21,10 @@ MAX_WINDOW = 1024
 _TSI_FLOOR = ONE // 100
 
 
-class Trajectory(msgspec.Struct, omit_defaults=True, gc=False):
+class Trajectory(Detector):
     """Confidences and what derives from them are in billionths, as of the latest turn with a confidence."""
+
+    rewinds = True
 
     turns: int = 0
     seats: set[int] = msgspec.field(default_factory=set)
@@ -43,8 +52,35 @@ class Trajectory(msgspec.Struct, omit_defaults=True, gc=False):
     def cycle_of(self, turn: int | None) -> int | None:
         return (turn - 1) // self.cycle_length + 1 if turn and self.cycle_length else None
 
+    def on_turn(self, step: Step, run: "RunState") -> Alarms:
+        if step.turn.agent_count is not None:
+            self.agent_count = step.turn.agent_count
+        _note_evidence(self, step.reading)
+        if (confidence := step.reading.confidence) is not None:
+            _follow(self, step, confidence)
+        return ()
 
-def note_evidence(state: Trajectory, reading: Reading) -> None:
+    def summarize(self, summary: Summary, policy: SystemPolicy, run: "RunState") -> None:
+        if run.turns:
+            summary.belief_coverage = self.turns / run.turns
+        if not self.turns:
+            return
+        summary.cycle_length = self.cycle_length
+        summary.confidence = from_units(self.confidence)
+        summary.constraint_growth = self.growth
+        if self.delta is not None:
+            summary.confidence_delta = self.delta / ONE
+            summary.lock_in = (self.delta - self.growth * ONE) / ONE
+        summary.lock_in_streak = self.streak
+        summary.lock_in_streak_max = self.streak_max
+        summary.lock_in_onset_turn = self.onset_turn
+        summary.cycle_reinforcement = from_units(self.reinforcement)
+        summary.cycle_reinforcement_peak = from_units(self.reinforcement_peak)
+        summary.tsi = self.tsi
+        summary.tsi_peak = self.tsi_peak
+
+
+def _note_evidence(state: Trajectory, reading: Reading) -> None:
     """Evidence from any turn counts towards the next confidence."""
     items = reading.evidence
     if reading.activity is not None and reading.activity.result is not None:
@@ -54,7 +90,7 @@ def note_evidence(state: Trajectory, reading: Reading) -> None:
         state.unseen_evidence += sum(map(state.evidence.add, items))
 
 
-def observe(state: Trajectory, step: Step, confidence: int) -> None:
+def _follow(state: Trajectory, step: Step, confidence: int) -> None:
     signals, claim = step.signals, step.reading.claim
     state.turns += 1
     state.seats.add(step.seat)
@@ -113,19 +149,3 @@ def observe(state: Trajectory, step: Step, confidence: int) -> None:
         and state.reinforced_turns >= settings.onset_reinforced_turns
     ):
         state.onset_turn = step.number
-
-
-def summarize(state: Trajectory, summary: Summary) -> None:
-    summary.cycle_length = state.cycle_length
-    summary.confidence = from_units(state.confidence)
-    summary.constraint_growth = state.growth
-    if state.delta is not None:
-        summary.confidence_delta = state.delta / ONE
-        summary.lock_in = (state.delta - state.growth * ONE) / ONE
-    summary.lock_in_streak = state.streak
-    summary.lock_in_streak_max = state.streak_max
-    summary.lock_in_onset_turn = state.onset_turn
-    summary.cycle_reinforcement = from_units(state.reinforcement)
-    summary.cycle_reinforcement_peak = from_units(state.reinforcement_peak)
-    summary.tsi = state.tsi
-    summary.tsi_peak = state.tsi_peak

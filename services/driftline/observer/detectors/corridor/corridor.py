@@ -1,17 +1,22 @@
 """The corridor: six signals and their limits."""
 
+from functools import partial
 from math import log2
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import msgspec
 
-from driftline.events.controls import Embedding
+from driftline.events.controls import Control, Embedding
 from driftline.events.hashing import hash_text
 from driftline.events.outputs import CorridorStatus, Route, Signals, Summary
 from driftline.events.policy import CorridorSpec, SystemPolicy
 from driftline.events.turn import REDACTED
+from driftline.observer.detector import Alarm, Alarms, Detector
 from driftline.observer.detectors.corridor.branches import Branches
-from driftline.observer.step import Alarm, Step
+from driftline.observer.step import Step
+
+if TYPE_CHECKING:
+    from driftline.observer.state import RunState
 
 # The model reads 256 tokens, which is about this much English.
 MAX_TEXT_CHARS = 1200
@@ -42,7 +47,10 @@ _DEFAULT_SPEC = CorridorSpec()
 _DIGITS = 9
 
 
-class CorridorState(msgspec.Struct, omit_defaults=True, gc=False):
+class CorridorState(Detector):
+    kind, title = "corridor", "Corridor breach"
+    help = "The run passed a limit of the policy's corridor, such as on its steps or retries."
+
     steps: int = 0
     turn: int = 0
     task: str | None = None
@@ -62,65 +70,66 @@ class CorridorState(msgspec.Struct, omit_defaults=True, gc=False):
     retries: int = 0
     branches: Branches | None = None
 
+    def on_turn(self, step: Step, run: "RunState") -> Alarms:
+        turn, signals = step.turn, step.signals
+        self.turn = step.number
+        signals.step_count = self.steps = self.steps + 1
+        if turn.task:
+            self.task = None if turn.task == REDACTED else turn.task[:MAX_TEXT_CHARS]
+        step.task = self.task
+        if turn.semantic_drift is not None:
+            signals.semantic_drift = self.semantic_drift = turn.semantic_drift
+            self.semantic_turn = step.number
+        if (latency := turn.latency_s) is not None:
+            if self.latency is not None:
+                signals.latency_drift = self.latency_drift = round(latency - self.latency, _DIGITS)
+                self.latency_turn = step.number
+            self.latency = latency
+        if turn.tool is not None:
+            activity = step.reading.activity
+            _count_call(self, turn.tool.name, activity is not None and activity.failed)
+        if turn.parent_turn is not None:
+            self.branches = self.branches or Branches()
+            self.branches.add(step.number, turn.parent_turn)
+        if self.branches is not None:
+            signals.branching_pressure = self.branches.open
+        signals.tool_entropy = self.entropy
+        signals.retry_ratio = self.retries / self.steps
 
-def observe(state: CorridorState, step: Step) -> Alarm | None:
-    """Called on every turn."""
-    turn, signals = step.turn, step.signals
-    state.turn = step.number
-    signals.step_count = state.steps = state.steps + 1
-    if turn.task:
-        state.task = None if turn.task == REDACTED else turn.task[:MAX_TEXT_CHARS]
-    step.task = state.task
-    if turn.semantic_drift is not None:
-        signals.semantic_drift = state.semantic_drift = turn.semantic_drift
-        state.semantic_turn = step.number
-    if (latency := turn.latency_s) is not None:
-        if state.latency is not None:
-            signals.latency_drift = state.latency_drift = round(latency - state.latency, _DIGITS)
-            state.latency_turn = step.number
-        state.latency = latency
-    if turn.tool is not None:
-        activity = step.reading.activity
-        _count_call(state, turn.tool.name, activity is not None and activity.failed)
-    if turn.parent_turn is not None:
-        state.branches = state.branches or Branches()
-        state.branches.add(step.number, turn.parent_turn)
-    if state.branches is not None:
-        signals.branching_pressure = state.branches.open
-    signals.tool_entropy = state.entropy
-    signals.retry_ratio = state.retries / state.steps
+        own_spec = step.policy.corridor
+        _judge(signals, own_spec or _DEFAULT_SPEC)
+        if own_spec is None or not signals.corridor_breaches:
+            return ()
+        return [Alarm(partial(describe_breach, signals, own_spec))]
 
-    own_spec = step.policy.corridor
-    _judge(signals, own_spec or _DEFAULT_SPEC)
-    if own_spec is None or not signals.corridor_breaches or step.is_open("corridor", "warning"):
-        return None
-    return Alarm("corridor", "warning", describe_breach(signals, own_spec))
+    def on_control(self, control: Control, policy: SystemPolicy, run: "RunState") -> Alarms:
+        """An embedding may come long after its turn, out of order or twice."""
+        # One beyond the latest turn was measured for an earlier run of the same id, which has expired.
+        if not isinstance(control, Embedding) or control.turn > self.turn:
+            return ()
+        drift, spec = control.semantic_drift, policy.corridor
+        if control.turn > self.semantic_turn:
+            self.semantic_drift, self.semantic_turn = drift, control.turn
+        if spec is None or spec.max_semantic_drift is None or drift <= spec.max_semantic_drift:
+            return ()
+        sentence = _describe({"semantic_drift": drift}, spec, control.turn)
+        return [Alarm(sentence, turn=control.turn, agent=control.agent)]
 
+    def summarize(self, summary: Summary, policy: SystemPolicy, run: "RunState") -> None:
+        if not self.steps:
+            return
+        summary.tool_entropy = self.entropy
+        summary.branching_pressure = None if self.branches is None else self.branches.open
+        summary.retry_ratio = self.retries / self.steps
+        summary.step_count = self.steps
+        # The status is the latest turn's, so a value from an earlier turn is reported but not judged.
+        summary.semantic_drift = self.semantic_drift if self.semantic_turn == self.turn else None
+        summary.latency_drift = self.latency_drift if self.latency_turn == self.turn else None
+        _judge(summary, policy.corridor or _DEFAULT_SPEC)
+        summary.semantic_drift, summary.latency_drift = self.semantic_drift, self.latency_drift
 
-def note_embedding(state: CorridorState, embedding: Embedding, policy: SystemPolicy) -> Alarm | None:
-    """It may come long after its turn, out of order or twice."""
-    if embedding.turn > state.turn:
-        return None  # It was measured for an earlier run of the same id, which has expired.
-    drift, spec = embedding.semantic_drift, policy.corridor
-    if embedding.turn > state.semantic_turn:
-        state.semantic_drift, state.semantic_turn = drift, embedding.turn
-    if spec is None or spec.max_semantic_drift is None or drift <= spec.max_semantic_drift:
-        return None
-    return Alarm("corridor", "warning", _describe({"semantic_drift": drift}, spec, embedding.turn))
-
-
-def summarize(state: CorridorState, policy: SystemPolicy, summary: Summary) -> None:
-    if not state.steps:
-        return
-    summary.tool_entropy = state.entropy
-    summary.branching_pressure = None if state.branches is None else state.branches.open
-    summary.retry_ratio = state.retries / state.steps
-    summary.step_count = state.steps
-    # The status is the latest turn's, so a value from an earlier turn is reported but not judged.
-    summary.semantic_drift = state.semantic_drift if state.semantic_turn == state.turn else None
-    summary.latency_drift = state.latency_drift if state.latency_turn == state.turn else None
-    _judge(summary, policy.corridor or _DEFAULT_SPEC)
-    summary.semantic_drift, summary.latency_drift = state.semantic_drift, state.latency_drift
+    def rewound(self, then: Self) -> Self:
+        return msgspec.structs.replace(then, steps=self.steps, task=self.task, branches=self.branches)
 
 
 def add_semantic_drift(signals: Signals, drift: float, policy: SystemPolicy) -> None:

@@ -6,6 +6,7 @@ import msgspec
 
 from driftline.events.activity import Activity
 from driftline.events.policy.loops import MAX_PERIOD
+from driftline.observer.detector import Alarm
 from driftline.observer.lru import remember
 from driftline.observer.step import Step
 
@@ -45,8 +46,7 @@ class TalkLoops(msgspec.Struct, omit_defaults=True, gc=False):
         self.names.clear()
 
 
-def observe(state: TalkLoops, step: Step, activity: Activity) -> str | None:
-    """Returns the finding's sentence."""
+def observe(state: TalkLoops, step: Step, activity: Activity) -> Alarm | None:
     settings, number = step.policy.loops, step.number
     if activity.words is None:
         verdict = "repeat"
@@ -81,10 +81,12 @@ def observe(state: TalkLoops, step: Step, activity: Activity) -> str | None:
     state.unsettled -= _is_stuck(part)
 
     if state.empty >= settings.empty_turns:
-        return f"{_who(state)} said nothing {state.empty} times over turns {state.empty_since} to {number}."
-    if state.stretch < settings.repeated_messages or state.unsettled or state.empty == state.stretch:
+        what = f"said nothing {state.empty} times over turns {state.empty_since}"
+    elif state.stretch < settings.repeated_messages or state.unsettled or state.empty == state.stretch:
         return None
-    return f"{_who(state)} repeated earlier messages and added nothing over turns {state.since} to {number}."
+    else:
+        what = f"repeated earlier messages and added nothing over turns {state.since}"
+    return Alarm(f"{_who(state)} {what} to {number}.", first_turn=state.since)
 
 
 def _is_stuck(part: Part) -> bool:

@@ -5,7 +5,8 @@ import copy
 import msgspec
 
 from driftline.events.activity import Activity
-from driftline.observer.detectors.loops.cycles import Calls
+from driftline.observer.detector import Alarm
+from driftline.observer.detectors.loops.cycles import Calls, Stuck
 from driftline.observer.detectors.loops.failures import Failures
 from driftline.observer.lru import remember
 from driftline.observer.step import Step
@@ -42,8 +43,8 @@ class ToolLoops(msgspec.Struct, omit_defaults=True, gc=False):
     polls: dict[int, Poll] = msgspec.field(default_factory=dict)
 
 
-def observe(state: ToolLoops, step: Step, tool: str, alone: int) -> str | None:
-    """`alone` counts the calls since another agent spoke. Returns the finding's sentence."""
+def observe(state: ToolLoops, step: Step, tool: str, alone: int) -> Alarm | None:
+    """`alone` counts the calls since another agent spoke."""
     settings, agent = step.policy.loops, step.turn.agent
     activity = step.reading.activity or _HIDDEN
     caller = state.callers.pop(step.seat, None) or Caller()
@@ -62,13 +63,11 @@ def observe(state: ToolLoops, step: Step, tool: str, alone: int) -> str | None:
     if state.team is not None:
         _add(state.team, activity, news, step, tool)
 
-    what = polled or _judge(caller, activity, step, tool, alone)
-    if what is not None:
-        return f"{agent} {what}."
+    stuck = polled or _judge(caller, activity, step, tool, alone)
     # Workers that each make the same call, or meet the same error, once are not repeating themselves.
-    if state.team is not None and (caller.calls.repeats or caller.failures.in_a_row > 1):
-        what = _judge(state.team, activity, step, tool, 0)
-    return None if what is None else f"{agent} and other agents {what}."
+    if stuck is None and state.team is not None and (caller.calls.repeats or caller.failures.in_a_row > 1):
+        stuck, agent = _judge(state.team, activity, step, tool, 0), f"{agent} and other agents"
+    return None if stuck is None else Alarm(f"{agent} {stuck.what}.", first_turn=stuck.since, tool=tool)
 
 
 def _add(caller: Caller, activity: Activity, news: bool, step: Step, tool: str) -> None:
@@ -86,7 +85,7 @@ def _add(caller: Caller, activity: Activity, news: bool, step: Step, tool: str) 
         caller.failures.add_other(tool, not calls.fruitless)
 
 
-def _judge(caller: Caller, activity: Activity, step: Step, tool: str, alone: int) -> str | None:
+def _judge(caller: Caller, activity: Activity, step: Step, tool: str, alone: int) -> Stuck | None:
     settings, calls, what = step.policy.loops, caller.calls, None
     if calls.repeats:
         undoubted = 0 if caller.changing or activity.result is None else alone
@@ -96,7 +95,9 @@ def _judge(caller: Caller, activity: Activity, step: Step, tool: str, alone: int
     return what
 
 
-def _poll(state: ToolLoops, call: int, result: int | None, number: int, tool: str, budget: int) -> str | None:
+def _poll(
+    state: ToolLoops, call: int, result: int | None, number: int, tool: str, budget: int
+) -> Stuck | None:
     poll = state.polls.pop(call, None)
     if poll is None or poll.result != result:
         poll = Poll(result, number)
@@ -104,7 +105,8 @@ def _poll(state: ToolLoops, call: int, result: int | None, number: int, tool: st
     poll.count += 1
     if poll.count <= budget:
         return None
-    return (
+    return Stuck(
+        poll.since,
         f"polled {tool} {poll.count} times with the same result over turns {poll.since} to {number}, "
-        f"beyond its budget of {budget}"
+        f"beyond its budget of {budget}",
     )
