@@ -17,8 +17,8 @@ import httpx
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
+from benchmarks.folding import replay_histories
 from deploy.stack import Service, tool
-from driftline.audit.offline import replay_histories
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.explorer.report import render_report

@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from driftline.audit.offline import replay_histories
+from benchmarks.folding import replay_histories
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.explorer import report

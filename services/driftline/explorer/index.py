@@ -12,8 +12,9 @@ import msgspec
 
 from driftline.audit.replay import decode_summary
 from driftline.errors import DriftlineError
-from driftline.events.outputs import Kind, Location, Phase, Status, Summary
+from driftline.events.outputs import Location, Phase, Status, Summary
 from driftline.log.base import Record
+from driftline.observer.state import KINDS
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ MAX_SYSTEMS = 500
 
 _MAX_SEARCHED_BYTES = 2000
 _MAX_SEARCH_WORDS = 8
-_KIND_BITS = {kind: 1 << bit for bit, kind in enumerate(get_args(Kind))}
+_KIND_BITS = {kind: 1 << bit for bit, kind in enumerate(KINDS)}
 _COLUMNS = 12
 # One statement for many rows, because each step of executemany queues for the GIL behind a busy fold.
 _ROWS_AT_ONCE = 500
@@ -56,7 +57,7 @@ class RunQuery(msgspec.Struct, forbid_unknown_fields=True):
     q: Annotated[str, msgspec.Meta(max_length=1000)] = ""
     status: Status | None = None
     system: str | None = None
-    kind: Kind | None = None
+    kind: str | None = None
     phase: Phase | None = None
     experiment: str | None = None
     condition: Literal["raw", "sanitized"] | None = None
