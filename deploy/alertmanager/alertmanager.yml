@@ -6,10 +6,10 @@ route:
   group_interval: 1m
   repeat_interval: 12h
   routes:
-    # Each run pages on its own, so a second run never waits behind the first, and resolves on its own.
+    # Each incident pages on its own, so a second never waits behind the first, and resolves on its own.
     - matchers: [severity = critical]
       receiver: driftline-page
-      group_by: [alertname, system, run_id]
+      group_by: [alertname, system, run_id, turn]
       group_wait: 1s
       group_interval: 30s
       repeat_interval: 4h
@@ -18,7 +18,7 @@ route:
 inhibit_rules:
   # A run that has paged needs no ticket for the same behaviour.
   - source_matchers: [alertname =~ "DriftlineClosureOnset|DriftlineAgentLoop", severity = critical, run_id != __overflow__]
-    target_matchers: [alertname =~ "DriftlineConfidenceEscalation|DriftlineCorridorBreach"]
+    target_matchers: [alertname =~ "DriftlineConfidenceEscalation|DriftlineCorridorBreach", severity = warning]
     equal: [system, run_id]
   # Lag is a symptom of these two.
   - source_matchers: [alertname =~ "DriftlineProcessorDown|DriftlineProcessorStalled"]
