@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from driftline.cli.options import option, option_group
-from driftline.formats.spans.mapping import RunFrom
+from driftline.formats.spans.span import RunFrom
 from driftline.gateway.access import Access
 from driftline.gateway.routes import DEFAULT_MAX_REQUEST_MB, GatewaySettings
 
