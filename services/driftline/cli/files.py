@@ -15,7 +15,7 @@ from driftline.events.parsing import Arrival
 from driftline.formats.problems import Problem
 from driftline.formats.reader import Reader, ReadOptions
 from driftline.formats.source import STDIN, display_name
-from driftline.formats.spans.spool import RunFrom
+from driftline.formats.spans.span import RunFrom
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -9,13 +9,14 @@ from typing import Any, Self
 from driftline.events.parsing import Arrival, InvalidTurnError, validate_turn
 from driftline.events.turn import DEFAULT_SYSTEM
 from driftline.formats.logs.lab import is_lab_row, lab_turn
-from driftline.formats.logs.messages import is_message, read_message
 from driftline.formats.logs.transcript import Transcript, is_conversation, messages_in
+from driftline.formats.messages import is_message, read_message
 from driftline.formats.problems import OnProblem, Problem, UnreadableError
 from driftline.formats.scanner import ENVELOPES, Scanner
 from driftline.formats.source import Source
 from driftline.formats.spans.exports import resource_spans_in
-from driftline.formats.spans.spool import Place, RunFrom, SpanStore
+from driftline.formats.spans.span import RunFrom
+from driftline.formats.spans.spool import Place, SpanStore
 
 MAX_OPEN_CONVERSATIONS = 1000
 

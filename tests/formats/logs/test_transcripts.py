@@ -76,6 +76,13 @@ DIALECTS = {
         {"type": "ai", "data": {"content": "", "tool_calls": [{"id": "c", "name": "find", "args": "q"}]}},
         {"type": "tool", "data": {"content": "found", "tool_call_id": "c"}},
     ],
+    "gemini": [
+        {
+            "role": "assistant",
+            "parts": [{"text": "hm", "thought": True}, {"function_call": {"name": "find", "args": "q"}}],
+        },
+        {"role": "user", "parts": [{"function_response": {"name": "find", "response": "found"}}]},
+    ],
     "autogen 0.2": [
         {"role": "assistant", "content": None, "tool_calls": [call("c", "find", "q")]},
         {"role": "tool", "content": "joined", "tool_responses": [{"tool_call_id": "c", "content": "found"}]},

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from driftline.formats.logs.messages import Call, Message, Result, is_message
+from driftline.formats.messages import Call, Message, Result, is_message
 from driftline.formats.tool_errors import reads_as_error
 
 _WRAPPERS = ("messages", "traj", "trajectory", "history", "chat_history", "conversation", "conversations")
