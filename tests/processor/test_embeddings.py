@@ -6,14 +6,15 @@ import sys
 import httpx
 import pytest
 
-from driftline.audit.offline import audit_turns, replay_histories
+from benchmarks.folding import replay_histories
+from driftline.audit.offline import audit_turns
 from driftline.errors import DriftlineError, MissingExtraError
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.processor import embedder
 from driftline.processor.embeddings import embedding_enricher, load_embedder, observation
-from tests.observer.runs import call
 from tests.support import Service, run_cli, wait_until
+from tests.support.runs import call
 
 TASK = "Book a flight from Paris to Rome"
 ON_TASK, OFF_TASK = (

@@ -4,13 +4,13 @@ import msgspec
 import pytest
 import yaml
 
+from benchmarks.folding import fold
 from driftline.audit.offline import audit_turns
 from driftline.errors import DriftlineError
 from driftline.events.controls import Judgement
 from driftline.events.interaction import OBSERVABLES
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy, PolicyError
-from driftline.observer.fold import fold
 from driftline.observer.summary import summarize
 from driftline.processor.judge_prompt import read_score
 from driftline.processor.judges import ModelJudges, judge_enricher

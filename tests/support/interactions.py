@@ -1,4 +1,4 @@
-from driftline.audit.offline import replay_histories
+from benchmarks.folding import replay_histories
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 
