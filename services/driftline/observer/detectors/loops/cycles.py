@@ -1,5 +1,7 @@
 """Tool calls that come round again, or that bring nothing new."""
 
+from typing import NamedTuple
+
 import msgspec
 
 from driftline.events.policy.loops import MAX_PERIOD, LoopSettings
@@ -8,6 +10,12 @@ from driftline.events.policy.loops import MAX_PERIOD, LoopSettings
 HISTORY = 25
 _STALL_REPEATS = 3
 _NAME_CHARS = 64
+
+
+class Stuck(NamedTuple):
+    since: int
+    """The turn on which it began, which may be before those that `what` names."""
+    what: str
 
 
 class Calls(msgspec.Struct, omit_defaults=True, gc=False):
@@ -41,7 +49,7 @@ class Calls(msgspec.Struct, omit_defaults=True, gc=False):
             kept = max(HISTORY, settings.repeats + 1, MAX_PERIOD * (settings.rounds + 1))
             del self.keys[:-kept], self.turns[:-kept]
 
-    def cycle(self, settings: LoopSettings, undoubted: int) -> str | None:
+    def cycle(self, settings: LoopSettings, undoubted: int) -> Stuck | None:
         """A cycle needs one more round unless it lies within the last `undoubted` calls."""
         keys = self.keys
         for period in range(1, min(MAX_PERIOD, self.repeats) + 1):
@@ -53,15 +61,18 @@ class Calls(msgspec.Struct, omit_defaults=True, gc=False):
             if period > 1 and len(set(keys[-period:])) == 1:
                 continue  # One call repeated answers to `repeats`, however high that is set.
             turns = f"over turns {self.turns[-length]} to {self.turns[-1]}"
+            since = min(self.turns[-length], self.fruitless_since)
             if period == 1:
-                return f"called {self.tools[-1]} {rounds} times with the same arguments and result {turns}"
-            return (
+                same = f"{rounds} times with the same arguments and result"
+                return Stuck(since, f"called {self.tools[-1]} {same} {turns}")
+            return Stuck(
+                since,
                 f"repeated a cycle of {period} tool calls ({', '.join(self.tools[-period:])}) "
-                f"{rounds} times with the same arguments and results {turns}"
+                f"{rounds} times with the same arguments and results {turns}",
             )
         return None
 
-    def stall(self, settings: LoopSettings) -> str | None:
+    def stall(self, settings: LoopSettings) -> Stuck | None:
         """The same ground covered in no fixed order, with small variations, or in a long cycle."""
         if self.fruitless < settings.fruitless_calls:
             return None
@@ -71,7 +82,8 @@ class Calls(msgspec.Struct, omit_defaults=True, gc=False):
             recent[period:] == recent[:-period] for period in range(1, min(MAX_PERIOD + 1, len(recent)))
         ):
             return None
-        return (
+        return Stuck(
+            self.fruitless_since,
             f"made {self.fruitless} tool calls in a row ({', '.join(sorted(set(self.tools)))}) "
-            f"without a new result over turns {self.fruitless_since} to {self.turns[-1]}"
+            f"without a new result over turns {self.fruitless_since} to {self.turns[-1]}",
         )

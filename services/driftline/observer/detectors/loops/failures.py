@@ -4,7 +4,7 @@ import msgspec
 
 from driftline.events.hashing import hash_text
 from driftline.events.policy.loops import LoopSettings
-from driftline.observer.detectors.loops.cycles import HISTORY
+from driftline.observer.detectors.loops.cycles import HISTORY, Stuck
 from driftline.observer.lru import remember
 
 MAX_FAILING_TOOLS = 8
@@ -59,17 +59,18 @@ class Failures(msgspec.Struct, omit_defaults=True, gc=False):
 
     def verdict(
         self, tool: str, number: int, repeated: bool, alone: int, settings: LoopSettings
-    ) -> str | None:
+    ) -> Stuck | None:
         """After `add`. `repeated` says that this very call has had this error before."""
         failures, count = self.errors[hash_text(tool)].failures, settings.same_errors
         # Another agent, or the user, may have asked for one of the tries.
         count += len(failures) >= count and self.calls - failures[-count].position >= alone
         # New calls that fail between steps forward, such as cache misses, are part of the work.
         if len(failures) >= count and (repeated or self.advances - failures[-count].advances < count - 1):
-            return (
-                f"got the same error from {tool} {count} times over turns {failures[-count].turn} to {number}"
-            )
+            first = failures[-count].turn
+            what = f"got the same error from {tool} {count} times over turns {first} to {number}"
+            return Stuck(min(first, self.since), what)
         if self.in_a_row >= settings.failures or self.same_call > settings.repeats:
             turns = f"over turns {self.since} to {number}"
-            return f"made {self.in_a_row} tool calls in a row that failed, the last to {tool}, {turns}"
+            what = f"made {self.in_a_row} tool calls in a row that failed, the last to {tool}, {turns}"
+            return Stuck(self.since, what)
         return None
