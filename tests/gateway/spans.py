@@ -8,12 +8,12 @@ import msgspec
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from benchmarks.folding import fold
 from driftline.events.controls import Release
 from driftline.events.parsing import parse_turn, validate_turn
 from driftline.events.policy import Policy
 from driftline.formats.spans.mapping import turns_from_json
 from driftline.gateway.intake import prepare
-from driftline.observer.fold import fold
 from driftline.observer.state import RunState
 from driftline.observer.summary import summarize
 

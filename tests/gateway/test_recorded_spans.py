@@ -2,7 +2,7 @@
 
 import pytest
 
-from driftline.audit.offline import replay_histories
+from benchmarks.folding import replay_histories
 from driftline.events.policy import Policy
 from driftline.formats.reader import read_turns
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from driftline.audit.offline import replay_histories
+from benchmarks.folding import replay_histories
 from driftline.cli.files import InputFiles
 from driftline.events.policy import Policy
 from driftline.formats import scanner
