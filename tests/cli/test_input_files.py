@@ -5,8 +5,10 @@ import pytest
 
 from driftline.cli import files as files_module
 from driftline.cli.files import MAX_SHOWN_PROBLEMS, InputFiles
+from driftline.cli.shards import choose_jobs
 from driftline.errors import DriftlineError
 from tests.formats.samples import lines, otlp, save, steps, turns
+from tests.support.command import invoke
 
 
 def test_a_folder_gives_its_recordings_in_the_order_of_their_numbers(tmp_path, capsys):
@@ -17,6 +19,19 @@ def test_a_folder_gives_its_recordings_in_the_order_of_their_numbers(tmp_path, c
     assert [each.turn.run_id for each in files] == ["part-2.json", "part-10.jsonl"]
     (warning,) = capsys.readouterr().err.splitlines()
     assert "labels.jsonl: skipped" in warning
+
+
+def test_jobs_follow_the_size_of_what_a_folder_holds(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    save(tmp_path / "small.jsonl", lines(turns()))
+    assert choose_jobs([str(tmp_path)], None) == 1
+    save(tmp_path / "large.jsonl", lines(turns()) * 20_000)
+    assert choose_jobs([str(tmp_path)], None) == 2
+
+
+@pytest.mark.parametrize("tag", ["release", "=v2", "release=" + "x" * 201])
+def test_a_malformed_tag_is_refused(tmp_path, tag):
+    assert "KEY=VALUE" in invoke("audit", save(tmp_path / "t", lines(turns())), "--tag", tag).error
 
 
 def test_a_missing_file_is_found_before_any_turn(tmp_path):

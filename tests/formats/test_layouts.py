@@ -76,6 +76,24 @@ def test_windows_1252_is_read_with_a_remark(file):
     assert "Windows-1252" in remark.reason
 
 
+def test_one_record_in_another_encoding_spoils_no_other(file):
+    found, (remark,) = read(file, lines(TURNS[:2]).encode() + lines(TURNS[2:]).encode("cp1252"))
+    assert (found, remark.line) == (TURNS, 3)
+
+
+def test_a_code_page_that_cannot_be_told_gets_the_remark(file):
+    _, (remark,) = read(
+        file, lines([{"run_id": "r", "agent": "a", "output": "東京です"}]).encode("shift-jis")
+    )
+    assert "save it as UTF-8" in remark.reason
+
+
+def test_utf_16_that_is_cut_off_names_its_encoding(file):
+    found, problems = read(file, LINES.encode("utf-16") + b"{")
+    assert found == TURNS
+    assert "not valid UTF-16" in problems[-1].reason
+
+
 BAD_LINES = {
     "prose": (b"Traceback (most recent call last):", "starts with {"),
     "log line": (b"[2026-01-02 10:00] INFO started", "not JSON"),
@@ -85,9 +103,9 @@ BAD_LINES = {
     "lone brace": (b"{", "cut off"),
     "two last commas": (b'{"run_id":"r1","agent":"a",,}', "not JSON"),
     "python dict": (b"{'run_id': 'r1'}", "character 2"),
-    "binary": (b"\xff\xfe\x80 garbage", "not JSON"),
+    "binary": (b"\xff\x80 garbage", "not JSON"),
     "half of gzip's mark": (b"\x1f oops", "not JSON"),
-    "zeros": (b"\0" * 20, "not JSON"),
+    "zeros": (b"oops" + b"\0" * 20, "not JSON"),
     "numbers": (b"[1, 2, 3]", "not a turn"),
     "another record": (b'{"level":"info"}', "run_id and agent"),
     "no agent": (b'{"run_id":"r1"}', "agent: Field required"),
@@ -188,6 +206,12 @@ def test_an_archive_is_refused_by_name(file):
 def test_system_is_given_only_to_turns_that_have_none(file):
     found, _ = read(file, lines([TURNS[0], TURNS[1] | {"system": "own"}]), ReadOptions(system="given"))
     assert [turn["system"] for turn in found] == ["given", "own"]
+
+
+def test_given_tags_join_a_turns_own_and_win(file):
+    tagged = TURNS[0] | {"tags": {"user": "u1", "release": "v1"}}
+    found, _ = read(file, lines([tagged, TURNS[1]]), ReadOptions(tags={"release": "v2"}))
+    assert [turn["tags"] for turn in found] == [{"user": "u1", "release": "v2"}, {"release": "v2"}]
 
 
 def test_a_lab_row_speaks_as_its_slot(file):

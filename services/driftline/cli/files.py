@@ -12,6 +12,7 @@ from driftline.cli.options import option, option_group
 from driftline.cli.terminal import console, printable, warn
 from driftline.errors import DriftlineError
 from driftline.events.parsing import Arrival
+from driftline.events.turn import MAX_TAG_KEY_CHARS, MAX_TAG_VALUE_CHARS, MAX_TAGS, read_tags
 from driftline.formats.problems import Problem
 from driftline.formats.reader import Reader, ReadOptions
 from driftline.formats.source import STDIN, display_name
@@ -39,10 +40,18 @@ def _read_options(
     run_from: Annotated[
         RunFrom, option("--run-from", "What makes spans one run.", rich_help_panel="Files")
     ] = "trace",
+    tag: Annotated[
+        list[str] | None,
+        option("--tag", "Tags the files' runs. Repeatable.", metavar="KEY=VALUE", rich_help_panel="Files"),
+    ] = None,
 ) -> ReadOptions:
     if system is not None and not 1 <= len(system) <= 200:
         raise DriftlineError("--system takes a name of 1 to 200 characters")
-    return ReadOptions(system, run_from)
+    tags = {key: value for key, _, value in (each.partition("=") for each in tag or ())}
+    if not all("=" in each for each in tag or ()) or tags != (read_tags(tags) or {}):
+        limits = f"{MAX_TAG_KEY_CHARS} and {MAX_TAG_VALUE_CHARS} characters"
+        raise DriftlineError(f"--tag takes KEY=VALUE, of at most {limits}, up to {MAX_TAGS} times")
+    return ReadOptions(system, run_from, tags)
 
 
 reading_options = option_group("reading", _read_options)
@@ -86,7 +95,7 @@ class InputFiles:
         return "{}:{}".format(*self._reader.place)
 
     def __iter__(self) -> Iterator[Arrival]:
-        files = [file for path in self.paths for file in _expand(path)]
+        files = [file for path in self.paths for file in expand(path)]
         self._bar = _Bar(sum(file.size for file in files) or None)
         self._reader = Reader(self._note, self.options)
         self._passes += 1
@@ -155,7 +164,7 @@ class InputFiles:
         self._in_file = 0
 
 
-def _expand(path: str) -> list[_File]:
+def expand(path: str) -> list[_File]:
     if path == STDIN:
         return [_File(path)]
     try:

@@ -5,7 +5,6 @@ import heapq
 import multiprocessing
 import os
 import signal
-import stat
 import sys
 import tempfile
 import threading
@@ -18,7 +17,7 @@ import msgspec
 
 from driftline.audit.offline import Shard, fold_runs
 from driftline.audit.selection import Selection, select_turns
-from driftline.cli.files import InputFiles
+from driftline.cli.files import InputFiles, expand
 from driftline.cli.terminal import warn
 from driftline.cli.tuning import tune_for_batches
 from driftline.errors import DriftlineError
@@ -37,14 +36,9 @@ _decode = msgspec.json.Decoder(tuple[int, Summary]).decode
 
 def choose_jobs(paths: list[str], asked: int | None) -> int:
     """A pipe can be read only once, and so by only one process."""
-    try:
-        found = [Path(path).stat() for path in paths]
-    except OSError:
+    if any(path == "-" or path.startswith("/dev/") or Path(path).is_fifo() for path in paths):
         return 1
-    piped = any(path == "-" or path.startswith("/dev/") for path in paths)
-    if piped or not all(stat.S_ISREG(each.st_mode) or stat.S_ISDIR(each.st_mode) for each in found):
-        return 1
-    large = sum(each.st_size for each in found) >= _WORTHWHILE_BYTES
+    large = sum(file.size for path in paths for file in expand(path)) >= _WORTHWHILE_BYTES
     return asked or (min(os.cpu_count() or 1, _MAX_USEFUL_JOBS) if large else 1)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from driftline.events.parsing import MAX_DEPTH, InvalidTurnError, load_json
+from driftline.formats.problems import DamageError
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024
 
@@ -38,11 +39,18 @@ class Cursor:
         self.line = 0
         self.indent = 0
         """Of the line that the cursor is on."""
-        self.first_legacy_line: int | None = None
-        """Where text was first read as Windows-1252."""
+        self.guess: tuple[int, str] | None = None
+        """The first line that was not UTF-8, and the encoding that it was read in."""
+        self.damage: str | None = None
+        """Why the text ended early."""
         self._chunks = chunks
         self._buffer = b"\n"
         self._at = 0
+        self._dropped = -1
+
+    @property
+    def offset(self) -> int:
+        return self._dropped + self._at
 
     def next_byte(self) -> bytes:
         """Moves to the next byte that means something, and returns it; empty at the end of the file."""
@@ -84,15 +92,20 @@ class Cursor:
             yield value
 
     def take(self, limit: int | None = None) -> Any:
-        """Reads one value as the gateway does, and with trailing commas too. Raises BrokenError."""
+        """Reads one value in whatever encoding, past trailing commas. Raises BrokenError."""
         raw = self._next_value(limit or MAX_RECORD_BYTES)
-        legacy = not raw.isascii() and raw.decode("utf-8", "ignore").isascii()
+        text: bytes | str = raw
+        if not raw.isascii():
+            # Imported here because it is slow to load.
+            import ftfy
+
+            text, encoding = ftfy.guess_bytes(raw)
+            if self.guess is None and not encoding.startswith("utf-8"):
+                self.guess = self.line, encoding.removeprefix("sloppy-").title()
         try:
-            value = load_json(raw.decode("cp1252", "replace") if legacy else raw)
+            value = load_json(text)
         except InvalidTurnError as error:
             raise BrokenError(str(error)) from None
-        if legacy and self.first_legacy_line is None:
-            self.first_legacy_line = self.line
         self.advance(len(raw))
         return value
 
@@ -140,9 +153,13 @@ class Cursor:
         if have >= size:
             return True
         parts = [self._buffer[self._at :]]
-        while have < size and (chunk := next(self._chunks, None)) is not None:
-            parts.append(chunk)
-            have += len(chunk)
+        try:
+            while have < size and (chunk := next(self._chunks, None)) is not None:
+                parts.append(chunk)
+                have += len(chunk)
+        except DamageError as error:
+            self.damage = str(error)
+        self._dropped += self._at
         self._buffer, self._at = b"".join(parts), 0
         return have >= size
 

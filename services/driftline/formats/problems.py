@@ -21,3 +21,7 @@ OnProblem = Callable[[Problem], None]
 
 class UnreadableError(Exception):
     """One record cannot be used. The rest of its file can."""
+
+
+class DamageError(Exception):
+    """A file cannot be read past this point."""

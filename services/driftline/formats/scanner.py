@@ -1,15 +1,14 @@
-"""Splits a file into JSON records: lines, an array's items or whole documents, in any mixture.
+"""Splits a file or a request into JSON records: lines, an array's items or whole documents, in any mixture.
 
 A streaming parser such as ijson would give no line numbers, and could not go on after a broken record.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from driftline.formats.cursor import BrokenError, Cursor
 from driftline.formats.problems import OnProblem, Problem
-from driftline.formats.source import Source
 
 ENVELOPES = ("turns", "data", "records", "items", "results", "rows", "events", "runs")
 """Keys under which an API or an export puts its list of records."""
@@ -34,14 +33,20 @@ _MAX_MEMBERS = 64
 class Scanner:
     """An iterable of records. Its attributes say where the latest one lies."""
 
-    def __init__(self, source: Source, on_problem: OnProblem) -> None:
+    def __init__(
+        self, chunks: Iterable[bytes], name: str, on_problem: OnProblem, *, split: bool = True
+    ) -> None:
+        """Without `split`, a long or cut-off document is never read piece by piece."""
         self.item = 0
         """Counts from 1 inside an array, and is 0 outside."""
         self.arrays = 0
         """How many arrays have begun."""
-        self._source = source
+        self.skipped = slice(0)
+        """The bytes of the latest broken record."""
+        self._name = name
+        self._split = split
         self._on_problem = on_problem
-        self._cursor = Cursor(iter(source))
+        self._cursor = Cursor(iter(chunks))
         self._array_line: int | None = None
         self._start_line: int | None = None
         self._lost_track = False
@@ -52,7 +57,7 @@ class Scanner:
 
     def report(self, reason: str, line: int | None = None) -> None:
         item = f"item {self.item}: " if self.item else ""
-        self._on_problem(Problem(self._source.name, line or self.line, item + reason))
+        self._on_problem(Problem(self._name, line or self.line, item + reason))
 
     def __iter__(self) -> Iterator[Any]:
         cursor = self._cursor
@@ -100,7 +105,7 @@ class Scanner:
         except BrokenError as error:
             if not error.unfinished:
                 raise
-            if _SPLITTABLE.match(self._cursor.peek(4096)):
+            if self._split and _SPLITTABLE.match(self._cursor.peek(4096)):
                 yield from self._pieces(_DOCUMENT, lambda piece: piece)
                 return
             record = self._cursor.take()
@@ -148,12 +153,14 @@ class Scanner:
         """Skips the broken record: its line, and the lines that continue it if it was laid out on several."""
         cursor = self._cursor
         first = last = cursor.line
+        start = cursor.offset
         if cursor.skip_line() in (b"{", b"[", b",", b":"):
             while (byte := cursor.next_byte()) and (
                 cursor.indent > indent or (cursor.indent == indent and byte in b'"}')
             ):
                 last = cursor.line
                 cursor.skip_line()
+        self.skipped = slice(start, cursor.offset)
         if last > first:
             fault = min(first + error.lines_down, last)
             self.report(f"{error}; lines {first} to {last} are skipped", fault)
@@ -165,14 +172,15 @@ class Scanner:
             self._array_line, self.item = None, 0
 
     def _finish(self) -> None:
-        self.item, cursor = 0, self._cursor
-        if self._source.damage:
-            self.report(self._source.damage, cursor.line)
+        self.item, self.skipped, cursor = 0, slice(0), self._cursor
+        if cursor.damage:
+            self.report(cursor.damage, cursor.line)
         elif self._array_line is not None:
             self.report(f"the array that starts on line {self._array_line} is cut off", cursor.line)
-        if cursor.first_legacy_line is not None:
-            remark = "text that is not UTF-8 was read as Windows-1252; if that is wrong, save it as UTF-8"
-            self._on_problem(Problem(self._source.name, cursor.first_legacy_line, remark, skipped=False))
+        if cursor.guess is not None:
+            line, encoding = cursor.guess
+            remark = f"text that is not UTF-8 was read as {encoding}; if that is wrong, save it as UTF-8"
+            self._on_problem(Problem(self._name, line, remark, skipped=False))
 
 
 def _wrapper(outer: Callable[[Any], Any], head: dict[str, Any], key: str) -> Callable[[Any], Any]:

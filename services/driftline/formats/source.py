@@ -8,12 +8,13 @@ import json
 import re
 import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import cast
 
 from driftline.errors import DriftlineError
+from driftline.formats.problems import DamageError
 
 STDIN = "-"
 CHUNK_BYTES = 256 * 1024
@@ -31,12 +32,11 @@ _NOT_JSON = {
 
 
 class Source:
-    """An iterable of chunks. `damage` says, once they end, why they ended early."""
+    """An iterable of chunks. It raises DamageError if they end early."""
 
     def __init__(self, path: str, before_read: Callable[[int | None], None] | None = None) -> None:
         """`before_read` is told the bytes read so far, or None for a pipe, where the read may block."""
         self.name = display_name(path)
-        self.damage: str | None = None
         self._path = path
         self._before_read = before_read
 
@@ -48,12 +48,10 @@ class Source:
         for signature, what in _NOT_JSON.items():
             if re.match(signature, head):
                 raise DriftlineError(f"{self.name}: this is {what}")
-        text: Iterator[bytes] = itertools.chain([head], chunks)
-        if encoding := _wide_encoding(head):
-            text = (part.encode() for part in codecs.iterdecode(text, encoding, "replace"))
+        text = to_utf8(itertools.chain([head], chunks), head)
         if b"\r" in head.rstrip(b"\r\0") and b"\n" not in head:
             text = (chunk.replace(b"\r", b"\n") for chunk in text)
-        return text
+        yield from text
 
     def _inflated(self) -> Iterator[bytes]:
         with self._open() as file:
@@ -66,11 +64,9 @@ class Source:
                 try:
                     chunk = stream.read1(CHUNK_BYTES)
                 except EOFError:
-                    self.damage = "the gzip data is cut off here"
-                    return
+                    raise DamageError("the gzip data is cut off here") from None
                 except (gzip.BadGzipFile, zlib.error) as error:
-                    self.damage = f"the gzip data is damaged here ({error})"
-                    return
+                    raise DamageError(f"the gzip data is damaged here ({error})") from None
                 except OSError as error:
                     raise DriftlineError(f"{self.name}: {error.strerror}") from None
                 if not chunk:
@@ -90,11 +86,11 @@ def display_name(path: str) -> str:
     return "stdin" if path == STDIN else path
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32. JSON in either is full of zero bytes, unlike a damaged first line of UTF-8."""
+def to_utf8(chunks: Iterable[bytes], head: bytes) -> Iterator[bytes]:
+    """From UTF-16 or UTF-32, and without a BOM. Stray bytes pass on to their record. Raises DamageError."""
     encoding = json.detect_encoding(head)
-    if encoding.startswith("utf-8"):
-        return None
-    start = head[:64].decode(encoding, "ignore")
-    plain = sum(letter.isascii() and letter != "\0" for letter in start)
-    return encoding if plain * 2 > len(start) else None
+    try:
+        for text in codecs.iterdecode(chunks, encoding, "surrogateescape"):
+            yield text.encode(errors="surrogateescape")
+    except UnicodeError:
+        raise DamageError(f"the text is not valid {encoding.upper()}; save it as UTF-8") from None

@@ -1,11 +1,13 @@
 """Exports of GuardianAI's drift lab."""
 
-from typing import Any
+from driftline.formats.logs.base import Json, LogFormat
 
 # The lab's own verdicts (Pf, confidence and the rest) are left behind: the fold derives them from the bytes.
 _FIELDS = {
     "run_id": "run_id",
     "agent": "agent",
+    # `agent` is only the role, which several speakers share in a large team.
+    "agent_slot": "agent",
     "turn_index": "turn",
     "input_bytes": "input",
     "output_bytes": "output",
@@ -19,13 +21,12 @@ _FIELDS = {
 }
 
 
-def is_lab_row(row: dict[str, Any]) -> bool:
-    return "turn_index" in row and "output_bytes" in row
+class LabRows(LogFormat):
+    name = "drift lab"
 
+    @staticmethod
+    def matches(record: Json) -> bool:
+        return "turn_index" in record and "output_bytes" in record
 
-def lab_turn(row: dict[str, Any]) -> dict[str, Any]:
-    turn = {ours: row[theirs] for theirs, ours in _FIELDS.items() if row.get(theirs) is not None}
-    # `agent` is only the role, which several speakers share in a large team.
-    if row.get("agent_slot") is not None:
-        turn["agent"] = row["agent_slot"]
-    return turn
+    def turns(self, record: Json) -> list[Json]:
+        return [{ours: record[theirs] for theirs, ours in _FIELDS.items() if record.get(theirs) is not None}]

@@ -7,33 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from driftline.formats.messages import Call, Message, Result, is_message
+from driftline.formats.logs.base import Held
+from driftline.formats.messages import Call, Message, Result
 from driftline.formats.tool_errors import reads_as_error
 
-_WRAPPERS = ("messages", "traj", "trajectory", "history", "chat_history", "conversation", "conversations")
 # So many turns wait, for a tool's result or to give the run its id, before they leave regardless.
 MAX_WAITING = 1000
 
 _CODE_BLOCK = re.compile(r"```[^\n`]{0,40}\n(.*?)```", re.DOTALL)
 _EXIT_CODE = re.compile(r"exitcode: (-?\d+)")
-
-
-def messages_in(record: dict[str, Any]) -> list[Any] | None:
-    """The list of messages that a record wraps, under a usual key or else under any."""
-    for key in _WRAPPERS:
-        if isinstance(value := record.get(key), list) and is_conversation(value):
-            return value
-    # A turn that lacks a field may still hold messages, as its `input`.
-    if "run_id" in record or "agent" in record:
-        return None
-    for value in record.values():
-        if isinstance(value, list) and is_conversation(value[:1]) and value[0].keys() & {"role", "source"}:
-            return value
-    return None
-
-
-def is_conversation(items: list[Any]) -> bool:
-    return any(is_message(item) and "run_id" not in item for item in items[:3])
 
 
 @dataclass
@@ -47,9 +29,8 @@ class _Draft:
 class Transcript:
     """Takes messages in order, and gives each turn with the line of its message."""
 
-    def __init__(self, label: str, wrapper: dict[str, Any] | None = None) -> None:
+    def __init__(self, label: str, wrapper: dict[str, Any]) -> None:
         """The run's id is the wrapper's `run_id`, or else `label` and a hash of the turns."""
-        wrapper = wrapper or {}
         self._label = label
         self._run_id = wrapper.get("run_id")
         tasks = (wrapper.get("task"), wrapper.get("question"))
@@ -60,7 +41,7 @@ class Transcript:
         self._last_caller: str | None = None
         self._code: str | None = None
 
-    def add(self, message: Message, line: int) -> Iterator[tuple[dict[str, Any], int]]:
+    def add(self, message: Message, line: int) -> Iterator[Held]:
         self._messages += 1
         if self._messages == 1 and message.text:
             self._task = self._task or message.text
@@ -75,7 +56,7 @@ class Transcript:
         while len(self._drafts) > MAX_WAITING:
             yield self._next_turn()
 
-    def finish(self) -> Iterator[tuple[dict[str, Any], int]]:
+    def finish(self) -> Iterator[Held]:
         while self._drafts:
             yield self._next_turn()
 
@@ -130,7 +111,7 @@ class Transcript:
                     found = draft
         return found
 
-    def _next_turn(self) -> tuple[dict[str, Any], int]:
+    def _next_turn(self) -> Held:
         if self._run_id is None:
             content = ascii([self._task, *(draft.fields for draft in self._drafts)])
             self._run_id = f"{self._label}:{hashlib.sha256(content.encode()).hexdigest()[:10]}"
@@ -139,4 +120,4 @@ class Transcript:
         turn = {"run_id": self._run_id, "turn": self._number, **draft.fields}
         if self._number == 1 and self._task:
             turn["task"] = self._task
-        return turn, draft.line
+        return Held(turn, draft.line)
