@@ -18,12 +18,12 @@ from driftline.log.kafka_client import (
     TIMEOUT_S,
     abandon,
     as_records,
+    new_consumer,
     reaching,
     send_in_order,
     start_client,
     start_producer,
 )
-from driftline.log.kafka_headers import tolerate_odd_headers
 from driftline.log.settings import KafkaSettings
 
 # An OTLP exporter gives up after 10 seconds, and must get its 503 in time to try again.
@@ -36,7 +36,6 @@ _hash_key = lru_cache(maxsize=8192)(murmur2)
 
 class KafkaLog:
     def __init__(self, settings: KafkaSettings, partitions: int) -> None:
-        tolerate_odd_headers()
         self.settings = settings
         self.name = settings.address
         self.partitions = partitions
@@ -104,16 +103,7 @@ class KafkaLog:
             return self._producer
 
     async def _start_consumer(self) -> AIOKafkaConsumer:
-        return await start_client(
-            AIOKafkaConsumer(
-                client_id="driftline",
-                isolation_level="read_committed",
-                auto_offset_reset="earliest",
-                enable_auto_commit=False,
-                request_timeout_ms=int(TIMEOUT_S * 1000),
-                **self.settings.client_options(),
-            )
-        )
+        return await start_client(new_consumer(self.settings, request_timeout_ms=int(TIMEOUT_S * 1000)))
 
     @contextlib.asynccontextmanager
     async def _asking(self, timeout: float = TIMEOUT_S) -> AsyncIterator[AIOKafkaConsumer]:

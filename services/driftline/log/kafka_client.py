@@ -6,10 +6,11 @@ import itertools
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.errors import KafkaConnectionError, KafkaError, ProducerClosed
 
 from driftline.log.base import Entry, LogUnavailableError, Record
+from driftline.log.kafka_headers import tolerate_odd_headers
 from driftline.log.settings import KafkaSettings
 
 TIMEOUT_S = 15.0
@@ -59,6 +60,20 @@ async def abandon(client: Any) -> None:
         for batch in itertools.chain(queues._pending_batches, *queues._batches.values()):
             if not batch.future.cancelled():
                 batch.future.exception()  # Its sender may have given up, and asyncio would log it as lost.
+
+
+def new_consumer(settings: KafkaSettings, **options: Any) -> AIOKafkaConsumer:
+    """It skips aborted records, as a replay does, and commits only when told to."""
+    # Here and not at import: an agent that only sends keeps its own aiokafka as it was.
+    tolerate_odd_headers()
+    return AIOKafkaConsumer(
+        client_id="driftline",
+        isolation_level="read_committed",
+        auto_offset_reset="earliest",
+        enable_auto_commit=False,
+        **settings.client_options(),
+        **options,
+    )
 
 
 async def start_producer(settings: KafkaSettings, transactional_id: str | None = None) -> AIOKafkaProducer:

@@ -2,16 +2,23 @@
 
 import asyncio
 import os
-import random
 import ssl
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, Self
+from typing import Any, Self, cast
 from urllib.parse import urlsplit
 
 import httpx
 import msgspec
+from tenacity import (
+    AsyncRetrying,
+    RetryCallState,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+    wait_random,
+)
 
 from driftline.errors import DriftlineError
 from driftline.events.parsing import InvalidTurnError, load_json
@@ -20,8 +27,8 @@ from driftline.network import is_loopback, retry_after_s
 Message = dict[str, Any]
 
 _MAX_RESPONSE_BYTES = 2_000_000
-_FIRST_WAIT_S = 0.5
 _LONGEST_WAIT_S = 60.0
+_BACKOFF = wait_exponential(0.5, _LONGEST_WAIT_S) + wait_random(0, 0.25)
 _TRANSIENT_STATUSES = (408, 409, 425, 429)
 
 
@@ -141,21 +148,22 @@ class ChatClient:
     ) -> Answer:
         request = {"model": model, "messages": messages, "temperature": 0, self._limit_key: max_tokens}
         body = msgspec.json.encode({**request, "tools": tools} if tools else request)
-        failures = 0
-        while True:
-            try:
-                return await self._attempt(body)
-            except _TransientError as error:
-                if failures >= self._retries:
-                    tries = f" (tried {failures + 1} times)" if failures else ""
-                    raise ChatError(f"{error}{tries}") from None
-                wait = error.retry_after_s
-                if wait is None:
-                    wait = min(_FIRST_WAIT_S * 2**failures * random.uniform(1, 1.25), _LONGEST_WAIT_S)
-                if self._on_retry is not None:
-                    self._on_retry(f"{error}; trying again in {wait:.1f} s")
-            failures += 1
-            await asyncio.sleep(wait)
+        retrying = AsyncRetrying(
+            retry=retry_if_exception_type(_TransientError),
+            stop=stop_after_attempt(self._retries + 1),
+            wait=_wait_s,
+            before_sleep=self._announce_retry,
+            reraise=True,
+        )
+        try:
+            return await retrying(self._attempt, body)
+        except _TransientError as error:
+            tries = f" (tried {self._retries + 1} times)" if self._retries else ""
+            raise ChatError(f"{error}{tries}") from None
+
+    def _announce_retry(self, state: RetryCallState) -> None:
+        if self._on_retry is not None:
+            self._on_retry(f"{_failure(state)}; trying again in {state.upcoming_sleep:.1f} s")
 
     async def _attempt(self, body: bytes) -> Answer:
         started, content = time.monotonic(), bytearray()
@@ -192,6 +200,16 @@ class ChatClient:
 
     def _quote(self, text: str) -> str:
         return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:300]
+
+
+def _failure(state: RetryCallState) -> _TransientError:
+    assert state.outcome is not None
+    return cast(_TransientError, state.outcome.exception())
+
+
+def _wait_s(state: RetryCallState) -> float:
+    asked = _failure(state).retry_after_s
+    return _BACKOFF(state) if asked is None else asked
 
 
 def _read_answer(content: bytes, latency_s: float) -> Answer | None:

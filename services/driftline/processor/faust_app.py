@@ -21,7 +21,7 @@ from faust.transport.drivers import aiokafka as driver
 from mode.threads import WorkerThread
 
 from driftline.log.base import Record
-from driftline.log.kafka_client import as_records
+from driftline.log.kafka_client import as_records, new_consumer
 from driftline.log.settings import KafkaSettings
 
 _BATCH_RECORDS = 2000
@@ -58,13 +58,10 @@ class _Thread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         # Faust's own would read aborted records, which a replay does not.
         session_ms = int(self.app.session_timeout_s * 1000)
-        return AIOKafkaConsumer(
-            client_id="driftline",
+        return new_consumer(
+            self.app.kafka,
             group_id=self.app.conf.id,
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
-            isolation_level="read_committed",
-            auto_offset_reset="earliest",
-            enable_auto_commit=False,
             max_poll_records=_BATCH_RECORDS,
             # A spare or blocked worker does not fetch. aiokafka would leave the group for that until the next
             # fetch, which Faust never makes without partitions.
@@ -73,7 +70,6 @@ class _Thread(driver.AIOKafkaConsumerThread):
             heartbeat_interval_ms=min(1000, session_ms // 4),
             rebalance_timeout_ms=30_000,
             request_timeout_ms=session_ms + 35_000,
-            **self.app.kafka.client_options(),
         )
 
     async def on_start(self) -> None:
