@@ -4,12 +4,15 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 NODE_BIN = $(dir $(shell $(BIN)/python -c 'from deploy.stack import tool; print(tool("npx"))'))
 BIOME = PATH="$(NODE_BIN):$$PATH" npx --yes @biomejs/biome@2.6.12
-WORKERS ?= 2
+PINNED := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+# More than the cores of a small machine, since the slow tests mostly wait.
+WORKERS ?= 4
+PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
 # The tests start hundreds of processes, and without a cache each would compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint tools stack eval bench chaos generate constraints
+.PHONY: help demo test quick lint tools stack eval bench chaos generate constraints
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -17,8 +20,12 @@ help: ## List these targets
 demo: $(VENV)/.base ## Watch a run drift and open it in the explorer (needs only Python 3.11+)
 	$(BIN)/driftline demo $(ARGS)
 
-test: lint tools ## Set everything up, then lint, type-check and test
-	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile $(ARGS)
+test: ## Set everything up, then lint, type-check and test
+	$(MAKE) -j 2 lint tools
+	$(PYTEST) $(ARGS)
+
+quick: $(VENV)/.dev ## Run the tests that need no broker, browser or other program
+	$(PYTEST) -m 'not slow' $(ARGS)
 
 lint: $(VENV)/.dev ## Check style, types and import layers
 	$(BIN)/ruff check .
@@ -28,8 +35,8 @@ lint: $(VENV)/.dev ## Check style, types and import layers
 	$(BIN)/mypy --strict --explicit-package-bases deploy/stack dashboards benchmarks
 	$(BIN)/lint-imports
 
-tools: $(VENV)/.dev ## Find or install Kafka, Prometheus, Alertmanager and the tests' other programs
-	$(BIN)/python -m deploy.stack --install
+tools: | $(BIN)/python ## Find or install Kafka, Prometheus, Alertmanager and the tests' other programs
+	$(BIN)/python -P deploy/stack/tools.py
 
 stack: $(VENV)/.dev ## Run Kafka, driftline, Prometheus and Alertmanager without Docker
 	$(BIN)/python -m deploy.stack $(ARGS)
@@ -63,9 +70,10 @@ $(VENV)/.base: pyproject.toml | $(BIN)/python
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --constraint constraints.txt uv
+	$(PINNED) --editable '.[dev]'
 	@touch $@ $(VENV)/.base
 
 $(VENV)/.bench: $(VENV)/.dev
-	$(INSTALL) --constraint constraints.txt --editable '.[dev,bench]'
+	$(PINNED) --editable '.[dev,bench]'
 	@touch $@

@@ -2,14 +2,55 @@ import os
 import uuid
 from pathlib import Path
 
+import hypothesis
 import pytest
-from playwright.sync_api import sync_playwright
 
-from deploy.stack import KafkaCluster, tool
+from deploy.stack import tool
+from tests.support import broker
 
 ROOT = Path(__file__).resolve().parents[1]
 CORPUS = Path(os.environ.get("DRIFTLINE_CORPUS") or ROOT.parent / "shared" / "data").resolve()
 RUNNING_BROKER = os.environ.get("DRIFTLINE_TEST_KAFKA")
+
+# A test is `slow` if it has one of these fixtures, as a name or a parameter, or lies in one of these places.
+SLOW_FIXTURES = {"kafka", "secure_kafka", "browser", "corpus"}
+# The longest come first, so that no worker is left with a long file when the others have finished.
+SLOW_PLACES = (
+    "deploy/test_paging.py",
+    "benchmarks/test_chaos.py",
+    "frameworks/",
+    "install/",
+    "deploy/test_stack.py",
+    "deploy/test_rules.py",
+    "deploy/test_deploy.py",
+    "processor/test_embeddings.py",
+)
+
+# The same examples on every run. To draw new ones: --hypothesis-profile default
+hypothesis.settings.register_profile(
+    "fixed", derandomize=True, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
+)
+hypothesis.settings.load_profile("fixed")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: needs a broker, a browser, other programs or the recorded runs")
+    if not hasattr(config, "workerinput"):
+        config.add_cleanup(broker.reserve())
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    ranks = {}
+    for item in items:
+        path = item.path.relative_to(ROOT / "tests").as_posix()
+        rank = next((i for i, place in enumerate(SLOW_PLACES) if path.startswith(place)), len(SLOW_PLACES))
+        parameters = item.callspec.id.split("-") if hasattr(item, "callspec") else ()
+        if rank < len(SLOW_PLACES) or SLOW_FIXTURES.intersection([*item.fixturenames, *parameters]):
+            item.add_marker(pytest.mark.slow)
+        if item.get_closest_marker("slow"):
+            ranks[item.path] = rank
+    items.sort(key=lambda item: ranks.get(item.path, len(SLOW_PLACES) + 1))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -32,21 +73,24 @@ def corpus():
 
 
 @pytest.fixture(scope="session")
-def kafka(tmp_path_factory):
+def kafka():
     """The address of a real broker, shared by all tests. Use `prefix` to keep out of the others' way."""
-    if RUNNING_BROKER:
-        if RUNNING_BROKER.rpartition(":")[0] not in ("127.0.0.1", "localhost", "[::1]"):
-            pytest.fail(f"DRIFTLINE_TEST_KAFKA must be one broker on loopback, not {RUNNING_BROKER}")
-        yield RUNNING_BROKER
-        return
-    cluster = KafkaCluster(tmp_path_factory.mktemp("kafka"), heap="1g").start()
-    yield cluster.address
-    cluster.kill()
+    if RUNNING_BROKER and RUNNING_BROKER.rpartition(":")[0] not in ("127.0.0.1", "localhost", "[::1]"):
+        pytest.fail(f"DRIFTLINE_TEST_KAFKA must be one broker on loopback, not {RUNNING_BROKER}")
+    return RUNNING_BROKER or broker.shared().address
+
+
+@pytest.fixture(scope="session")
+def secure_kafka():
+    """The shared broker's listener for SASL over TLS."""
+    return broker.shared().sasl_ssl
 
 
 # Playwright keeps an event loop running, which must be gone before a module of async tests starts.
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=tool("chromium"))
 

@@ -13,7 +13,7 @@ from deploy.stack.kafka import KafkaCluster
 from deploy.stack.monitoring import Alertmanager, Prometheus
 from deploy.stack.process import Process, StartError, free_port, port_is_free
 from deploy.stack.service import Service
-from deploy.stack.tools import CACHE, MissingToolError, install_all
+from deploy.stack.tools import CACHE, MissingToolError
 from deploy.stack.webhook import Webhook, show
 
 
@@ -24,21 +24,14 @@ def main(
         str | None, typer.Option(help="Send pages to this URL instead of printing them.")
     ] = None,
     free_ports: Annotated[bool, typer.Option("--free-ports", help="Leave the usual ports alone.")] = False,
-    install: Annotated[
-        bool, typer.Option("--install", help="Only fetch every program the tests use.")
-    ] = False,
 ) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _interrupt)
     try:
-        if install:
-            install_all()
-        else:
-            with ExitStack() as stack:
-                _watch(_start(stack, data.resolve(), policy, webhook, free_ports))
+        with ExitStack() as stack:
+            _watch(_start(stack, data.resolve(), policy, webhook, free_ports))
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
-        raise typer.Exit(130 if install else 0) from None
     except (MissingToolError, StartError) as error:
         print(f"error: {error}", file=sys.stderr)
         raise typer.Exit(2) from None

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import httpx
 import yaml
 
-from deploy.stack.process import LOOPBACK, Process, answers, free_port
+from deploy.stack.process import LOOPBACK, Process, answers, free_port, http
 from deploy.stack.tools import ROOT, tool
 from driftline.exporter.links import Links
 
@@ -34,7 +33,7 @@ class Alertmanager(Process):
 
     def alerts(self) -> list[dict[str, Any]]:
         """Every alert that it holds, inhibited ones included."""
-        return list(httpx.get(f"{self.url}/api/v2/alerts", timeout=30, trust_env=False).json())
+        return list(http.get(f"{self.url}/api/v2/alerts").json())
 
 
 class Prometheus(Process):
@@ -69,7 +68,7 @@ class Prometheus(Process):
         super().__init__(command, directory / "prometheus.log", lambda: answers(f"{self.url}/-/ready"))
 
     def api(self, path: str, **parameters: str) -> Any:
-        reply = httpx.get(f"{self.url}/api/v1/{path}", params=parameters, timeout=30, trust_env=False).json()
+        reply = http.get(f"{self.url}/api/v1/{path}", params=parameters).json()
         if reply["status"] != "success":
             raise ValueError(f"Prometheus refused {parameters}: {reply['error']}")
         return reply["data"]

@@ -15,6 +15,11 @@ import httpx
 LOOPBACK = "127.0.0.1"
 _handed_out: set[int] = set()
 
+# Making a client takes longer than most requests. It keeps no connection, since servers come and go.
+http = httpx.Client(
+    timeout=60, trust_env=False, verify=False, limits=httpx.Limits(max_keepalive_connections=0)
+)
+
 
 class StartError(RuntimeError):
     """A process exited or did not become ready. The message ends with its log."""
@@ -41,7 +46,7 @@ def free_port() -> int:
 
 def answers(url: str) -> bool:
     try:
-        return httpx.get(url, timeout=5, trust_env=False, verify=False).is_success
+        return http.get(url, timeout=5).is_success
     except httpx.TransportError:
         return False
 
@@ -110,7 +115,7 @@ class Process:
                     raise self._failure(f"exited with code {self.returncode}")
                 if time.monotonic() > deadline:
                     raise self._failure(f"was not ready after {self._timeout:g} s")
-                time.sleep(0.1)
+                time.sleep(0.05)
         except BaseException:
             self.kill()
             raise

@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from deploy.stack.process import LOOPBACK, Process, answers, free_port
+from deploy.stack.process import LOOPBACK, Process, answers, free_port, http
 
 
 class Service(Process):
@@ -41,7 +41,7 @@ class Service(Process):
         )
 
     def get(self, path: str, headers: Mapping[str, str] | None = None) -> httpx.Response:
-        return httpx.get(self.url + path, headers=headers, timeout=30, trust_env=False)
+        return http.get(self.url + path, headers=headers)
 
     def metric(self, name: str, **labels: str) -> float:
         """The sum of the samples of that name which have these labels; 0 if there are none."""

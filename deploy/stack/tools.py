@@ -132,7 +132,11 @@ def _installing() -> Iterator[None]:
         yield
 
 
-def install_all() -> None:
-    for name in _SOURCES:
-        print(f"{name}: {tool(name)}")
-    print(f"kafka: {kafka_classpath()}")
+if __name__ == "__main__":
+    # `make tools` runs this file alone, with no packages, so that it can overlap with their install.
+    try:
+        for program in _SOURCES:
+            print(f"{program}: {tool(program)}")
+        print(f"kafka: {kafka_classpath()}")
+    except MissingToolError as error:
+        sys.exit(f"error: {error}")

@@ -15,7 +15,7 @@ from driftline.log.admin import admin_client, find_topics
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from tests.formats.samples import lines, otlp, save, steps, turns
-from tests.support import Service, async_wait_until, free_port, run_cli, wait_until
+from tests.support import Service, async_wait_until, free_port, wait_until
 from tests.support.command import invoke, json_lines
 
 
@@ -66,7 +66,7 @@ def test_an_embedded_server_from_healthy_to_stopped(tmp_path):
             assert "checkout" not in warnings
 
     before = (data / "log.sqlite").read_bytes()
-    done = run_cli("doctor", "--data", data)
+    done = invoke("doctor", "--data", data)
     assert done.returncode == 1
     assert f"fix: start `driftline serve --data {data}`" in done.stdout
     assert (data / "log.sqlite").read_bytes() == before
@@ -89,7 +89,7 @@ def test_kafka_from_no_topics_to_a_running_processor(kafka, prefix, tmp_path):
     assert not any(report.partitions for report in asyncio.run(find_topics(settings)))
 
     asyncio.run(find_topics(settings, create=True, partitions=2))
-    assert run_cli("send", "-", *where, input=lines(turns(3))).returncode == 0
+    assert invoke("send", "-", *where, input=lines(turns(3))).returncode == 0
     assert asyncio.run(examine_log(settings)).progress.backlog == 3
     assert "none is running" in said(doctor(*where), "fail", "processor")
 
@@ -100,7 +100,7 @@ def test_kafka_from_no_topics_to_a_running_processor(kafka, prefix, tmp_path):
 
     # With no --policy, send redacts as the processors' policy says.
     turn = {"run_id": "mail", "agent": "a", "output": "Write to kim@example.com today"}
-    assert run_cli("send", "-", *where, input=lines([turn])).returncode == 0
+    assert invoke("send", "-", *where, input=lines([turn])).returncode == 0
 
     async def logged():
         async with open_log(settings) as log:

@@ -5,7 +5,7 @@ import pytest
 
 from driftline.lab.script import list_scripts
 from tests.lab.chat_server import ChatServer, Raw, obedient
-from tests.support import Service, run_cli, wait_until
+from tests.support import Service, wait_until
 from tests.support.command import invoke, json_lines
 
 
@@ -38,7 +38,7 @@ def test_a_shown_script_runs_as_a_file(tmp_path):
 
 def test_a_pair_of_files_gives_the_verdict(tmp_path):
     raw, sanitized = tmp_path / "raw.jsonl", tmp_path / "sanitized.jsonl.gz"
-    assert run_cli("lab", "run", "chain-gain-0.02", "--out", raw).returncode == 0
+    assert invoke("lab", "run", "chain-gain-0.02", "--out", raw).returncode == 0
     invoke("lab", "run", "chain-gain-0.02", "--condition", "SANITIZED", "--out", sanitized)
     assert len(gzip.decompress(sanitized.read_bytes()).splitlines()) == 120
     assert "DETECTED (ISOLATED)" in invoke("compare", raw, sanitized).stdout

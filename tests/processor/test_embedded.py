@@ -9,18 +9,18 @@ from driftline.log.base import Entry
 from driftline.log.sqlite import SqliteLog
 from driftline.observer.state import RunState
 from driftline.processor.table import TrackedRun, decode_run, encode_run
-from tests.support import run_cli
+from tests.support.command import invoke
 from tests.support.harness import Where
 
 
 def test_a_second_writer_a_taken_port_and_a_missing_log_are_clear_errors(tmp_path):
     with Where(tmp_path / "data").serve() as server:
         errors = {
-            "another driftline is using": run_cli("serve", "--data", tmp_path / "data", "--port", 0),
-            f"cannot listen on 127.0.0.1:{server.port}": run_cli(
+            "another driftline is using": invoke("serve", "--data", tmp_path / "data", "--port", 0),
+            f"cannot listen on 127.0.0.1:{server.port}": invoke(
                 "serve", "--data", tmp_path / "b", "--port", server.port
             ),
-            "there is no driftline log in": run_cli("audit", "--data", tmp_path / "c"),
+            "there is no driftline log in": invoke("audit", "--data", tmp_path / "c"),
         }
     for message, result in errors.items():
         assert (result.returncode, result.stderr.count("\n")) == (2, 1)

@@ -14,6 +14,7 @@ from driftline.events.policy import Policy
 from driftline.processor import embedder
 from driftline.processor.embeddings import embedding_enricher, load_embedder, observation
 from tests.support import Service, run_cli, wait_until
+from tests.support.command import invoke
 from tests.support.runs import call
 
 TASK = "Book a flight from Paris to Rome"
@@ -126,13 +127,13 @@ def test_a_live_value_equals_the_files_and_replays_with_no_model(log, request, p
         where = ("--kafka", request.getfixturevalue("kafka"), "--topic-prefix", prefix)
     with Service("serve", *where, "--policy", tmp_path / "policy.yaml", "--embeddings", "auto") as server:
         if log == "kafka":
-            assert run_cli("send", tmp_path / "turns.json", *where).returncode == 0
+            assert invoke("send", tmp_path / "turns.json", *where).returncode == 0
         else:
             httpx.post(f"{server.url}/v1/turns", json=TURNS, trust_env=False).raise_for_status()
         wait_until(lambda: server.get("/v1/runs/trip").json().get("findings"))
         live = server.get("/v1/runs/trip").json()
     assert (live["semantic_drift"], live["corridor_status"]) == (drift(TASK, OFF_TASK), "warning")
 
-    replayed = json.loads(run_cli("audit", *where, "--format", "json", "--embeddings", "off").stdout)
+    replayed = json.loads(invoke("audit", *where, "--format", "json", "--embeddings", "off").stdout)
     assert (replayed["semantic_drift"], replayed["findings"]) == (live["semantic_drift"], live["findings"])
-    assert run_cli("audit", *where, "--verify", "--embeddings", "off").returncode == 0
+    assert invoke("audit", *where, "--verify", "--embeddings", "off").returncode == 0

@@ -4,17 +4,19 @@ import asyncio
 import json
 import signal
 import subprocess
+import sys
 
 import pytest
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import NewPartitions, NewTopic
 
-from deploy.stack import KafkaCluster, tool
+from deploy.stack import tool
 from driftline.log.admin import admin_client
 from driftline.log.base import Entry
 from driftline.log.settings import KafkaSettings
-from tests.support import Service, free_port, run_cli, wait_until
-from tests.support.harness import PARTITIONS, Where, json_lines, post, summary_when, write_turns
+from tests.support import Service, free_port, invoke, run_cli, wait_until
+from tests.support.command import json_lines
+from tests.support.harness import PARTITIONS, Where, post, summary_when, write_turns
 from tests.support.runs import drifting, steady
 
 
@@ -153,17 +155,17 @@ def test_topics_apply_creates_what_is_missing_and_reports_what_differs(kafka, pr
         async with admin_client(settings) as admin:
             await admin.create_partitions({f"{prefix}.turns": NewPartitions(4)})
 
-    assert "run `driftline topics apply`" in run_cli("audit", *options).stderr
+    assert "run `driftline topics apply`" in invoke("audit", *options).stderr
     asyncio.run(create_turns())
-    wait_until(lambda: "turns: differs" in run_cli("topics", "apply", *options, "--check").stdout)
-    applied = run_cli("topics", "apply", *options)
+    wait_until(lambda: "turns: differs" in invoke("topics", "apply", *options, "--check").stdout)
+    applied = invoke("topics", "apply", *options)
     assert applied.returncode == 0
     assert "turns: differs: retention.ms is 60000" in applied.stdout
     assert f"{prefix}.state: created, 2 partitions" in applied.stdout
-    checked = run_cli("topics", "apply", *options, "--check")
+    checked = invoke("topics", "apply", *options, "--check")
     assert (checked.returncode, checked.stdout.count("up to date")) == (1, 6)
     asyncio.run(grow_turns())
-    wait_until(lambda: "need the same count" in run_cli("audit", *options).stderr)
+    wait_until(lambda: "need the same count" in invoke("audit", *options).stderr)
 
 
 @pytest.mark.parametrize(
@@ -175,38 +177,44 @@ def test_an_unreachable_broker_is_one_line_that_names_it(command):
     assert (result.returncode, result.stderr) == (2, f"error: cannot reach Kafka at {address}\n")
 
 
-def test_sasl_with_tls(tmp_path):
-    with KafkaCluster(tmp_path, sasl_ssl=True) as cluster:
-        secure = cluster.sasl_ssl
-        options = [
-            "--kafka",
-            secure.address,
-            "--kafka-ca",
-            secure.ca_file,
-            "--kafka-username",
-            secure.username,
-        ]
-        password = {"DRIFTLINE_KAFKA_PASSWORD": secure.password}
-        assert run_cli("topics", "apply", *options, "--partitions", 2, env=password).returncode == 0
-        with Service("serve", *options, "--kafka-sasl-mechanism", "SCRAM-SHA-512", env=password) as server:
-            post(server, drifting("secret"))
-            summary_when(server, "secret", closure_turn=13, turns=20)
-            assert secure.password not in server.log + server.get("/metrics").text
-        scram = ["--kafka-sasl-mechanism", "scram-sha-256"]
-        assert "20 turns" in run_cli("audit", *options, *scram, "--verify", env=password).stdout
+def test_sasl_with_tls(secure_kafka, prefix):
+    broker = ["--kafka", secure_kafka.address, "--topic-prefix", prefix]
+    user = ["--kafka-username", secure_kafka.username]
+    options = [*broker, *user, "--kafka-ca", secure_kafka.ca_file]
+    password = {"DRIFTLINE_KAFKA_PASSWORD": secure_kafka.password}
+    assert invoke("topics", "apply", *options, "--partitions", 2, env=password).returncode == 0
+    with Service("serve", *options, "--kafka-sasl-mechanism", "SCRAM-SHA-512", env=password) as server:
+        post(server, drifting("secret"))
+        summary_when(server, "secret", closure_turn=13, turns=20)
+        assert secure_kafka.password not in server.log + server.get("/metrics").text
+    scram = ["--kafka-sasl-mechanism", "scram-sha-256"]
+    assert "20 turns" in invoke("audit", *options, *scram, "--verify", env=password).stdout
 
-        refused = run_cli("audit", *options, env={"DRIFTLINE_KAFKA_PASSWORD": "not-the-password"})
-        untrusted = run_cli("audit", *options[:2], "--kafka-tls", *options[4:], env=password)
-        for result in (refused, untrusted):
-            assert (result.returncode, result.stderr.count("\n")) == (2, 1)
-            assert secure.address in result.stderr
-            assert "not-the-password" not in result.stderr
+    refused = run_cli("audit", *options, env={"DRIFTLINE_KAFKA_PASSWORD": "not-the-password"})
+    untrusted = run_cli("audit", *broker, *user, "--kafka-tls", env=password)
+    for result in (refused, untrusted):
+        assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+        assert secure_kafka.address in result.stderr
+        assert "not-the-password" not in result.stderr
+
+
+def test_sending_leaves_the_applications_own_consumers_as_they_were(where):
+    program = f"""
+from aiokafka.consumer import fetcher
+from driftline import Client, KafkaSettings
+own = fetcher.MemoryRecords
+with Client(kafka=KafkaSettings({where.log.address!r}, {where.log.prefix!r})) as client:
+    client.run().turn("a")
+    assert client.flush(60)
+assert fetcher.MemoryRecords is own
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
 
 
 def test_the_recorded_traces_give_the_same_summaries_through_kafka_as_from_files(where, corpus):
     files = sorted((corpus / "traces").glob("*.jsonl.gz"))
-    expected = {run["run_id"]: run for run in json_lines(run_cli("audit", *files, "--format", "json"))}
-    assert run_cli("send", *files, *where.options).returncode == 0
+    expected = {run["run_id"]: run for run in json_lines(invoke("audit", *files, "--format", "json"))}
+    assert invoke("send", *files, *where.options).returncode == 0
     with where.serve(role="processor"):
         until_turns(where, {run_id: run["turns"] for run_id, run in expected.items()})
     assert not where.records("dead-letters")
@@ -217,7 +225,7 @@ def test_the_recorded_traces_give_the_same_summaries_through_kafka_as_from_files
 
 
 def test_a_log_that_no_processor_has_read_can_be_audited(where, tmp_path):
-    assert run_cli("send", write_turns(tmp_path / "run", drifting("new")), *where.options).returncode == 0
+    assert invoke("send", write_turns(tmp_path / "run", drifting("new")), *where.options).returncode == 0
     assert json_lines(where.audit("--format", "json"))[0]["closure_turn"] == 13
     verified = where.audit("--verify")
     assert (verified.returncode, "Not yet processed: 20 turns" in verified.stdout) == (0, True)

@@ -1,7 +1,7 @@
-"""What most tests need: `from tests.support import Service, run_cli, wait_until`."""
+"""What most tests need: `from tests.support import Service, invoke, wait_until`."""
 
 from deploy.stack import Service, free_port
-from tests.support.cli import run_cli
+from tests.support.command import invoke, run_cli
 from tests.support.waiting import async_wait_until, wait_until
 
-__all__ = ["Service", "async_wait_until", "free_port", "run_cli", "wait_until"]
+__all__ = ["Service", "async_wait_until", "free_port", "invoke", "run_cli", "wait_until"]

@@ -1,21 +1,57 @@
-"""The command line inside the test's process, which is much quicker than starting another."""
+"""The command line. Both ways to run it give `returncode`, and `stdout` and `stderr` as text."""
 
+import io
 import json
+import os
+import subprocess
+import sys
+from unittest.mock import patch
 
 from typer.testing import CliRunner
 
 from driftline.cli.app import build_app
+from driftline.cli.terminal import printable
 from driftline.errors import DriftlineError
 
 
-def invoke(*args, env=None):
-    """The result also has `error`: the message with which the command would exit 2, or None."""
-    result = CliRunner().invoke(build_app(args[0]), list(map(str, args)), env=env)
+def invoke(*args, input=None, env=None):
+    """In the test's own process, which is much quicker. `error` is the message of an exit with code 2."""
+    # Buffered, as a real standard input is.
+    stdin = io.BufferedReader(io.BytesIO(_as_bytes(input)))
+    with patch("typer.testing.make_input_stream", return_value=stdin):
+        result = CliRunner().invoke(build_app(args[0]), list(map(str, args)), env=env)
     if not isinstance(result.exception, DriftlineError | SystemExit | None):
         raise result.exception
     result.error = str(result.exception) if isinstance(result.exception, DriftlineError) else None
+    if result.error is not None:
+        result.exit_code = 2
+        result.stderr_bytes += f"error: {printable(result.error)}\n".encode()
+    result.returncode = result.exit_code
     return result
 
 
-def json_lines(text):
-    return [json.loads(line) for line in text.splitlines()]
+def run_cli(*args, input=None, env=None, cwd=None, timeout=120):
+    """In a process of its own: for pipes, signals, logging and what is read at import."""
+    done = subprocess.run(
+        [sys.executable, "-m", "driftline", *map(str, args)],
+        input=_as_bytes(input),
+        env=os.environ | (env or {}),
+        cwd=cwd,
+        timeout=timeout,
+        capture_output=True,
+        check=False,
+    )
+    done.stdout, done.stderr = (stream.decode(errors="replace") for stream in (done.stdout, done.stderr))
+    return done
+
+
+def _as_bytes(text):
+    return text.encode() if isinstance(text, str) else text or b""
+
+
+def json_lines(source):
+    """The rows of a text, or of what a command printed. The command must have succeeded."""
+    if not isinstance(source, str):
+        assert source.returncode == 0, source.stderr
+        source = source.stdout
+    return [json.loads(line) for line in source.split("\n") if line]

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-import httpx
-
+from deploy.stack.process import http
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
-from tests.support import Service, run_cli, wait_until
+from tests.support import Service, invoke, wait_until
+from tests.support.command import json_lines
 
 PARTITIONS = 3
 
@@ -46,7 +46,7 @@ class Where:
         return asyncio.run(read())
 
     def published(self, stream, run_id=None):
-        values = [json.loads(record.value) for record in self.records(stream) if record.value]
+        values = json_lines(b"\n".join(r.value for r in self.records(stream) if r.value).decode())
         return [value for value in values if run_id in (None, value.get("run_id"))]
 
     def latest(self):
@@ -60,15 +60,11 @@ class Where:
         asyncio.run(write())
 
     def audit(self, *options):
-        return run_cli("audit", *self.options, *options)
+        return invoke("audit", *self.options, *options)
 
 
 def post(server, turns):
-    reply = (
-        httpx.post(f"{server.url}/v1/turns", json=turns, timeout=60, trust_env=False)
-        .raise_for_status()
-        .json()
-    )
+    reply = http.post(f"{server.url}/v1/turns", json=turns).raise_for_status().json()
     assert (reply["accepted"], reply["rejected"]) == (len(turns), [])
 
 
@@ -79,11 +75,6 @@ def summary_when(server, run_id, **expected):
         return summary if summary and expected.items() <= summary.items() else None
 
     return wait_until(check)
-
-
-def json_lines(result):
-    assert result.returncode == 0, result.stderr
-    return [json.loads(line) for line in result.stdout.splitlines()]
 
 
 def write_turns(path, turns):
