@@ -102,8 +102,10 @@ class KafkaLog:
                 self._producer = await start_producer(self.settings)
             return self._producer
 
-    async def _start_consumer(self) -> AIOKafkaConsumer:
-        return await start_client(new_consumer(self.settings, request_timeout_ms=int(TIMEOUT_S * 1000)))
+    async def _start_consumer(self, any_writer: bool = False) -> AIOKafkaConsumer:
+        return await start_client(
+            new_consumer(self.settings, any_writer=any_writer, request_timeout_ms=int(TIMEOUT_S * 1000))
+        )
 
     @contextlib.asynccontextmanager
     async def _asking(self, timeout: float = TIMEOUT_S) -> AsyncIterator[AIOKafkaConsumer]:
@@ -141,7 +143,9 @@ class KafkaLog:
     @contextlib.asynccontextmanager
     async def _reading(self, starts: dict[TopicPartition, int]) -> AsyncIterator[AIOKafkaConsumer]:
         async with reaching(self.settings):
-            consumer = await self._start_consumer()
+            consumer = await self._start_consumer(
+                any(p.topic == self.settings.topic("turns") for p in starts)
+            )
         try:
             consumer.assign(list(starts))
             for place, start in starts.items():

@@ -62,10 +62,11 @@ async def abandon(client: Any) -> None:
                 batch.future.exception()  # Its sender may have given up, and asyncio would log it as lost.
 
 
-def new_consumer(settings: KafkaSettings, **options: Any) -> AIOKafkaConsumer:
+def new_consumer(settings: KafkaSettings, *, any_writer: bool = True, **options: Any) -> AIOKafkaConsumer:
     """It skips aborted records, as a replay does, and commits only when told to."""
-    # Here and not at import: an agent that only sends keeps its own aiokafka as it was.
-    tolerate_odd_headers()
+    if any_writer:
+        # Only for topics that others write, so that an agent's process keeps its own aiokafka as it was.
+        tolerate_odd_headers()
     return AIOKafkaConsumer(
         client_id="driftline",
         isolation_level="read_committed",
