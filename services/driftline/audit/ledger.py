@@ -71,20 +71,21 @@ class Ledger:
         query = "UPDATE expected SET required = 0 WHERE run_id = ? AND stream = ?"
         self._db.executemany(query, ((run_id, stream) for run_id in run_ids))
 
-    def differences(self) -> Iterator[Difference]:
+    def differences(self) -> Iterator[tuple[Difference, bool]]:
+        """Each with whether it puts the run's chain in doubt."""
         wrong = "rival NOTNULL OR required AND NOT matched"
         query = f"SELECT stream, run_id, turn, value, rival FROM expected WHERE {wrong}"
         for stream, run_id, turn, value, rival in self._db.execute(query):
             what = {"signals": "signals", "findings": "finding", "runs": "summary"}[stream]
             if rival is None:
-                yield Difference(
-                    run_id, turn, "not_published", f"the replay's {what} cannot be found among the published"
-                )
+                detail = f"the replay's {what} cannot be found among the published"
+                yield Difference(run_id, turn, "not_published", detail), stream == "signals"
                 continue
             changed = _changed_fields(value, rival)
             if changed.pop("chain", None):
                 changed = {"chain": "the turn is not the one that was folded live", **changed}
-            yield Difference(run_id, turn, "differs", f"{what}: {'; '.join(list(changed.values())[:4])}")
+            detail = f"{what}: {'; '.join(list(changed.values())[:4])}"
+            yield Difference(run_id, turn, "differs", detail), "chain" in changed
 
     def note_turns(
         self, folded: Iterable[tuple[str, int, int]], set_aside: Iterable[tuple[str, int, int]]
@@ -116,8 +117,16 @@ def _changed_fields(expected: bytes, published: bytes) -> dict[str, str]:
     return {
         key: f"{key} was {_short(value)} live and is {_short(replayed.get(key))} in the replay"
         for key, value in _fields(published).items()
-        if replayed.get(key) != value
+        if not _agrees(replayed.get(key), value)
     }
+
+
+def _agrees(replayed: Any, published: Any) -> bool:
+    if isinstance(replayed, list) and isinstance(published, list):
+        return len(replayed) == len(published) and all(map(_agrees, replayed, published))
+    if isinstance(replayed, dict) and isinstance(published, dict) and "schema_version" in published:
+        return published.items() <= replayed.items()
+    return bool(replayed == published)
 
 
 def _policies_differ(expected: bytes, published: bytes) -> bool:

@@ -40,6 +40,9 @@ class Replay:
         self._log = log
         self._slice_records = slice_records
         self._adopted = [(0, self.partition.policy)]
+        self._versions: list[tuple[int, int]] = []
+        self.upgraded_at = 0.0
+        """When this version of the fold last took over from another, by the log's clock."""
         self._follows_log = policy is None
         self._changes: list[PolicyChange] = []
         self._changes_read_to = 0
@@ -53,7 +56,8 @@ class Replay:
             _, end = await log.bounds("turns", index)
         if self._follows_log:
             async for records in log.read("policies", index, self._changes_read_to):
-                self._changes += [msgspec.json.decode(r.value or b"", type=PolicyChange) for r in records]
+                for record in records:
+                    self._note_change(record)
                 self._changes_read_to = records[-1].offset + 1
         key = None if run_id is None else run_key(run_id)
         async for records in log.read("turns", index, max(start, self.partition.position), end, key):
@@ -64,6 +68,22 @@ class Replay:
                 yield self.partition.apply(records[:count])
                 records = records[count:]
         self.partition.position = max(self.partition.position, end)
+
+    def _note_change(self, record: Record) -> None:
+        change = msgspec.json.decode(record.value or b"", type=PolicyChange)
+        if self._versions and self._versions[-1][1] != change.fold_version == FOLD_VERSION:
+            self.upgraded_at = record.time
+        self._changes.append(change)
+        self._versions.append((change.offset, change.fold_version))
+
+    def other_versions_of(self, run: TrackedRun) -> set[int]:
+        """The versions of the fold, other than this one, that were live while the run had records."""
+        ends = [offset for offset, _ in self._versions[1:]] + [run.last_offset + 1]
+        return {
+            version
+            for (start, version), end in zip(self._versions, ends, strict=False)
+            if max(start, run.first_offset) < min(end, run.last_offset + 1)
+        } - {FOLD_VERSION}
 
     def _adopt_policy(self, records: list[Record]) -> int:
         """Takes up the policy of the first record, and returns how many records it holds for."""

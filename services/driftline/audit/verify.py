@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from driftline.audit.chain import first_broken_links
 from driftline.audit.ledger import Difference, Ledger, Problem
 from driftline.audit.logs import Caveats, PartitionAudit, decode_published, partitions_of
 from driftline.audit.selection import Selection
@@ -30,13 +31,21 @@ class Verification:
     turns: int = 0
     differences: dict[str, Difference] = field(default_factory=dict)
     """The first of each run that has any."""
+    other_versions: dict[str, set[int]] = field(default_factory=dict)
+    """By run, the other versions of the fold that folded some of it. Only its chain can fail it."""
+    notes: dict[str, Difference] = field(default_factory=dict)
+    """The first difference of each of those that does not fail."""
+    unproven: set[str] = field(default_factory=set)
+    """Those made from spans whose chain differs. It hashes spans as their release joined them."""
     conflicts: list[tuple[str, int]] = field(default_factory=list)
     caveats: Caveats = field(default_factory=Caveats)
 
     def note(self, difference: Difference) -> None:
-        known = self.differences.setdefault(difference.run_id, difference)
-        if difference.turn is not None and (known.turn is None or difference.turn < known.turn):
-            self.differences[difference.run_id] = difference
+        run_id, turn = difference.run_id, difference.turn
+        firsts = self.notes if run_id in self.other_versions else self.differences
+        known = firsts.setdefault(run_id, difference)
+        if turn is not None and (known.turn is None or turn < known.turn):
+            firsts[run_id] = difference
 
 
 async def verify(log: Log, selection: Selection) -> Verification:
@@ -60,6 +69,9 @@ class _PartitionCheck:
         self._ledger = ledger
         self._result = result
         self._started: dict[str, float] = {}
+        self._doubted: set[str] = set()
+        """Runs whose replay does not bear out the published chain."""
+        self._traced: set[str] = set()
 
     async def run(self) -> None:
         log, index, audit = self._log, self._index, self._audit
@@ -89,12 +101,31 @@ class _PartitionCheck:
                     end if earliest is None else await log.offset_at(stream, index, earliest - _CLOCK_SLACK_S)
                 )
             await self._check_stream(stream, first, end)
-        for difference in self._ledger.differences():
+        for difference, of_chain in self._ledger.differences():
             if difference.run_id in self._started:
                 self._result.note(difference)
+                if of_chain:
+                    self._doubted.add(difference.run_id)
+        await self._check_other_versions()
         self._result.conflicts += [each for each in self._ledger.conflicts() if each[0] in self._started]
 
+    async def _check_other_versions(self) -> None:
+        """Their chains may differ because turns are now ordered otherwise, or because one was changed."""
+        result, published = self._result, self._audit.published
+        doubted = self._doubted & result.other_versions.keys()
+        result.unproven |= doubted & self._traced
+        if not (doubted := doubted - self._traced):
+            return
+        started = {run_id: self._started[run_id] if self._audit.partial else 0.0 for run_id in doubted}
+        ends = {run_id: published[run_id].log.chain for run_id in doubted & published.keys()}
+        broken = await first_broken_links(self._log, self._index, started, ends, self._audit.key)
+        for run_id, turn in broken.items():
+            result.notes.pop(run_id, None)
+            detail = "chain: the log does not hold the turn that was folded live"
+            result.differences[run_id] = Difference(run_id, turn, "differs", detail)
+
     def _note(self, run_id: str, turn: int | None, problem: Problem, detail: str) -> None:
+        self._doubted.add(run_id)
         self._result.note(Difference(run_id, turn, problem, detail))
 
     def _expect_batch(self, batch: FoldResult, processed: bool) -> None:
@@ -113,6 +144,10 @@ class _PartitionCheck:
         replay, run_id = self._audit.replay, run.state.run_id
         self._result.runs += 1
         self._started.setdefault(run_id, run.started_at)
+        if versions := replay.other_versions_of(run):
+            self._result.other_versions[run_id] = versions
+            if run.state.order.span_window is not None:
+                self._traced.add(run_id)
         summary = replay.partition.located_summary(run, replay.policy_of(run))
         self._ledger.expect("runs", [(run_id, run.last_offset, None, False, _to_json(summary))])
 
@@ -159,7 +194,7 @@ class _PartitionCheck:
             )
             if not ledger.check(stream, finding.run_id, finding.id, value, binding) and binding:
                 detail = f"a {finding.kind} finding was published that the replay does not raise"
-                self._note(finding.run_id, finding.turn, "not_in_log", detail)
+                self._result.note(Difference(finding.run_id, finding.turn, "not_in_log", detail))
         else:
             signals = _decode_signals(value)
             binding = self._covers(signals.run_id, time)
@@ -169,4 +204,7 @@ class _PartitionCheck:
 
     def _covers(self, run_id: str, time: float) -> bool:
         """Whether the replay must have met the output's turn, which may be of an earlier run of that id."""
+        # An earlier release may have published past its last checkpoint, and this one folded that again.
+        if time < self._audit.replay.upgraded_at and run_id not in self._result.other_versions:
+            return False
         return not self._audit.partial or time >= self._started.get(run_id, float("inf"))

@@ -2,9 +2,11 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from driftline.audit.diff import Change, PolicyDiff
+from driftline.audit.ledger import Difference
 from driftline.audit.selection import Selection
 from driftline.audit.verify import Verification, verify
 from driftline.cli.sources import Source, report_caveats
@@ -15,6 +17,7 @@ from driftline.events.outputs import Summary
 from driftline.events.policy import Policy
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
+from driftline.observer.fold import FOLD_VERSION
 
 
 def print_verification(where: KafkaSettings | Path, selection: Selection, as_json: bool) -> bool:
@@ -25,10 +28,12 @@ def print_verification(where: KafkaSettings | Path, selection: Selection, as_jso
             return await verify(log, selection)
 
     result = asyncio.run(check())
+    result.caveats.other_fold_versions.clear()  # Said below, run by run.
     report_caveats(result.caveats, selection)
     if selection != Selection() and not result.runs and not result.differences:
         raise DriftlineError("no run matches the selection, so there is nothing to verify")
     differences = sorted(result.differences.values(), key=lambda each: each.run_id)
+    notes = sorted(result.notes.values(), key=lambda each: each.run_id)
     waiting = result.caveats.unprocessed_turns + result.caveats.unforwarded_turns
     if as_json:
         print_json(
@@ -38,23 +43,55 @@ def print_verification(where: KafkaSettings | Path, selection: Selection, as_jso
                 "turns": result.turns,
                 "unprocessed_turns": waiting,
                 "differences": differences,
+                "other_fold_versions": {key: sorted(each) for key, each in result.other_versions.items()},
+                "notes": notes,
+                "unproven_runs": sorted(result.unproven),
                 "conflicts": [{"run_id": run_id, "turn": turn} for run_id, turn in result.conflicts],
                 "cut_runs": sorted(result.caveats.cut_runs),
             }
         )
         return not differences
     for each in differences:
-        print(printable(f"{each.run_id}: {f'turn {each.turn}: ' if each.turn else ''}{each.detail}"))
+        print(_line(each))
+    for each in notes:
+        print(f"note: {_line(each)} (only fold version {_versions(result, [each.run_id])} can prove it)")
     for run_id, turn in result.conflicts:
         print(printable(f"{run_id}: two different turns were sent as turn {turn}; the first one counts"))
     if waiting:
         print(f"Not yet processed: {count(waiting, 'turn')}.")
+    if result.other_versions:
+        print(_uncompared(result))
     if differences:
         print(f"FAILED: the replay differs from what was published in {count(len(differences), 'run')}.")
-    else:
+    elif not result.other_versions:
         extent = f"{count(result.runs, 'run')}, {count(result.turns, 'turn')}"
         print(f"Verified: the replay equals what was published ({extent}).")
+    elif own := result.runs - len(result.other_versions):
+        print(f"The replay equals what was published in the other {count(own, 'run')}.")
     return not differences
+
+
+def _line(each: Difference) -> str:
+    return printable(f"{each.run_id}: {f'turn {each.turn}: ' if each.turn else ''}{each.detail}")
+
+
+def _versions(result: Verification, run_ids: Iterable[str]) -> str:
+    return " or ".join(map(str, sorted({each for key in run_ids for each in result.other_versions[key]})))
+
+
+def _uncompared(result: Verification) -> str:
+    runs = result.other_versions
+    text = (
+        f"Checked by chain alone: {count(len(runs), 'run')} folded in whole or in part by fold version "
+        f"{_versions(result, runs)}. This is version {FOLD_VERSION}, so it can prove that their turns are "
+        "unchanged, but not their signals, findings or summaries."
+    )
+    if result.unproven:
+        text += (
+            f"\nNot proven at all: {count(len(result.unproven), 'run')} made from spans, whose chain differs "
+            f"and depends on how that version joined them: {printable(', '.join(sorted(result.unproven)))}."
+        )
+    return text
 
 
 def print_diff(source: Source, before: Policy | None, after: Policy, as_json: bool) -> None:
