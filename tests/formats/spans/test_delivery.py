@@ -1,4 +1,4 @@
-"""Faults in delivery that users of similar tools have reported, against a running server."""
+"""Spans that are repeated, reordered, cut or huge, sent to a running server."""
 
 import asyncio
 import gzip
