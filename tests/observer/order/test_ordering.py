@@ -1,9 +1,9 @@
 import pytest
 
+from benchmarks.folding import fold
 from driftline.events.controls import Expire, Release, Rest
 from driftline.events.parsing import InvalidTurnError, validate_turn
 from driftline.events.policy import Policy
-from driftline.observer.fold import fold
 from driftline.observer.summary import summarize
 from tests.support.runs import drifting
 
