@@ -7,8 +7,9 @@ import uuid
 import pytest
 
 from driftline.log.base import Entry
-from tests.support import run_cli, wait_until
-from tests.support.harness import Where, json_lines, post, summary_when, write_turns
+from tests.support import wait_until
+from tests.support.command import invoke, json_lines
+from tests.support.harness import Where, post, summary_when, write_turns
 from tests.support.runs import drifting, steady
 
 POLICY = {
@@ -22,19 +23,31 @@ POLICY = {
 }
 
 
-@pytest.fixture(scope="module", params=["embedded", "kafka"])
-def where(request, tmp_path_factory):
+def new_log(request, tmp_path_factory):
     if request.param == "embedded":
         return Where(tmp_path_factory.mktemp("data"))
     return Where.on_kafka(request.getfixturevalue("kafka"), f"test-{uuid.uuid4().hex}")
 
 
+@pytest.fixture(scope="module", params=["embedded", "kafka"])
+def where(request, tmp_path_factory):
+    return new_log(request, tmp_path_factory)
+
+
+@pytest.fixture(params=["embedded", "kafka"])
+def own_log(request, tmp_path_factory):
+    return new_log(request, tmp_path_factory)
+
+
 @pytest.fixture(scope="module")
 def server(where, tmp_path_factory):
+    """No test stops it. Whatever the tests did, the replay must equal what was published."""
     policy = tmp_path_factory.mktemp("policy") / "policy.yaml"
     policy.write_text(json.dumps(POLICY))
     with where.serve("--policy", policy) as running:
         yield running
+    (report,) = json_lines(where.audit("--verify", "--format", "json"))
+    assert report["verified"]
 
 
 def open_findings(server, system):
@@ -56,7 +69,7 @@ def test_duplicates_and_disorder_give_the_result_of_a_file(server, tmp_path):
     sent = turns[10:] + turns[:10] + turns[5:8]
     post(server, sent)
     live = summary_when(server, "shuffled", turns=20, duplicates=3, closure_turn=13, gaps=0)
-    assert json_lines(run_cli("audit", write_turns(tmp_path / "sent", sent), "--format", "json")) == [live]
+    assert json_lines(invoke("audit", write_turns(tmp_path / "sent", sent), "--format", "json")) == [live]
     assert server.metric("driftline_turns_total", system="patient") == 20
 
 
@@ -110,35 +123,33 @@ def test_a_backfilled_run_is_analysed_and_never_pages(server):
     assert open_findings(server, "history") == 0
 
 
-def test_sigkill_loses_nothing_counts_nothing_twice_and_keeps_the_finding_open(server):
+def test_a_kill_loses_nothing_and_bad_records_after_a_drain_are_dead_letters(own_log):
     turns = drifting("survivor", 400, system="killed")
-    post(server, turns[:20])
-    summary_when(server, "survivor", turns=20)
-    post(server, turns[20:300])
-    server.kill()
-    server.start()
-    assert open_findings(server, "killed") == 1
-    post(server, turns[300:])
-    assert len(summary_when(server, "survivor", turns=400, duplicates=0, gaps=0)["findings"]) == 1
-
-
-def test_sigterm_drains_and_bad_records_then_pass_into_the_dead_letters(server, where):
-    assert server.stop() == 0
     bad = [b"\xff\xfe not json", b"", None, b'{"run_id":"bad"}', b"[" * 5000]
     good = [json.dumps(turn).encode() for turn in steady("bad", 2)]
-    where.append("turns", [Entry(b"bad", value) for value in [good[0], *bad, good[1]]])
-    server.start()
-    summary_when(server, "bad", turns=2)
-    letters = [each for each in where.published("dead-letters") if each["key"] == "bad"]
+    with own_log.serve() as server:
+        post(server, turns[:20])
+        summary_when(server, "survivor", turns=20)
+        post(server, turns[20:300])
+        server.kill()
+        server.start()
+        assert open_findings(server, "killed") == 1
+        post(server, turns[300:])
+        assert len(summary_when(server, "survivor", turns=400, duplicates=0, gaps=0)["findings"]) == 1
+
+        assert server.stop() == 0
+        own_log.append("turns", [Entry(b"bad", value) for value in [good[0], *bad, good[1]]])
+        server.start()
+        summary_when(server, "bad", turns=2)
+        assert "NaN" not in server.get("/metrics").text
+    letters = own_log.published("dead-letters")
     assert [base64.b64decode(each["value_base64"]) for each in letters] == [value or b"" for value in bad]
     assert [each["reason"] for each in letters] == ["not_json"] * 3 + ["invalid_turn", "not_json"]
-    assert "NaN" not in server.get("/metrics").text
+    (report,) = json_lines(own_log.audit("--verify", "--format", "json"))
+    assert (report["verified"], report["turns"]) == (True, 402)
 
 
-def test_the_replay_of_all_this_equals_what_was_published(server, where):
-    post(server, drifting("last"))
-    live = summary_when(server, "last", turns=20)
-    assert json_lines(where.audit("--run", "last", "--format", "json")) == [live]
-    (report,) = json_lines(where.audit("--verify", "--format", "json"))
-    assert report["verified"]
-    assert report["turns"] >= 20
+def test_the_replay_of_a_run_equals_what_was_published(server, where):
+    post(server, drifting("replayed"))
+    live = summary_when(server, "replayed", turns=20)
+    assert json_lines(where.audit("--run", "replayed", "--format", "json")) == [live]
