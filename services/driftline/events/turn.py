@@ -107,6 +107,7 @@ class Turn(BaseModel):
     injected: str | None = Field(default=None, description="What was passed on to the next agent.")
     belief: Belief | None = None
     tool: ToolCall | None = None
+    step_id: Name | None = Field(default=None, description="The same on all calls of one model reply.")
     task: str | None = Field(
         default=None, description="What the run is for. It holds until another is given."
     )
@@ -168,7 +169,7 @@ class Turn(BaseModel):
     # A sender's own field may share one of these common names, and is then an unknown field.
     _ignore_a_namesake = field_validator(
         *("injected", "backfill", "content", "clipped", "reading", "span"),
-        *("cost_usd", "ending", "call_started", "lost_turns"),
+        *("step_id", "cost_usd", "ending", "call_started", "lost_turns"),
         mode="wrap",
     )(_or_none)
 
