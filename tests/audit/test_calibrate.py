@@ -8,7 +8,7 @@ from driftline.audit.calibrated_policy import render_policy
 from driftline.audit.tolerance import fit_limits, runs_needed
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy, load_policy
-from tests.support import run_cli
+from tests.support import invoke
 from tests.support.runs import call, finding
 
 SIGNALS = "abcdef"
@@ -65,7 +65,7 @@ def test_each_signal_takes_its_share_of_runs():
 
 def test_it_prints_a_commented_policy_for_each_system(tmp_path):
     runs = good_runs(200) + good_runs(5, "billing")
-    done = run_cli("calibrate", "-", "--false-page-rate", "5%", input=lines(runs))
+    done = invoke("calibrate", "-", "--false-page-rate", "5%", input=lines(runs))
     assert done.returncode == 0, done.stderr
     assert "billing: too few runs" in done.stderr
     assert "support" not in done.stderr
@@ -106,6 +106,6 @@ def test_a_tool_that_good_runs_wait_on_gets_a_budget(tmp_path):
 
 @pytest.mark.parametrize("rate", ["5", "nan", "often"])
 def test_a_rate_that_is_no_share_is_refused(rate):
-    done = run_cli("calibrate", "-", "--false-page-rate", rate, input=lines(good_runs(1)))
+    done = invoke("calibrate", "-", "--false-page-rate", rate, input=lines(good_runs(1)))
     assert (done.returncode, done.stdout) == (2, "")
     assert "--false-page-rate" in done.stderr

@@ -16,7 +16,8 @@ from driftline.audit.selection import Selection
 from driftline.log.admin import admin_client
 from driftline.log.base import Entry
 from driftline.log.connect import open_log
-from tests.support.harness import Where, json_lines, post, summary_when
+from tests.support.command import json_lines
+from tests.support.harness import Where, post, summary_when
 from tests.support.runs import belief_run, drifting, steady
 
 

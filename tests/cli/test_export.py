@@ -6,13 +6,12 @@ import yaml
 
 from deploy.stack import tool
 from tests.deploy.shipped import DASHBOARDS, RULES
-from tests.support import run_cli
 from tests.support.command import invoke
 
 
 def test_it_writes_files_that_the_real_tools_accept_with_the_users_addresses(tmp_path):
     options = ["--explorer-url", "https://ops.example/drift/", "--job", "agents/driftline"]
-    done = run_cli(
+    done = invoke(
         "export", tmp_path / "out", *options, env={"DRIFTLINE_RUNBOOK_URL": "https://wiki.example/rb"}
     )
     assert done.returncode == 0, done.stderr
@@ -56,6 +55,6 @@ def test_a_value_that_would_break_the_files_is_refused(tmp_path, option):
 
 def test_a_directory_that_cannot_be_made_is_one_line(tmp_path):
     (tmp_path / "file").touch()
-    done = run_cli("export", tmp_path / "file")
+    done = invoke("export", tmp_path / "file")
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     assert str(tmp_path / "file") in done.stderr
