@@ -15,6 +15,7 @@ from driftline.formats.spans.mapping import turns_from_json
 from driftline.formats.spans.span import NotOtlpError
 from driftline.gateway.refusal import RefusedError
 from driftline.gateway.traces import SpanBatch
+from tests.formats.spans.samples import EXECUTIONS, STEPS
 from tests.gateway.spans import Run, as_protobuf, chat, document, invocation, span, tool
 
 WORDS = [

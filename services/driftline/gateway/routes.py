@@ -16,7 +16,7 @@ from aiohttp.typedefs import Handler
 from driftline.errors import DriftlineError
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter
-from driftline.formats.spans.mapping import RunFrom
+from driftline.formats.spans.span import RunFrom
 from driftline.gateway.batch import BatchWriter
 from driftline.gateway.body import Capacity, read_body
 from driftline.gateway.refusal import PROTOBUF, PROTOBUF_TYPES, RefusedError, refuse
