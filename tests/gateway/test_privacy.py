@@ -5,7 +5,7 @@ import json
 import msgspec
 import pytest
 
-from driftline.audit.offline import replay_histories
+from benchmarks.folding import replay_histories
 from driftline.events.parsing import parse_turn, validate_turn
 from driftline.events.policy import Policy
 from driftline.events.policy.model import PolicyError

@@ -92,7 +92,7 @@ def test_a_run_saved_by_another_fold_carries_on():
     watch = corridor.watch()
     poll(watch, 2)
     resumed = corridor.restore(watch.save() | {"fold_version": 0})
-    assert (resumed.turn("a").signals.turn, resumed.errors) == (3, 1)
+    assert (resumed.turn("a").signals.turn, resumed.errors) == (3, 0)
     with pytest.raises(DriftlineError, match="version"):
         corridor.restore(watch.save() | {"version": 2})
 

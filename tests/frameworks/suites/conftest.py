@@ -53,7 +53,7 @@ def broken_fold(monkeypatch):
     def fail(*_):
         raise ZeroDivisionError
 
-    monkeypatch.setattr("driftline.sdk.watch.fold_turn", fail)
+    monkeypatch.setattr("driftline.sdk.watch.Fold.turn", fail)
 
 
 @pytest.fixture
