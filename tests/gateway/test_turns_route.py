@@ -74,8 +74,9 @@ async def test_a_bad_item_of_an_array_is_named_by_index(gateway):
 
 
 async def test_invalid_unicode_never_rejects_a_turn(gateway):
-    await post(gateway, b'{"run_id":"r","agent":"a","output":"\xff \\ud83d"}')
-    assert (await gateway.logged())[0]["output"] == "\ufffd \ufffd"
+    _, reply = await post(gateway, b'{"run_id":"r","agent":"Zo\xeb","output":"\\ud83d"}')
+    assert await gateway.logged() == [{"run_id": "r", "agent": "Zoë", "output": "\ufffd"}]
+    assert "line 1: text that is not UTF-8 was read as Windows-1252" in reply["warnings"][0]
 
 
 @pytest.mark.parametrize("body", [b"", b" \n", b"hello", b'[{"run_id": "r"', gzip.compress(ONE)[:-6]])

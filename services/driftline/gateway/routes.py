@@ -99,13 +99,11 @@ class _Gateway:
         return handle
 
     async def post_turns(self, _: web.Request, body: bytes) -> web.Response:
-        batch, rejected = await self._compute(len(body), lambda: take_turns(body, self._policy))
+        batch, reply = await self._compute(len(body), lambda: take_turns(body, self._policy))
         await self._writer.write(batch, "turns")
-        unreadable = (
-            rejected and not batch.entries and all(each.reason == "not_json" for each in batch.dead_letters)
-        )
+        unreadable = not batch.entries and {each.reason for each in batch.dead_letters} == {"not_json"}
         return web.Response(
-            body=orjson.dumps({"accepted": len(batch.entries), "rejected": rejected}),
+            body=orjson.dumps(reply),
             status=400 if unreadable else 200,
             content_type="application/json",
         )
