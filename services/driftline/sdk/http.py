@@ -16,7 +16,7 @@ _MAX_RETRY_AFTER_S = 300.0
 _HINTS = {
     401: "set DRIFTLINE_WRITE_TOKEN to the server's write token",
     403: "set DRIFTLINE_WRITE_TOKEN to the server's write token",
-    404: "is DRIFTLINE_URL the address of driftline's gateway?",
+    404: "is DRIFTLINE_URL (or --to) the address of driftline's gateway?",
 }
 
 
@@ -58,17 +58,21 @@ class HttpTransport:
         try:
             response = self._http.post(self._url, content=b"\n".join(events))
         except httpx.TransportError as error:
-            raise UnavailableError(str(error) or type(error).__name__) from None
+            connected = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            raise UnavailableError(str(error) or type(error).__name__, connected=connected) from None
         status = response.status_code
         if status in TRY_LATER:
             raise UnavailableError(f"HTTP {status}", asked_wait_s(response))
         if response.is_server_error:
             raise DriftlineError(f"HTTP {status}")
-        if status == 413 and len(events) > 1:
-            half = len(events) // 2
-            first, second = self.send(events[:half]), self.send(events[half:])
-            return Receipt(first.rejected + second.rejected, first.reason or second.reason)
-        return _receipt(response, len(events))
+        if status != 413:
+            return _receipt(response, len(events))
+        if len(events) == 1:
+            return Receipt({0: "the turn is larger than the gateway takes; raise its --max-request-mb"})
+        half = len(events) // 2
+        first, second = self.send(events[:half]), self.send(events[half:])
+        later = {half + index: reason for index, reason in second.rejections.items()}
+        return Receipt({**first.rejections, **later}, first.refused or second.refused)
 
     def close(self) -> None:
         self._http.close()
@@ -81,15 +85,15 @@ def _receipt(response: httpx.Response, count: int) -> Receipt:
     except ValueError:
         body = None
     match body:
-        case {"accepted": int(accepted), "rejected": [first, *_]}:
-            detail = first.get("detail") or first.get("reason") if isinstance(first, dict) else first
-            return Receipt(count - min(max(accepted, 0), count), str(detail))
-        case {"accepted": int()} if response.is_success:
-            return Receipt()
+        case {"accepted": int(), "rejected": list(rejected)}:
+            return Receipt({each["index"]: each["reason"] for each in rejected})
         case {"error": str(error)} if response.status_code not in _HINTS:
-            return Receipt(count, f"HTTP {response.status_code}: {error}")
-    hint = _HINTS.get(404 if response.is_success else response.status_code, response.reason_phrase)
-    return Receipt(count, f"HTTP {response.status_code}: {hint}")
+            hint = error[:300]
+        case _ if response.is_redirect:
+            hint = "it redirects, so give the final address"
+        case _:
+            hint = _HINTS.get(404 if response.is_success else response.status_code, response.reason_phrase)
+    return Receipt.refusal(count, f"HTTP {response.status_code}: {hint}")
 
 
 def asked_wait_s(response: httpx.Response) -> float:

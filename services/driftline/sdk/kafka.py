@@ -43,18 +43,18 @@ class KafkaTransport:
         self._loop.set_default_executor(_InlineExecutor())
 
     def send(self, events: Sequence[bytes]) -> Receipt:
-        entries, reasons = [], []
-        for event in events:
+        entries, rejections = [], {}
+        for index, event in enumerate(events):
             try:
                 entries.append(prepare(parse_turn(event), self._policy))
             except InvalidTurnError as error:
-                reasons.append(str(error))
+                rejections[index] = str(error)
         try:
             if entries:
                 self._loop.run_until_complete(self._append(entries))
         except DriftlineError as error:
             raise UnavailableError(str(error)) from None
-        return Receipt(len(reasons), reasons[0] if reasons else "")
+        return Receipt(rejections)
 
     async def _append(self, entries: Sequence[Entry]) -> None:
         if self._log is None:

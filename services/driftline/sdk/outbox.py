@@ -203,7 +203,7 @@ class Outbox:
                 reason, at_least = str(error) or type(error).__name__, 0.0
                 suspect_attempts += 1
                 if suspect_attempts == _ATTEMPTS_FOR_A_SUSPECT_BATCH:
-                    return Receipt(len(batch), reason)
+                    return Receipt.refusal(len(batch), reason)
             self._retries += 1
             self._last_error = reason
             self._notices.warn("down", "driftline cannot reach %s and will retry: %r", self.name, reason)
@@ -225,14 +225,13 @@ class Outbox:
         with self.lock:
             if not self._in_flight:
                 return  # Closing has counted it as dropped.
-            self._sent += len(self._in_flight) - receipt.rejected
-            self._rejected += receipt.rejected
+            rejected = len(receipt.rejections)
+            self._sent += len(self._in_flight) - rejected
+            self._rejected += rejected
             self._in_flight = range(0)
-            if receipt.rejected:
+            if rejected:
                 self._last_error = reason = receipt.reason[:500]
-                self._notices.warn(
-                    "rejected", "%s rejected %d events: %r", self.name, receipt.rejected, reason
-                )
+                self._notices.warn("rejected", "%s rejected %d events: %r", self.name, rejected, reason)
             self._progress.notify_all()
 
 

@@ -1,23 +1,33 @@
-"""What the outbox needs of HTTP and of Kafka."""
+"""What the outbox and `driftline send` need of HTTP and of Kafka."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 
 class Receipt(NamedTuple):
     """The rest of the batch is durable."""
 
-    rejected: int = 0
-    reason: str = ""
-    """Why the first of them was."""
+    rejections: Mapping[int, str] = {}
+    """Why each rejected event was, by its index in the batch."""
+    refused: bool = False
+    """The request was turned away whatever it held, as for a wrong token."""
+
+    @classmethod
+    def refusal(cls, count: int, reason: str) -> "Receipt":
+        return cls(dict.fromkeys(range(count), reason), refused=True)
+
+    @property
+    def reason(self) -> str:
+        return next(iter(self.rejections.values()), "")
 
 
 class UnavailableError(Exception):
     """The batch may or may not have been written, and is worth sending again for as long as it takes."""
 
-    def __init__(self, reason: str, retry_after_s: float = 0.0) -> None:
+    def __init__(self, reason: str, retry_after_s: float = 0.0, *, connected: bool = True) -> None:
         super().__init__(reason)
         self.retry_after_s = retry_after_s
+        self.connected = connected
 
 
 class Transport(Protocol):
