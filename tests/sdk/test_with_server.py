@@ -4,9 +4,7 @@ import subprocess
 import sys
 
 import msgspec
-import pytest
 
-from deploy.stack import KafkaCluster
 from driftline import Client, KafkaSettings, Policy, ResonanceCorridor
 from driftline.log.connect import open_log
 from tests.support import Service, wait_until
@@ -128,17 +126,10 @@ def test_a_dead_broker_costs_the_agent_nothing(refusing_address):
     assert client.stats.dropped == 1
 
 
-@pytest.fixture
-def secure_broker(tmp_path):
-    cluster = KafkaCluster(tmp_path, sasl_ssl=True).start()
-    yield cluster.sasl_ssl
-    cluster.kill()
-
-
-async def test_kafka_over_sasl_and_tls(secure_broker):
-    broker = secure_broker
+async def test_kafka_over_sasl_and_tls(secure_kafka, prefix):
+    broker = secure_kafka
     settings = KafkaSettings(
-        broker.address, ca_file=broker.ca_file, username=broker.username, password=broker.password
+        broker.address, prefix, ca_file=broker.ca_file, username=broker.username, password=broker.password
     )
     with Client(kafka=await with_topics(settings)) as client:
         client.run("r").turn("a")
