@@ -8,17 +8,16 @@ from collections.abc import Sequence
 from concurrent.futures import Future, InvalidStateError
 from typing import Any, NamedTuple
 
-import orjson
-
+from driftline.embedder import (
+    check_source,
+    is_installed,
+    load_embedder,
+    observation,
+)
 from driftline.errors import DriftlineError
 from driftline.events.controls import Control, Embedding
-from driftline.events.turn import REDACTED, Turn
-from driftline.observer.detectors.corridor.corridor import MAX_TEXT_CHARS
 from driftline.observer.step import Step
-from driftline.processor.embedder import Embedder, check_source, is_installed, load_embedder
 from driftline.processor.enrich import Enricher
-
-__all__ = ["Embedder", "embedding_enricher", "load_embedder", "observation"]
 
 logger = logging.getLogger(__name__)
 
@@ -29,20 +28,6 @@ class Job(NamedTuple):
     agent: str
     task: str
     observation: str
-
-
-def observation(turn: Turn) -> str | None:
-    """The start of what the turn observed: its tool's result, else its output. None if that is hidden."""
-    if turn.content in ("missing", "redacted"):
-        return None
-    for value in (None if turn.tool is None else turn.tool.result, turn.output):
-        if value is not None:
-            text = (
-                value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
-            )
-            if text := text.lstrip()[:MAX_TEXT_CHARS]:
-                return None if text == REDACTED else text
-    return None
 
 
 class SemanticDrift:

@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
+from driftline.embedder import load_embedder, observation
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Finding, Route
 from driftline.events.policy import CorridorSpec, Policy, load_policy
 from driftline.events.turn import DEFAULT_SYSTEM, Turn
 from driftline.observer.detectors.corridor.corridor import MAX_TEXT_CHARS
 from driftline.sdk.client import BaseClient, new_id
+from driftline.sdk.fields import Tags, merge_tags
 from driftline.sdk.rules import Rules
 from driftline.sdk.watch import Watch
 
@@ -27,6 +29,7 @@ class ResonanceCorridor:
         policy: Policy | Mapping[str, Any] | Path | str | None = None,
         client: BaseClient | None = None,
         system: str | None = None,
+        tags: Tags | None = None,
         embeddings: str | None = None,
         on_finding: Callable[[Finding], object] | None = None,
     ) -> None:
@@ -44,6 +47,7 @@ class ResonanceCorridor:
         system = system or (client.system if client else DEFAULT_SYSTEM)
         self.rules = Rules(
             system=system,
+            tags=merge_tags(client.tags if client else {}, tags),
             policy=_with_spec(_as_policy(policy), system, spec),
             spec=spec,
             on_finding_kind={"closure": on_closure, "loop": on_loop},
@@ -53,9 +57,10 @@ class ResonanceCorridor:
             on_finding=on_finding,
         )
 
-    def watch(self, run_id: str | None = None, *, task: str | None = None) -> Watch:
+    def watch(self, run_id: str | None = None, *, task: str | None = None, tags: Tags | None = None) -> Watch:
         """Starts a run. On the server, its turns follow any that were published under this id before."""
-        return Watch(self.rules, new_id() if run_id is None else str(run_id), task, shared=run_id is not None)
+        name = new_id() if run_id is None else str(run_id)
+        return Watch(self.rules, name, task, shared=run_id is not None, tags=tags)
 
     def restore(self, saved: Mapping[str, Any]) -> Watch:
         """Carries on from `Watch.save`, in any process. Raises DriftlineError if that is not what it is."""
@@ -77,8 +82,6 @@ def _with_spec(policy: Policy, system: str, spec: CorridorSpec | None) -> Policy
 
 
 def _drift_meter(model: str) -> Callable[[str, Turn], float | None]:
-    from driftline.processor.embeddings import load_embedder, observation
-
     embedder = load_embedder(model)
 
     def measure(task: str, turn: Turn) -> float | None:

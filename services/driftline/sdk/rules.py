@@ -11,11 +11,13 @@ from driftline.events.turn import Turn
 from driftline.observer.detectors.corridor.corridor import LIMITS, describe_breach
 from driftline.sdk.client import BaseClient
 from driftline.sdk.decision import Decision, strictness
+from driftline.sdk.fields import Tags
 
 
 @dataclass(frozen=True)
 class Rules:
     system: str
+    tags: Tags
     policy: Policy
     spec: CorridorSpec | None
     on_finding_kind: dict[str, Route]

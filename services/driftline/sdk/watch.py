@@ -17,7 +17,7 @@ from driftline.observer.summary import summarize
 from driftline.sdk.client import delivery_id, end_of_run
 from driftline.sdk.decision import Decision, RunHalted
 from driftline.sdk.encoding import encode_event
-from driftline.sdk.fields import TurnFields
+from driftline.sdk.fields import Tags, TurnFields, merge_tags
 from driftline.sdk.notices import Notices, logger
 from driftline.sdk.rules import Rules
 
@@ -33,6 +33,7 @@ class _Progress(msgspec.Struct, kw_only=True):
     shared: bool
     """Others may publish under this id too, so its turns go unnumbered."""
     unsent_task: str | None
+    tags: Tags = {}
     turns: int = 0
     errors: int = 0
     rewinds: int = 0
@@ -50,12 +51,16 @@ class _Progress(msgspec.Struct, kw_only=True):
 class Watch:
     """Made by `ResonanceCorridor.watch`. Threads can share it. Leaving its `with` block ends the run."""
 
-    def __init__(self, rules: Rules, run_id: str, task: str | None, shared: bool) -> None:
+    def __init__(
+        self, rules: Rules, run_id: str, task: str | None, shared: bool, tags: Tags | None = None
+    ) -> None:
         self.id = run_id
         self._rules = rules
         self._lock = threading.RLock()
         self._state = RunState(run_id, rules.system)
-        self._progress = _Progress(run_id=run_id, shared=shared, unsent_task=task)
+        self._progress = _Progress(
+            run_id=run_id, shared=shared, unsent_task=task, tags=merge_tags(rules.tags, tags)
+        )
 
     def turn(self, /, agent: str, **fields: Unpack[TurnFields]) -> Decision:
         """Observes and publishes a turn. It never raises: what cannot be observed counts in `errors`."""
@@ -210,6 +215,8 @@ class Watch:
     def _arrival(self, event: dict[str, Any]) -> Arrival:
         progress = self._progress
         event.update(run_id=self.id, system=self._rules.system)
+        if tags := merge_tags(progress.tags, event.get("tags")):
+            event["tags"] = progress.tags = tags
         # The order is ours to give: any of these could leave a gap that later turns would wait on.
         for name in ("turn", "event_id", "span", "end_of_run"):
             event.pop(name, None)
