@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from driftline import CorridorSpec, DriftlineError, ResonanceCorridor, RunHalted
+from driftline import Client, CorridorSpec, DriftlineError, ResonanceCorridor, RunHalted
 
 POLL = {"name": "tail_log", "arguments": {"job": 7}, "result": "empty"}
 
@@ -136,3 +136,13 @@ def test_semantic_drift_is_measured_in_time_to_act_on_it(client, receiver):
     assert (near.route, far.route) == ("continue", "reroute")
     assert client.flush()
     assert receiver.turns[1]["semantic_drift"] == far.signals.semantic_drift
+
+
+def test_tags_of_the_client_the_corridor_and_the_watch_outlast_a_save(receiver):
+    with Client(receiver.url, tags={"release": "v1", "environment": "test"}) as client:
+        watch = ResonanceCorridor(client=client, tags={"release": "v2"}).watch(tags={"user": 7})
+        watch.turn("a")
+        ResonanceCorridor(client=client).restore(watch.save()).turn("a")
+    assert [turn["tags"] for turn in receiver.turns] == [
+        {"release": "v2", "environment": "test", "user": "7"}
+    ] * 2

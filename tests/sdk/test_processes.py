@@ -4,6 +4,8 @@ import subprocess
 import sys
 
 import driftline
+from driftline import KafkaSettings
+from driftline.log.connect import open_log
 from tests.frameworks.environments import ROOT
 
 
@@ -73,6 +75,32 @@ from driftline import Client, ResonanceCorridor
 assert not {"aiohttp", "aiokafka", "fastembed", "typer"} & sys.modules.keys()
 """
     python(code)
+
+
+async def test_an_agent_neither_loads_nor_patches_the_server(receiver, kafka, prefix):
+    async with open_log(KafkaSettings(kafka, prefix), create_topics=True):
+        pass
+    code = """
+import asyncio, signal, sys, aiokafka
+
+def foreign():
+    parts = {name: dict(vars(module)) for name, module in sys.modules.items() if name.startswith("aiokafka")}
+    return parts, signal.getsignal(signal.SIGTERM), signal.getsignal(signal.SIGINT)
+
+parts, *handlers = foreign()
+from driftline import *
+for client in (Client(sys.argv[1]), Client(kafka=KafkaSettings(*sys.argv[2:]))):
+    with ResonanceCorridor(client=client).watch() as watch:
+        watch.turn("a", output="hello")
+    assert client.close(60)
+
+now, *handlers_now = foreign()
+assert handlers_now == handlers
+assert not [name for part in parts for name, was in parts[part].items() if now[part][name] is not was]
+server = "aiohttp faust driftline.processor driftline.exporter driftline.gateway.routes driftline.server"
+assert not set(server.split()) & sys.modules.keys()
+"""
+    python(code, receiver.url, kafka, prefix)
 
 
 def test_every_public_name_resolves():
