@@ -4,10 +4,8 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from aiokafka import AIOKafkaConsumer
-
 from driftline.log.base import LogUnavailableError, Record
-from driftline.log.kafka_client import abandon, as_records, reaching, start_client
+from driftline.log.kafka_client import abandon, as_records, new_consumer, reaching, start_client
 from driftline.log.settings import KafkaSettings
 
 logger = logging.getLogger(__name__)
@@ -47,15 +45,12 @@ async def consume(kafka: KafkaSettings, topic: str, take: Callable[[list[Record]
 async def _consume_until_failure(
     kafka: KafkaSettings, topic: str, take: Callable[[list[Record]], Awaitable[None]]
 ) -> None:
-    consumer = AIOKafkaConsumer(
-        client_id="driftline",
+    consumer = new_consumer(
+        kafka,
         group_id=group_of(kafka),
-        enable_auto_commit=False,
-        auto_offset_reset="earliest",
         fetch_max_bytes=_FETCH_BYTES,
         # The Collector may create the topic after this has started.
         metadata_max_age_ms=5000,
-        **kafka.client_options(),
     )
     async with reaching(kafka):
         await start_client(consumer)
