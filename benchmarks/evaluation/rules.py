@@ -5,9 +5,9 @@ from functools import partial
 
 from benchmarks.evaluation import peers
 from benchmarks.evaluation.cases import Event
+from benchmarks.folding import fold
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
-from driftline.observer.fold import fold
 
 Rule = Callable[[list[Event]], int | None]
 

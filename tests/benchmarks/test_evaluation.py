@@ -14,7 +14,7 @@ from benchmarks.evaluation.rules import driftline
 from benchmarks.evaluation.scores import Score, Share
 from benchmarks.evaluation.talk_runs import TALK_FAMILIES
 from benchmarks.evaluation.tool_runs import TOOL_FAMILIES
-from tests.observer.runs import call, chat
+from tests.support.runs import call, chat
 
 LOOP_FAMILIES = TOOL_FAMILIES | TALK_FAMILIES
 

@@ -3,13 +3,13 @@
 import pytest
 
 from driftline.events.controls import Rest
-from tests.observer.runs import call, chat, finding, replay
+from tests.support.runs import call, chat, finding, replay
 
 
 def test_identical_polls_page_once_while_the_run_is_open_and_resolve_when_it_rests():
     """github.com/openclaw/openclaw/issues/16808"""
     polls = [call("tail_log", {"job": 7}, "empty")] * 12
-    summary, _, state = replay(polls)
+    summary, _, state, _ = replay(polls)
     (found,) = summary.findings
     assert (found.kind, found.severity, summary.final) == ("loop", "critical", False)
     assert (

@@ -9,7 +9,7 @@ from driftline.events.parsing import validate_turn
 from driftline.events.policy import SystemPolicy
 from driftline.events.reading import Reading
 from driftline.observer.reading.read import read_turn
-from tests.observer.runs import call
+from tests.support.runs import call
 
 ONE_ID, OTHER_ID = "3f2b8c1e-9a4d-4e6f-8b1a-2c3d4e5f6a7b", "a1b2c3d4-0000-4abc-9def-0123456789ab"
 
