@@ -104,6 +104,7 @@ class Turn(BaseModel):
     output: str | None = Field(default=None, description="What the model wrote, byte for byte.")
     expected: str | None = Field(default=None, description="What the contract expected.")
     input: Any = Field(default=None, description="What the model was given.")
+    context: str | None = Field(default=None, description="All else that the model had been given.")
     injected: str | None = Field(default=None, description="What was passed on to the next agent.")
     belief: Belief | None = None
     tool: ToolCall | None = None
@@ -169,7 +170,7 @@ class Turn(BaseModel):
     # A sender's own field may share one of these common names, and is then an unknown field.
     _ignore_a_namesake = field_validator(
         *("injected", "backfill", "content", "clipped", "reading", "span"),
-        *("step_id", "cost_usd", "ending", "call_started", "lost_turns"),
+        *("context", "step_id", "cost_usd", "ending", "call_started", "lost_turns"),
         mode="wrap",
     )(_or_none)
 
