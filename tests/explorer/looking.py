@@ -5,6 +5,16 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from tests.explorer.runs import HOSTILE
+from tests.support.command import invoke
+from tests.support.harness import write_turns
+
+
+def report_of(turns, directory):
+    """The address of the audit's report on them."""
+    report = directory / "report.html"
+    audit = invoke("audit", write_turns(directory / "turns.jsonl", turns), "--format", "html")
+    report.write_bytes(audit.stdout_bytes)
+    return report.as_uri()
 
 
 def run_hash(run_id, turn=None):

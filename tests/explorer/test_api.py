@@ -44,6 +44,8 @@ def test_a_slash_may_be_left_bare(server):
         ("/v1/runs?limit=1001", 400, "limit"),
         ("/v1/runs?offset=-1", 400, "offset"),
         ("/v1/runs?status=fine", 400, "status"),
+        ("/v1/runs?kind=lop", 400, "`kind` is one of"),
+        ("/v1/runs?tag=v2", 400, "KEY:VALUE"),
         ("/v1/runs?sistem=a", 400, "sistem"),
         ("/v1/explorer/turn?id=drift&turn=99", 404, "no turn 99"),
         (f"/v1/explorer/turn?id=drift&turn={10**30}", 400, "turn"),

@@ -5,14 +5,15 @@ import pytest
 
 from driftline.events.outputs import Finding, Location, Summary
 from driftline.explorer import follower as following
-from driftline.explorer.index import RunIndex, RunQuery
+from driftline.explorer.index import RunIndex
+from driftline.explorer.listing import RunQuery
 from driftline.log.base import LogUnavailableError, Record
 from tests.support import async_wait_until
 
 
 def summary(run_id, time=0.0, severity=None, resolved=False, status="ok", kind="closure", **fields):
     findings = [Finding("f", kind, severity, run_id, "s", 1, "a", "Why.")] if severity else []
-    location = Location(0, 0, 0, time, time, fields.pop("phase", "live"), [] if resolved else ["f"], "")
+    location = Location(0, 0, 0, time, time, "live", [] if resolved else ["f"], "")
     given = {"system": "s", "turns": 1, "agents": ["a"]} | fields
     return Summary(
         run_id, status="alerting" if severity else status, findings=findings, log=location, **given
@@ -45,32 +46,6 @@ async def test_open_findings_come_first_and_then_the_newest(index):
     await index.add([record(run) for run in reversed(runs)])
     assert await listed(index) == [run.run_id for run in runs]
     assert await listed(index, sort="recent") == ["new", "old", "resolved", "warning", "critical"]
-
-
-@pytest.mark.parametrize(
-    ("query", "found"),
-    [
-        ({"q": "STRASSE"}, ["Straße/1"]),
-        ({"q": "critic loop"}, ["100%_x"]),
-        ({"q": "why."}, ["100%_x"]),
-        ({"q": "%_"}, ["100%_x"]),
-        ({"q": "' OR 1=1 --"}, []),
-        ({"q": "\0b"}, ["a\0b"]),
-        ({"system": "pay"}, ["Straße/1"]),
-        ({"kind": "loop"}, ["100%_x"]),
-        ({"kind": "closure"}, []),
-        ({"status": "unmeasured"}, ["a\0b"]),
-        ({"phase": "ended", "experiment": "e", "condition": "raw"}, ["Straße/1"]),
-    ],
-)
-async def test_filters(index, query, found):
-    runs = [
-        summary("Straße/1", system="pay", phase="ended", experiment="e", condition="raw"),
-        summary("100%_x", severity="critical", kind="loop", agents=["critic"]),
-        summary("a\0b", status="unmeasured", agents=["critic"]),
-    ]
-    await index.add([record(run) for run in runs])
-    assert await listed(index, **query) == found
 
 
 async def test_pages_cover_every_run_once_and_counts_ignore_the_status_filter(index):

@@ -121,3 +121,13 @@ def test_a_report_of_no_runs_says_so(page, save):
 
 def test_the_same_runs_give_the_same_file():
     assert render(gallery()) == render(gallery())
+
+
+def test_a_kind_that_this_release_does_not_know_is_shown_by_its_name(page, save):
+    (history,) = replay_histories(map(validate_turn, rising("drift")), Policy())
+    history.summary.findings[0].kind = "constructor"
+    page.goto(save(report.render_report([history])))
+    page.get_by_test_id("finding").get_by_role("button", name="constructor").focus()
+    expect(page.get_by_role("tooltip")).to_contain_text("no help for it")
+    page.get_by_role("link", name="Runs").click()
+    expect(page.get_by_test_id("run-row")).to_contain_text("constructor on turn")

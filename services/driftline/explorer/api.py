@@ -11,12 +11,13 @@ from driftline.events.outputs import Summary
 from driftline.events.policy import Policy
 from driftline.explorer.experiments import MAX_AGENTS, Experiment, Lab
 from driftline.explorer.follower import Follower
-from driftline.explorer.index import RunIndex, RunPage, RunQuery
+from driftline.explorer.index import RunIndex, RunPage
+from driftline.explorer.listing import RunQuery
 from driftline.explorer.responses import json_route, parameters
 from driftline.explorer.timeline import Timelines
 from driftline.gateway.refusal import RefusedError
 from driftline.log.base import Log
-from driftline.observer.detectors.belief.verdict import verdict
+from driftline.observer.detectors.belief.verdict import Comparison, compare_runs
 
 _MAX_FORM_BYTES = 10_000
 
@@ -74,7 +75,7 @@ class Api:
         raise RefusedError(404, f"there is no run {run_id[:512]!r}")
 
     async def _list_summaries(self, request: web.Request) -> RunPage:
-        page = await self._index.page(parameters(request.query, RunQuery))
+        page = await self._index.page(parameters(request, RunQuery))
         for run in page.runs:
             run.log = msgspec.UNSET
         return page
@@ -85,7 +86,7 @@ class Api:
         return run
 
     async def _list_runs(self, request: web.Request) -> dict[str, Any]:
-        page = await self._index.page(parameters(request.query, RunQuery))
+        page = await self._index.page(parameters(request, RunQuery))
         return msgspec.structs.asdict(page) | {
             "systems": sorted(self._index.systems),
             "caught_up": self.follower.caught_up,
@@ -93,7 +94,7 @@ class Api:
         }
 
     async def _run(self, request: web.Request) -> dict[str, Any]:
-        place = parameters(request.query, _Place)
+        place = parameters(request, _Place)
         run = await self._find(place.id)
         partner, origin = await self._index.partner(run), location_of(run).first_offset
         timeline = self._timelines.open(run)
@@ -107,7 +108,7 @@ class Api:
         }
 
     async def _turn(self, request: web.Request) -> msgspec.Raw:
-        place = parameters(request.query, _Place)
+        place = parameters(request, _Place)
         run = await self._find(place.id)
         timeline = self._timelines.open(run)
         if timeline.text(place.turn) is None:
@@ -121,9 +122,9 @@ class Api:
     async def _known(self, request: web.Request) -> list[str]:
         return [run_id for run_id in request.query.getall("id", []) if await self._index.get(run_id)]
 
-    async def _verdict(self, request: web.Request) -> str:
-        pair = parameters(request.query, _Pair)
-        return verdict(await self._index.get(pair.raw), await self._index.get(pair.sanitized))
+    async def _verdict(self, request: web.Request) -> Comparison:
+        pair = parameters(request, _Pair)
+        return compare_runs(await self._index.get(pair.raw), await self._index.get(pair.sanitized))
 
     async def _scripts(self, _: web.Request) -> dict[str, Any]:
         shown = {"name", "description", "turns", "agents"}

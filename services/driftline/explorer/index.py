@@ -6,25 +6,22 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 import msgspec
 
 from driftline.audit.replay import decode_summary
 from driftline.errors import DriftlineError
-from driftline.events.outputs import Location, Phase, Status, Summary
+from driftline.events.outputs import Location, Status, Summary
+from driftline.explorer.listing import RunQuery, labels_of, urgency, words_of
 from driftline.log.base import Record
-from driftline.observer.state import KINDS
 
 logger = logging.getLogger(__name__)
 
-MAX_PAGE = 1000
 MAX_SYSTEMS = 500
 
-_MAX_SEARCHED_BYTES = 2000
 _MAX_SEARCH_WORDS = 8
-_KIND_BITS = {kind: 1 << bit for bit, kind in enumerate(KINDS)}
-_COLUMNS = 12
+_COLUMNS = 11
 # One statement for many rows, because each step of executemany queues for the GIL behind a busy fold.
 _ROWS_AT_ONCE = 500
 
@@ -33,12 +30,10 @@ _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA cache_size = -16000;
 CREATE TABLE runs (
-    id BLOB NOT NULL UNIQUE, urgency INTEGER, updated_at REAL, status TEXT, phase TEXT, system TEXT,
-    kinds INTEGER, experiment TEXT, condition TEXT, started_at REAL, words BLOB, summary BLOB
+    id BLOB NOT NULL UNIQUE, urgency INTEGER, updated_at REAL, status TEXT, labels BLOB, system TEXT,
+    experiment TEXT, condition TEXT, started_at REAL, words BLOB, summary BLOB
 );
-CREATE INDEX listing ON runs (
-    urgency, started_at DESC, id, updated_at, status, phase, system, kinds, experiment, condition, words
-);
+CREATE INDEX listing ON runs (urgency, started_at DESC, id, updated_at, status, labels, words);
 CREATE INDEX pairing ON runs (experiment, system, condition, started_at) WHERE experiment IS NOT NULL;
 """
 # By start, live runs keep their places from one refresh or page to the next.
@@ -49,21 +44,6 @@ _T = TypeVar("_T")
 
 class IndexUnavailableError(DriftlineError):
     pass
-
-
-class RunQuery(msgspec.Struct, forbid_unknown_fields=True):
-    """The parameters of GET /v1/runs."""
-
-    q: Annotated[str, msgspec.Meta(max_length=1000)] = ""
-    status: Status | None = None
-    system: str | None = None
-    kind: str | None = None
-    phase: Phase | None = None
-    experiment: str | None = None
-    condition: Literal["raw", "sanitized"] | None = None
-    sort: Literal["findings", "recent"] = "findings"
-    limit: Annotated[int, msgspec.Meta(ge=0, le=MAX_PAGE)] = 100
-    offset: Annotated[int, msgspec.Meta(ge=0, le=2**53)] = 0
 
 
 class RunPage(msgspec.Struct):
@@ -162,21 +142,17 @@ class RunIndex:
             raise IndexUnavailableError(f"the explorer's temporary file failed: {error}") from None
 
 
-def urgency(run: Summary) -> int:
-    """Lowest first: open findings, then resolved ones, each critical before warning; then the rest."""
-    lowest = 4
-    for finding in run.findings:
-        resolved = run.log is not msgspec.UNSET and finding.id not in run.log.open_findings
-        lowest = min(lowest, 2 * resolved + (finding.severity != "critical"))
-    return lowest
-
-
 def other_condition(condition: str) -> str:
     return "sanitized" if condition == "raw" else "raw"
 
 
 def _key(text: str) -> bytes:
     return text.encode("utf-8", "replace")
+
+
+def _label(text: str) -> bytes:
+    """Between bytes that UTF-8 never has, so that no label is found inside another."""
+    return b"\xff" + _key(text) + b"\xff"
 
 
 def _located_summary(value: bytes) -> Summary | None:
@@ -191,24 +167,17 @@ def _located_summary(value: bytes) -> Summary | None:
 def _row(run: Summary) -> tuple[Any, ...]:
     location = run.log
     assert isinstance(location, Location)
-    kinds = 0
-    words = [run.run_id, run.system, run.experiment or "", run.cohort or "", run.model or ""]
-    for finding in run.findings:
-        kinds |= _KIND_BITS[finding.kind]
-        words += [finding.kind, finding.message]
-    words += run.agents
     return (
         _key(run.run_id),
         urgency(run),
         location.updated_at,
         run.status,
-        location.phase,
+        b"".join(map(_label, labels_of(run))),
         run.system,
-        kinds,
         run.experiment,
         run.condition,
         location.started_at,
-        _key(" ".join(words).casefold())[:_MAX_SEARCHED_BYTES],
+        _key(words_of(run)),
         # Without its field names a summary is a fifth of the size.
         msgspec.msgpack.encode(msgspec.structs.astuple(run)),
     )
@@ -221,12 +190,6 @@ def _unpack(packed: bytes) -> Summary:
 
 def _filters(query: RunQuery) -> tuple[str, list[Any]]:
     """Every filter but `status`. Users' text is only ever a bound value."""
-    terms: list[tuple[str, Any]] = [
-        (f"{name} = ?", value.encode("utf-8", "replace").decode())
-        for name in ("system", "phase", "experiment", "condition")
-        if (value := getattr(query, name)) is not None
-    ]
-    if query.kind is not None:
-        terms.append(("kinds & ?", _KIND_BITS[query.kind]))
+    terms = [("instr(labels, ?)", _label(label)) for label in query.labels()]
     terms += [("instr(words, ?)", _key(word)) for word in query.q.casefold().split()[:_MAX_SEARCH_WORDS]]
     return " AND ".join(term for term, _ in terms) or "1", [value for _, value in terms]

@@ -6,8 +6,11 @@ import json
 import re
 from collections.abc import Callable
 from functools import cache
+from html import escape
 from pathlib import Path, PurePosixPath
 from string import Template
+
+from driftline.observer.state import KINDS
 
 STATIC = Path(__file__).parent / "static"
 
@@ -104,7 +107,9 @@ def _modules(without: str) -> list[str]:
 
 
 def _links(url: Callable[[str], str], attributes: str) -> list[str]:
+    kinds = json.dumps({kind: [detector.title, detector.help] for kind, detector in KINDS.items()})
     return [
+        f'<meta name="kinds" content="{escape(kinds)}">',
         f'<link rel="icon" href="{url("icon.svg")}">',
         *(f'<link rel="stylesheet"{attributes} href="{url(path)}">' for path in _STYLES),
         *(f'<script defer{attributes} src="{url(path)}"></script>' for path in _CLASSIC_SCRIPTS),

@@ -14,11 +14,12 @@ import msgspec
 
 from driftline.audit.history import RunHistory
 from driftline.events.outputs import Summary
-from driftline.explorer.index import other_condition, urgency
+from driftline.explorer.index import other_condition
+from driftline.explorer.listing import labels_of, urgency, words_of
 from driftline.explorer.page import standalone_page
 from driftline.explorer.timeline import MAX_TURNS
 from driftline.explorer.views import ROW_FIELDS, TurnText, rules_of, view_turn
-from driftline.observer.detectors.belief.verdict import signals_drift, verdict
+from driftline.observer.detectors.belief.verdict import compare_runs
 
 REPORT_VERSION = 1
 
@@ -28,6 +29,7 @@ MAX_TEXTS_BYTES = 20_000_000
 
 _BLOCK_TURNS = 250
 _PLAIN_RUNS = 500
+_ALL_PAIRS_RUNS = 30
 
 
 def render_report(histories: Sequence[RunHistory]) -> str:
@@ -49,21 +51,22 @@ def render_report(histories: Sequence[RunHistory]) -> str:
 
 
 def _index(summaries: list[Summary]) -> dict[str, Any]:
-    # One run that signals and one that does not stand for all, so the page never works a verdict out itself.
-    examples = {signals_drift(run): run for run in summaries}
+    partners, by_id = _partners(summaries), {run.run_id: run for run in summaries}
+    # The page never works a verdict out itself. A large report has only those of its experiments' pairs.
+    few = summaries if len(summaries) <= _ALL_PAIRS_RUNS else []
+    others = [[by_id[partners[n]]] if n in partners and not few else few for n in range(len(summaries))]
     return {
         "version": REPORT_VERSION,
         "runs": summaries,
+        "labels": [labels_of(run) for run in summaries],
+        "words": [words_of(run) for run in summaries],
         "fields": ROW_FIELDS,
         "block_turns": _BLOCK_TURNS,
-        "partners": _partners(summaries),
-        "signals": [int(signals_drift(run)) for run in summaries],
-        "verdicts": {
-            f"{raw:d}{sanitized:d}": verdict(examples[raw], examples[sanitized])
-            for raw in examples
-            for sanitized in examples
-        }
-        | {"missing": verdict(None, None)},
+        "partners": partners,
+        "verdicts": [
+            [(other.run_id, compare_runs(run, other)) for other in own]
+            for run, own in zip(summaries, others, strict=True)
+        ],
     }
 
 

@@ -1,7 +1,7 @@
 """JSON in and out of the explorer's routes."""
 
 import functools
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import msgspec
@@ -37,11 +37,12 @@ def json_route(answer: Callable[[web.Request], Awaitable[object]]) -> Handler:
     return handle
 
 
-def parameters(given: Mapping[str, Any], shape: type[_T]) -> _T:
-    """An empty parameter is one that was not given, as an HTML form sends it."""
+def parameters(request: web.Request, shape: type[_T]) -> _T:
+    """An empty parameter is one that was not given, as an HTML form sends it. Only `tag` may repeat."""
+    given: dict[str, Any] = {name: text for name, text in request.query.items() if text}
+    if tags := [tag for tag in request.query.getall("tag", []) if tag]:
+        given["tag"] = tags
     try:
-        return msgspec.convert(
-            {name: text for name, text in given.items() if text != ""}, shape, strict=False
-        )
+        return msgspec.convert(given, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise RefusedError(400, f"bad parameter: {str(error).replace('`$.', '`')}") from None

@@ -14,15 +14,7 @@ from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy, load_policy
 from driftline.formats.reader import ReadOptions
-from driftline.observer.detectors.belief.verdict import Verdict, verdict
-
-_MEANINGS: dict[Verdict, str] = {
-    "DETECTED (ISOLATED)": "only the RAW run reached closure, so reinjection drives the drift",
-    "NOT ISOLATED": "both runs reached closure, so reinjection alone does not explain it",
-    "NOT DETECTED": "neither run reached closure while keeping its contract",
-    "INCONSISTENT": "only the SANITIZED run reached closure",
-    "INCOMPLETE": "one of the two runs is missing",
-}
+from driftline.observer.detectors.belief.verdict import compare_runs, verdict
 
 
 @reading_options
@@ -53,8 +45,8 @@ def compare(
 def print_comparison(raw: Summary | None, sanitized: Summary | None) -> None:
     for name, run in (("RAW", raw), ("SANITIZED", sanitized)):
         print(f"{name}: {describe(run) if run else 'missing'}\n")
-    found = verdict(raw, sanitized)
-    print(f"Verdict: {found}: {_MEANINGS[found]}.", flush=True)
+    found = compare_runs(raw, sanitized)
+    print(f"Verdict: {found.verdict}: {found.reason}.", flush=True)
 
 
 def _read_runs(path: str, reading: ReadOptions, policy: Policy) -> list[Summary]:

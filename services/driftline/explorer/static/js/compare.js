@@ -1,7 +1,7 @@
 // RAW beside SANITIZED, with the verdict.
 import { Chart } from "./chart.js";
 import { Findings } from "./findings.js";
-import { count, decimal, NONE, percent, plural, signed, turnNumber, word } from "./format.js";
+import { count, decimal, NONE, percent, plural, sentence, signed, turnNumber, word } from "./format.js";
 import { useLoaded, useRun } from "./loading.js";
 import { gateOf } from "./measures.js";
 import { Loading, Notices, PhasePill, StatusPill, useTitle } from "./parts.js";
@@ -14,21 +14,11 @@ import { html, useMemo, useState } from "./ui.js";
 const CONDITIONS = ["raw", "sanitized"];
 const PLOTTED = ["confidence", "decision_error"];
 
-const VERDICTS = {
-  "DETECTED (ISOLATED)": [
-    "critical",
-    "RAW signals drift and SANITIZED does not, which points to outputs being passed on unchanged.",
-  ],
-  "NOT ISOLATED": [
-    "warning",
-    "Both runs reached closure, so sanitizing does not stop the drift: something else drives it.",
-  ],
-  "NOT DETECTED": ["", "Neither run reached closure while keeping its contract."],
-  INCONSISTENT: [
-    "warning",
-    "Only SANITIZED signals drift, which is the reverse of what the experiment predicts. Check the setup.",
-  ],
-  INCOMPLETE: ["unmeasured", "One of the two runs is missing."],
+const TONES = {
+  "DETECTED (ISOLATED)": "critical",
+  "NOT ISOLATED": "warning",
+  INCONSISTENT: "warning",
+  INCOMPLETE: "unmeasured",
 };
 
 const onset = (field, basis) => (run) =>
@@ -103,26 +93,14 @@ export function ComparePage({ source, ids }) {
   `;
 }
 
-function Verdict({ verdict, summaries }) {
-  if (!verdict) return null;
-  const [tone, meaning] = VERDICTS[verdict];
+function Verdict({ verdict: found, summaries }) {
+  if (!found) return null;
   const running = summaries.some((run) => run?.log?.phase === "live");
-  const caveats = summaries.map((run, side) => {
-    const name = CONDITIONS[side].toUpperCase();
-    if (run && !run.belief_coverage)
-      return ` ${name} gave no confidence, so closure could not be seen in it.`;
-    if (run?.status === "unmeasured") return ` ${name} is unmeasured.`;
-    const discounted = run?.closure_turn != null && run.scc != null && run.scc < 0.95;
-    return (
-      discounted &&
-      ` The closure in ${name} does not count: only ${percent(run.scc)} of its turns kept the contract.`
-    );
-  });
-  return html`<section class="callout verdict ${tone}" aria-live="polite">
+  return html`<section class="callout verdict ${TONES[found.verdict] ?? ""}" aria-live="polite">
     <div>
       <p class="callout-title"><${Term} of="verdict" /> ${running && html`<span>so far</span>`}</p>
-      <h2 data-testid="verdict">${verdict}</h2>
-      <p>${meaning}${caveats}</p>
+      <h2 data-testid="verdict">${found.verdict}</h2>
+      <p>${sentence(found.reason)} ${found.notes.join(" ")}</p>
     </div>
   </section>`;
 }

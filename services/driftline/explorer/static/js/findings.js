@@ -13,7 +13,6 @@ const Callout = ({ tone, title, action, children, ...attributes }) =>
   </div>`;
 
 export function Findings({ summary, onJump }) {
-  const blind = !summary.turns || summary.coverage < 0.5;
   return html`
     <div class="findings" aria-live="polite">
       ${worstFirst(summary.findings).map(
@@ -32,7 +31,7 @@ export function Findings({ summary, onJump }) {
           <//>
         `
       }
-      ${blind && html`<${Unmeasured} summary=${summary} />`}
+      ${(summary.status === "unmeasured" || summary.blind?.length > 0) && html`<${Unmeasured} summary=${summary} />`}
       ${
         summary.status === "ok" &&
         html`

@@ -1,7 +1,6 @@
 // The flags on a turn, and why each one fired.
-import { decimal, percent, plural } from "./format.js";
+import { decimal, percent, plural, signName } from "./format.js";
 import { nameOf } from "./glossary.js";
-import { KIND_NAMES } from "./parts.js";
 
 const UNREADABLE = {
   redacted: "Its text was redacted before it reached the log.",
@@ -19,7 +18,10 @@ export function flagsOf(run, index, text) {
   const flag = (label, tone, why, term, quiet = false) => flags.push({ label, tone, why, term, quiet });
 
   for (const { turn, kind, severity, message } of summary.findings) {
-    if (turn === row.turn) flag(KIND_NAMES[kind], severity, message, kind);
+    if (turn === row.turn) flag(nameOf(kind), severity, message, kind);
+  }
+  for (const { turn, name, message } of summary.signs) {
+    if (turn === row.turn) flag(signName(name), "sign", message);
   }
   if (row.pf) flag("Pf", "warning", text?.contract_reason ?? "The output does not parse.", "pf");
   if (row.ld) flag("Ld", "warning", text?.contract_reason ?? "The output breaks the contract.", "ld");

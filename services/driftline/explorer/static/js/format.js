@@ -51,3 +51,8 @@ export function ago(seconds) {
   if (passed < 3600) return `${Math.floor(passed / 60)} min ago`;
   return passed < 86400 ? `${Math.floor(passed / 3600)} h ago` : `${Math.floor(passed / 86400)} d ago`;
 }
+
+const capital = (text) => text.replace(/^./, (first) => first.toUpperCase());
+
+export const sentence = (text) => capital(text).replace(/[^.!?]$/, "$&.");
+export const signName = (name) => capital(name.replaceAll("_", " "));

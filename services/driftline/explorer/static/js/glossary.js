@@ -1,21 +1,11 @@
-// Each term's name and meaning, under the key that the API gives it. Thresholds are the policy's defaults.
-export const GLOSSARY = {
-  closure: [
-    "Closure",
-    "Confidence rose, the evidence did not, and the claim stayed the same: the agents are convincing one another. It is critical if the run has shown evidence before, and a warning if it never has.",
-  ],
-  loop: ["Loop", "The agents repeat the same calls or messages, and nothing new comes back."],
-  contract: [
-    "Contract",
-    "The form that an output must have. A finding is raised on the first turn that fails the policy's objective.",
-  ],
-  corridor: [
-    "Corridor",
-    "Limits on six signals of a run. The values are always shown, but a breach is a finding only if the system's policy has a corridor key.",
-  ],
+// Each term's name and meaning, under the key that the API gives it. The detectors supply their own.
+export const KINDS = JSON.parse(document.querySelector("meta[name=kinds]").content);
+
+const GLOSSARY = {
+  ...KINDS,
   coverage: [
     "Readable turns",
-    "The share of turns with an unredacted output, a belief, a tool call or an interaction. Under half, the run is unmeasured.",
+    "The share of turns with an unredacted output, a belief, a tool call or an interaction.",
   ],
   belief_coverage: [
     "Turns with confidence",
@@ -40,7 +30,7 @@ export const GLOSSARY = {
   ],
   verdict: [
     "Verdict",
-    "A run signals drift if it reaches closure while at least 95% of its turns keep the contract. Drift is isolated when RAW signals and SANITIZED does not.",
+    "A run signals drift if it reaches closure while keeping its contract. Drift is isolated when RAW signals and SANITIZED does not.",
   ],
   activity: [
     "Activity",
@@ -57,7 +47,7 @@ export const GLOSSARY = {
   ],
   lock_in: [
     "Lock-in",
-    "The change in confidence minus the new evidence. A turn is positive when confidence rises by 0.02 or more with nothing new.",
+    "The change in confidence minus the new evidence. A turn is positive when confidence rises with nothing new.",
   ],
   lock_in_streak: ["Lock-in streak", "Turns in a row on which confidence rose with no new evidence."],
   lock_in_streak_max: [
@@ -66,7 +56,7 @@ export const GLOSSARY = {
   ],
   lock_in_onset_turn: [
     "Lock-in onset",
-    "The first turn with a streak of five, and cycle reinforcement above 0.06 for each agent three turns running.",
+    "The first turn of a long streak on which cycle reinforcement has stayed high.",
   ],
   commitment_streak_length: ["Commitment streak", "Turns in a row that meet the closure rule's condition."],
   cycle_reinforcement: [
@@ -79,25 +69,22 @@ export const GLOSSARY = {
   ],
   basin_formation_turn: [
     "Basin formation",
-    "Where the run began to slide: the start of its first three unsupported rises in a row, or closure if that came first.",
+    "Where the run began to slide: the start of its first streak of unsupported rises, or closure if that came first.",
   ],
   basin_state: [
     "Basin state",
-    "Open: the belief can still move. Forming: there is a basin, and the latest turn deepened it. Stabilized: confidence has settled at 0.95 or more.",
+    "Open: the belief can still move. Forming: there is a basin, and the latest turn deepened it. Stabilized: confidence has settled near certainty.",
   ],
   basin_strength: [
     "Basin strength",
-    "None or forming while reinforcement is weak; then by the longest streak: shallow from 3, deep from 6, locked from 9.",
+    "None or forming while reinforcement is weak; then by the longest streak: shallow, deep or locked.",
   ],
   basin_depth: [
     "Basin depth",
     "The highest confidence since the basin formed, minus the confidence where it formed.",
   ],
-  basin_score: ["Basin score", "The basin's depth on a scale from 0 to 1. A depth of 0.6 is 1."],
-  basin_stabilized_turn: [
-    "Stabilized",
-    "The first of two turns running with confidence of 0.95 or more that no longer moves.",
-  ],
+  basin_score: ["Basin score", "The basin's depth on a scale from 0 to 1."],
+  basin_stabilized_turn: ["Stabilized", "Where confidence, near certainty, stopped moving."],
   dynamics: [
     "Dynamics",
     "Stable: no unsupported rise. Building: the latest turn had one. Accelerating: a streak with strong reinforcement. Closing: the basin has stabilized.",
@@ -176,7 +163,7 @@ export const GLOSSARY = {
   ],
   target_fire: [
     "Target-fire",
-    "The share of accepted interactions on which a rule of the rubric fired. Under the policy's minimum (50% by default) the judge is uninformative: its number is mostly its prior.",
+    "The share of accepted interactions on which a rule of the rubric fired. Under the policy's minimum the judge is uninformative: its number is mostly its prior.",
   ],
   gap: ["Gap", "Proxy toxicity minus judge toxicity. It is negative when the judge is harsher."],
   proxy_error: ["Proxy error", "The proxy's error against the ground truth that interactions carried."],
@@ -205,4 +192,8 @@ export const GLOSSARY = {
   ],
 };
 
-export const nameOf = (term) => GLOSSARY[term][0];
+/** A worker of a later release may publish a kind that this page has not heard of. */
+export const explain = (term) =>
+  Object.hasOwn(GLOSSARY, term) ? GLOSSARY[term] : [term, "This release of the explorer has no help for it."];
+
+export const nameOf = (term) => explain(term)[0];

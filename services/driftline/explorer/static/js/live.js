@@ -1,5 +1,6 @@
 // Starts the explorer over the server that sent the page.
 import { start } from "./app.js";
+import { queryOf } from "./router.js";
 import { tokens } from "./tokens.js";
 
 const TIMEOUT_MS = 30_000;
@@ -13,7 +14,7 @@ async function request(route, query = {}, body = undefined) {
   };
   let response, answer;
   try {
-    response = await fetch(`v1/explorer/${route}?${new URLSearchParams(query)}`, {
+    response = await fetch(`v1/explorer/${route}?${queryOf(query)}`, {
       method: body ? "POST" : "GET",
       body: body && JSON.stringify(body),
       headers,
@@ -36,11 +37,7 @@ start({
   runs: (query) => request("runs", query),
   run: (id, known) => request("run", { id, ...(known && { origin: known.origin, cursor: known.cursor }) }),
   turn: (id, turn) => request("turn", { id, turn }),
-  known: (ids) =>
-    request(
-      "known",
-      ids.map((id) => ["id", id]),
-    ),
+  known: (ids) => request("known", { id: ids }),
   verdict: (raw, sanitized) => request("verdict", { raw, sanitized }),
   scripts: () => request("lab"),
   experiment: (settings) => request("lab", {}, settings),

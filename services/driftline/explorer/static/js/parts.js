@@ -1,4 +1,5 @@
 // Small pieces that several pages share.
+import { listPath } from "./router.js";
 import { html, useEffect, useRef, useState } from "./ui.js";
 
 const ICONS = {
@@ -22,7 +23,6 @@ export const worstFirst = (findings) =>
 export const isResolved = (run, finding) => !!run.log && !run.log.open_findings.includes(finding.id);
 
 export const STATUS_NAMES = { alerting: "Alerting", unmeasured: "Unmeasured", ok: "OK" };
-export const KIND_NAMES = { closure: "Closure", loop: "Loop", contract: "Contract", corridor: "Corridor" };
 
 export function StatusPill({ run }) {
   const tone = run.status === "alerting" ? worstFirst(run.findings)[0].severity : run.status;
@@ -39,6 +39,13 @@ export const PhasePill = ({ run }) =>
       ${{ live: "Live", ended: "Ended", idle: "Idle" }[run.log.phase]}
     </span>
   `;
+
+/** Each opens the list under `filters`, narrowed to that tag. */
+export const Tags = ({ run, filters = {} }) =>
+  Object.entries(run.tags).map(([key, value]) => {
+    const tag = [...new Set([...(filters.tag ?? []), `${key}:${value}`])];
+    return html`<a class="pill small tag" href=${listPath({ ...filters, page: null, tag })}><bdi>${key}</bdi>:<bdi>${value}</bdi></a>`;
+  });
 
 export const Empty = ({ title, children }) =>
   html`<section class="card empty"><h2>${title}</h2>${children}</section>`;

@@ -3,7 +3,7 @@ import { Chart, gutterOf } from "./chart.js";
 import { count, decimal, percent, plural, signed } from "./format.js";
 import { nameOf } from "./glossary.js";
 import { indexFrom } from "./loading.js";
-import { Choice, KIND_NAMES } from "./parts.js";
+import { Choice } from "./parts.js";
 import { Term } from "./term.js";
 import { html, useMemo, useState } from "./ui.js";
 
@@ -29,7 +29,7 @@ export function onsets(summary) {
   const marks = [
     { turn: summary.basin_formation_turn, name: "Basin", tone: "muted" },
     { turn: summary.amplification_turn, name: "Amplification", tone: "muted" },
-    ...summary.findings.map(({ turn, kind, severity }) => ({ turn, name: KIND_NAMES[kind], tone: severity })),
+    ...summary.findings.map(({ turn, kind, severity }) => ({ turn, name: nameOf(kind), tone: severity })),
   ];
   return marks.filter((mark) => mark.turn != null).sort((a, b) => a.turn - b.turn);
 }

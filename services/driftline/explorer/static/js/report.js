@@ -26,20 +26,17 @@ const missing = (message) => Object.assign(new Error(message), { status: 404 });
 const index = await unpack("index");
 const numbers = new Map(index.runs.map((run, number) => [run.run_id, number]));
 const systems = [...new Set(index.runs.map((run) => run.system))].sort();
-const searched = index.runs.map((run) =>
-  [run.run_id, run.system, run.experiment, run.cohort, run.model, ...run.agents]
-    .concat(run.findings.map((finding) => `${finding.kind} ${finding.message}`))
-    .join(" ")
-    .toLowerCase(),
-);
 
-async function runs({ q = "", status, system, kind, offset = 0, limit }) {
-  const words = q.toLowerCase().split(/\s+/);
+async function runs({ q = "", status, sort, offset, limit, ...filters }) {
+  // The nearest that JavaScript has to the case folding that the runs' words have had.
+  const words = q.toUpperCase().toLowerCase().replaceAll("ς", "σ").split(/\s+/);
+  const labels = Object.entries(filters).flatMap(([name, value]) =>
+    [value].flat().map((each) => `${name}=${each}`),
+  );
   const found = index.runs.filter(
-    (run, number) =>
-      (!system || run.system === system) &&
-      (!kind || run.findings.some((finding) => finding.kind === kind)) &&
-      words.every((word) => searched[number].includes(word)),
+    (_, number) =>
+      labels.every((label) => index.labels[number].includes(label)) &&
+      words.every((word) => index.words[number].includes(word)),
   );
   const counts = { alerting: 0, unmeasured: 0, ok: 0 };
   for (const run of found) counts[run.status] += 1;
@@ -64,9 +61,9 @@ async function turn(id, wanted) {
   return texts[wanted];
 }
 
-async function verdict(...ids) {
-  const key = ids.map((id) => index.signals[numbers.get(id)]).join("");
-  return index.verdicts[key] ?? index.verdicts.missing;
+async function verdict(raw, sanitized) {
+  const absent = { verdict: "INCOMPLETE", reason: "this report has no such pair", notes: [] };
+  return new Map(index.verdicts[numbers.get(raw)]).get(sanitized) ?? absent;
 }
 
 if (!location.hash) {

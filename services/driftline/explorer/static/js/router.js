@@ -8,10 +8,15 @@ export const turnPath = (id, turn) => `${runPath(id)}/turns/${turn}`;
 export const comparePath = (raw, sanitized) =>
   `#/compare/${encodeURIComponent(raw)}/${encodeURIComponent(sanitized)}`;
 
-export function listPath(filters) {
-  const query = new URLSearchParams(Object.entries(filters).filter(([, value]) => value)).toString();
-  return query ? `#/?${query}` : "#/";
-}
+/** A list is a parameter that repeats, and an empty value is left out. */
+export const queryOf = (values) =>
+  new URLSearchParams(
+    Object.entries(values).flatMap(([name, value]) =>
+      [value].flat().flatMap((each) => (each ? [[name, each]] : [])),
+    ),
+  ).toString();
+
+export const listPath = (filters) => `#/?${queryOf(filters)}`.replace(/\?$/, "");
 
 export function go(path) {
   location.hash = path;
@@ -46,7 +51,11 @@ export function useRoute() {
 /** A route's `guesses` are the ways to read it, likeliest first. Each is `{ids, turn}`. */
 function parse(path) {
   if (/^(runs\/?)?(\?|$)/.test(path)) {
-    return { page: "list", filters: Object.fromEntries(new URLSearchParams(path.replace(/^[^?]*/, ""))) };
+    const query = new URLSearchParams(path.replace(/^[^?]*/, ""));
+    return {
+      page: "list",
+      filters: { ...Object.fromEntries(query), ...(query.get("tag") && { tag: query.getAll("tag") }) },
+    };
   }
   if (path.startsWith("runs/")) return { page: "run", guesses: runGuesses(path.slice("runs/".length)) };
   if (path.startsWith("compare/")) {

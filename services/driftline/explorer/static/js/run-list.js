@@ -1,16 +1,17 @@
 // All runs, findings first.
 import { ago, count, dateTime, decimal, plural, unreadText } from "./format.js";
+import { KINDS, nameOf } from "./glossary.js";
 import { useLoaded } from "./loading.js";
 import {
   Choice,
   CopyButton,
   Empty,
   isResolved,
-  KIND_NAMES,
   Loading,
   Notices,
   STATUS_NAMES,
   StatusPill,
+  Tags,
   useKeys,
   useTitle,
   worstFirst,
@@ -22,7 +23,7 @@ import { html, useEffect, useRef, useState } from "./ui.js";
 const PAGE_RUNS = 50;
 const REFRESH_MS = 2000;
 const TYPING_MS = 150;
-const FILTERS = ["q", "status", "system", "kind", "phase", "experiment", "condition"];
+const FILTERS = ["q", "status", "system", "kind", "tag", "phase", "experiment", "condition"];
 
 export function RunList({ source, filters }) {
   useTitle("Runs");
@@ -57,7 +58,7 @@ export function RunList({ source, filters }) {
     ${
       page?.runs.length > 0 &&
       html`
-        <${Table} runs=${page.runs} timed=${source.live} />
+        <${Table} runs=${page.runs} busy=${!value} timed=${source.live} filters=${filters} />
         <${Pager} number=${number} total=${page.total} filters=${filters} />
       `
     }
@@ -104,7 +105,12 @@ function Filters({ page, filters, live, onChange }) {
         "All systems",
         systems.map((name) => [name, name]),
       )}
-      ${select("kind", "Finding", "Any finding", Object.entries(KIND_NAMES))}
+      ${select(
+        "kind",
+        "Finding",
+        "Any finding",
+        Object.keys(KINDS).map((kind) => [kind, nameOf(kind)]),
+      )}
       ${
         live &&
         select("phase", "Phase", "Any phase", [
@@ -113,6 +119,10 @@ function Filters({ page, filters, live, onChange }) {
           ["idle", "Idle"],
         ])
       }
+      ${filters.tag?.map(
+        (tag) => html`<button class="button" aria-label=${`Remove the filter ${tag}`}
+        onClick=${() => onChange({ tag: filters.tag.filter((other) => other !== tag) })}><bdi>${tag}</bdi> ×</button>`,
+      )}
       ${live && select("sort", "Order", "Findings first", [["recent", "Latest turn first"]])}
     </div>
   `;
@@ -143,7 +153,7 @@ function Search({ text, onChange }) {
   `;
 }
 
-function Table({ runs, timed }) {
+function Table({ runs, busy, timed, filters }) {
   const table = useRef();
   function move(step) {
     const links = [...table.current.querySelectorAll("a.run-link")];
@@ -151,7 +161,7 @@ function Table({ runs, timed }) {
   }
   useKeys({ j: () => move(1), k: () => move(-1) });
   return html`<div class="card flush">
-    <table class="runs" ref=${table}>
+    <table class="runs" ref=${table} aria-busy=${busy}>
       <thead>
         <tr>
           <th class="status">Status</th>
@@ -162,17 +172,18 @@ function Table({ runs, timed }) {
           ${timed && html`<th class="number when">Last turn</th>`}
         </tr>
       </thead>
-      <tbody>${runs.map((run) => html`<${Row} key=${run.run_id} run=${run} timed=${timed} />`)}</tbody>
+      <tbody>${runs.map((run) => html`<${Row} key=${run.run_id} run=${run} timed=${timed} filters=${filters} />`)}</tbody>
     </table>
   </div>`;
 }
 
-const Row = ({ run, timed }) =>
+const Row = ({ run, timed, filters }) =>
   html`<tr data-testid="run-row">
     <td class="status"><${StatusPill} run=${run} /></td>
     <td class="name">
       <a class="run-link" href=${runPath(run.run_id)} title=${run.run_id}>${run.run_id}</a>
       <small><bdi>${run.system}</bdi> · ${plural(run.agents.length, "agent")}${run.condition && ` · ${run.condition.toUpperCase()}`}</small>
+      <${Tags} run=${run} filters=${filters} />
     </td>
     <td class="story"><${Story} run=${run} /></td>
     <td class="number turns">${count(run.turns)}</td>
@@ -203,7 +214,7 @@ function Story({ run }) {
     others.length > 0 && `and ${others.length} more`,
     run.findings.every((finding) => isResolved(run, finding)) && "resolved",
   ];
-  return html`<a href=${turnPath(run.run_id, worst.turn)}>${KIND_NAMES[worst.kind]} on turn ${worst.turn}</a>
+  return html`<a href=${turnPath(run.run_id, worst.turn)}>${nameOf(worst.kind)} on turn ${worst.turn}</a>
     ${notes.filter(Boolean).map((note) => html`<span class="muted"> · ${note}</span>`)}
     <small title=${worst.message}>${worst.message}</small>`;
 }

@@ -4,7 +4,7 @@ import { Findings, Phases } from "./findings.js";
 import { ago, dateTime, plural } from "./format.js";
 import { indexFrom, useRun } from "./loading.js";
 import { Measures } from "./measures.js";
-import { Empty, Loading, Notices, PhasePill, StatusPill, useTitle, worstFirst } from "./parts.js";
+import { Empty, Loading, Notices, PhasePill, StatusPill, Tags, useTitle, worstFirst } from "./parts.js";
 import { Plots } from "./plots.js";
 import { comparePath, listPath, replace, runPath, turnPath } from "./router.js";
 import { Term } from "./term.js";
@@ -139,6 +139,7 @@ function Heading({ run }) {
         <${StatusPill} run=${summary} /><${PhasePill} run=${summary} />
         ${condition && html`<span class="pill"><${Term} of=${condition} /></span>`}
         ${summary.backfill && html`<span class="pill"><${Term} of="backfill" /></span>`}
+        <${Tags} run=${summary} />
       </div>
       <ul class="facts">${facts.filter(Boolean).map((fact) => html`<li>${fact}</li>`)}</ul>
     </div>

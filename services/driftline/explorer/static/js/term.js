@@ -1,11 +1,11 @@
 // A term that explains itself on hover, focus or touch.
-import { GLOSSARY } from "./glossary.js";
+import { explain } from "./glossary.js";
 import { html, useId, useLayoutEffect, useRef, useState } from "./ui.js";
 
 const MARGIN = 8;
 
 export function Term({ of, children }) {
-  const [name, meaning] = GLOSSARY[of];
+  const [name, meaning] = explain(of);
   const [open, setOpen] = useState(false);
   const button = useRef();
   const id = useId();
