@@ -7,12 +7,12 @@ import httpx
 import pytest
 
 from benchmarks.folding import replay_histories
+from driftline import embedder
 from driftline.audit.offline import audit_turns
+from driftline.embedder import load_embedder, observation
 from driftline.errors import DriftlineError, MissingExtraError
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
-from driftline.observer.detectors.corridor import embedder
-from driftline.observer.detectors.corridor.embedder import load_embedder, observation
 from driftline.processor.embeddings import embedding_enricher
 from tests.support import Service, run_cli, wait_until
 from tests.support.command import invoke
