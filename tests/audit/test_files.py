@@ -6,7 +6,8 @@ from driftline.audit import offline
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from tests.support import run_cli
-from tests.support.harness import json_lines, write_turns
+from tests.support.command import invoke, json_lines
+from tests.support.harness import write_turns
 from tests.support.runs import belief_run, drifting, steady
 
 
@@ -30,7 +31,7 @@ def test_text_names_the_finding_and_a_bad_line_does_not_stop_the_rest(runs):
     lines = runs.read_text().splitlines()
     lines[3:3] = ["{oops", json.dumps({"run_id": "rises", "agent": "A", "system": "other"})]
     runs.write_text("\n".join(lines))
-    result = run_cli("audit", runs)
+    result = invoke("audit", runs)
     assert result.returncode == 0
     assert "Confidence rose from 0.42 to 0.66 over turns 1 to 13 with no new evidence." in result.stdout
     assert "2 runs: 1 alerting, 0 unmeasured, 1 ok" in result.stdout
@@ -39,9 +40,7 @@ def test_text_names_the_finding_and_a_bad_line_does_not_stop_the_rest(runs):
 
 
 def test_users_text_cannot_drive_the_terminal(tmp_path):
-    result = run_cli(
-        "audit", write_turns(tmp_path / "run", drifting("\x1b[2J[red]\nforged", agents=["\x07"]))
-    )
+    result = invoke("audit", write_turns(tmp_path / "run", drifting("\x1b[2J[red]\nforged", agents=["\x07"])))
     assert "\\x1b[2J[red]\\nforged" in result.stdout
     assert not {"\x1b", "\x07"} & set(result.stdout)
 
@@ -58,12 +57,12 @@ def test_users_text_cannot_drive_the_terminal(tmp_path):
 def test_selection(runs, options, run_id):
     assert [
         run["run_id"]
-        for run in json_lines(run_cli("audit", "-", "--format", "json", *options, input=runs.read_text()))
+        for run in json_lines(invoke("audit", "-", "--format", "json", *options, input=runs.read_text()))
     ] == [run_id]
 
 
 def test_signals_are_one_line_a_turn(runs):
-    rows = json_lines(run_cli("audit", runs, "--format", "json", "--signals", "--run", "rises"))
+    rows = json_lines(invoke("audit", runs, "--format", "json", "--signals", "--run", "rises"))
     assert [row["gate"] for row in rows[11:13]] == ["PAUSE", "YIELD"]
     assert len(rows) == 20
 
@@ -80,7 +79,7 @@ def test_signals_are_one_line_a_turn(runs):
     ],
 )
 def test_exit_codes(runs, options, code, message):
-    result = run_cli("audit", runs, *options)
+    result = invoke("audit", runs, *options)
     assert result.returncode == code
     assert message in result.stderr
 
@@ -90,9 +89,7 @@ def test_diff_lists_the_runs_that_would_page_differently(tmp_path):
     (tmp_path / "new.yaml").write_text("closure_rule: calibrated")
     (tmp_path / "old.yaml").write_text("closure_rule: streak")
     options = ["--policy", tmp_path / "new.yaml", "--baseline", tmp_path / "old.yaml", "--diff"]
-    changes = json_lines(
-        run_cli("audit", write_turns(tmp_path / "runs", turns), *options, "--format", "json")
-    )
+    changes = json_lines(invoke("audit", write_turns(tmp_path / "runs", turns), *options, "--format", "json"))
     assert [(each["run_id"], each["change"], each["after"]["turn"]) for each in changes] == [
         ("moved", "moved", 13),
         ("new", "new", 2),
@@ -107,7 +104,7 @@ def test_compare(tmp_path):
     ]
 
     def verdict(*paths):
-        return json_lines(run_cli("compare", *paths, "--format", "json"))[0]["verdict"]
+        return json_lines(invoke("compare", *paths, "--format", "json"))[0]["verdict"]
 
     assert verdict(files[0], files[1]) == verdict(files[2]) == "DETECTED (ISOLATED)"
     assert verdict(files[0], files[3]) == "INCOMPLETE"
