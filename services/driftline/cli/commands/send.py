@@ -1,11 +1,11 @@
 """`driftline send`."""
 
 import secrets
-import time
 from collections import Counter
 from typing import Annotated, Any
 
 import orjson
+import tenacity
 import typer
 
 from driftline.cli.destinations import Destination, only_target, open_destination
@@ -17,17 +17,16 @@ from driftline.errors import DriftlineError
 from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError, validate_turn
 from driftline.events.policy.file import load_policy
 from driftline.formats.reader import ReadOptions
-from driftline.log.base import Entry
+from driftline.gateway.intake import prepare
 from driftline.log.settings import KafkaSettings
 from driftline.observer.recent import GENERATION
-from driftline.sdk.transport import UnavailableError
+from driftline.sdk.transport import Receipt, UnavailableError
 
 # A run must still remember every id of a batch when that batch is sent again.
 BATCH_TURNS = GENERATION // 2
 BATCH_BYTES = 2 * 1024 * 1024
 
-_FIRST_PAUSE_S = 0.1
-_LONGEST_PAUSE_S = 5.0
+_backoff = tenacity.wait_exponential(multiplier=0.1, max=5)
 
 
 @kafka_options
@@ -73,32 +72,33 @@ class Sender:
         self._destination = destination
         self._backfill = backfill
         self._retry_for_s = retry_for_s
-        self._entries: list[Entry] = []
+        self._entries: list[bytes] = []
         self._origins: list[tuple[str, str]] = []
         self._bytes = 0
         self._failed = False
+        self._answered = False
         # Not a hash of the turn: an agent that is looping really does send the same one again.
         self._id_prefix = f"{DELIVERY_ID}{secrets.token_hex(8)}-"
         self._ids = 0
 
     def add(self, arrival: Arrival, place: str) -> None:
         try:
-            entry = self._destination.entry(self._marked(arrival))
+            arrival, policy = self._marked(arrival), self._destination.policy
+            entry = arrival.body if policy is None else prepare(arrival, policy).value or b""
         except InvalidTurnError as error:
             self._reject(place, str(error))
             return
-        size = len(entry.value or b"")
-        if len(self._entries) >= BATCH_TURNS or self._bytes + size > BATCH_BYTES:
+        if len(self._entries) >= BATCH_TURNS or self._bytes + len(entry) > BATCH_BYTES:
             self.flush()
         self._entries.append(entry)
         self._origins.append((place, "turn" if arrival.turn.span is None else "span event"))
-        self._bytes += size
+        self._bytes += len(entry)
 
     def flush(self) -> None:
         if not self._entries:
             return
         self._failed = True
-        rejections = self._deliver()
+        rejections = self._deliver().rejections
         self._failed = False
         for index, (place, noun) in enumerate(self._origins):
             if index in rejections:
@@ -128,18 +128,37 @@ class Sender:
             marks["event_id"] = f"{self._id_prefix}{self._ids}"
         return validate_turn(orjson.loads(arrival.body) | marks) if marks else arrival
 
-    def _deliver(self) -> dict[int, str]:
-        deadline, pause = time.monotonic() + self._retry_for_s, _FIRST_PAUSE_S
-        while True:
-            try:
-                return self._destination.deliver(self._entries)
-            except UnavailableError as error:
-                if (left := deadline - time.monotonic()) <= 0:
-                    raise DriftlineError(str(error)) from None
-                if pause == _FIRST_PAUSE_S:
-                    warn(f"{error}; trying again for up to {self._retry_for_s:g} s")
-                time.sleep(min(max(pause, error.retry_after_s), left))
-                pause = min(pause * 2, _LONGEST_PAUSE_S)
+    def _deliver(self) -> Receipt:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(self._worth_retrying),
+            stop=tenacity.stop_after_delay(self._retry_for_s),
+            wait=self._pause,
+            reraise=True,
+        )
+        name = self._destination.name
+        try:
+            receipt = retrying(self._destination.transport.send, self._entries)
+        except (UnavailableError, DriftlineError) as error:
+            raise DriftlineError(f"cannot send to {name}: {error}") from None
+        if receipt.refused:
+            raise DriftlineError(f"{name} answered {receipt.reason}")
+        self._answered = True
+        return receipt
+
+    def _worth_retrying(self, error: BaseException) -> bool:
+        """An address that has never answered is more likely wrong than restarting."""
+        if not isinstance(error, UnavailableError):
+            return False
+        self._answered |= error.connected
+        return self._answered
+
+    def _pause(self, attempt: tenacity.RetryCallState) -> float:
+        error = attempt.outcome and attempt.outcome.exception()
+        assert isinstance(error, UnavailableError)
+        left = max(self._retry_for_s - (attempt.seconds_since_start or 0), 0)
+        if attempt.attempt_number == 1 and left:
+            warn(f"{self._destination.name}: {error}; trying again for up to {self._retry_for_s:g} s")
+        return min(max(_backoff(attempt), error.retry_after_s), left)
 
     def _reject(self, place: str, reason: str) -> None:
         self.rejected += 1
