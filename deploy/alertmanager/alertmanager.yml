@@ -9,7 +9,7 @@ route:
     # Each incident pages on its own, so a second never waits behind the first, and resolves on its own.
     - matchers: [severity = critical]
       receiver: driftline-page
-      group_by: [alertname, system, run_id, turn]
+      group_by: [alertname, system, run_id, turn, name]
       group_wait: 1s
       group_interval: 30s
       repeat_interval: 4h

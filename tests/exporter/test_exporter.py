@@ -16,6 +16,7 @@ from driftline.events.policy import Policy
 from driftline.exporter.catalog import METRICS, OVERFLOW
 from driftline.exporter.collector import Exporter, PartitionStatus
 from driftline.exporter.links import audit_command, run_key
+from driftline.observer.summary import summarize
 from tests.deploy.runs import belief_run, blind_run, interactions, loop_run
 
 
@@ -109,6 +110,7 @@ def test_a_finding_is_named_with_all_that_its_page_says():
         "run_id": "team/1",
         "run_key": "team/1",
         "kind": "closure",
+        "name": "",
         "severity": "critical",
         "agent": "A",
         "turn": "13",
@@ -330,3 +332,44 @@ def test_a_shell_reads_the_replay_command_as_exactly_its_arguments(run_id):
         subprocess.run(["bash", "-c", script], capture_output=True, check=True).stdout.decode().split("\0")
     )
     assert words == ["audit", "--run", run_id, "--data", "/my log", ""]
+
+
+def test_a_broken_tool_has_its_own_series_however_many_came_before():
+    def calls(name, **outcome):
+        return {"run_id": name, "system": "s", "agent": "a", "tool": {"name": name, **outcome}}
+
+    worker = Worker().feed(calls(f"tool-{n}", result="ok") for n in range(100))
+    worker.feed(
+        [calls("pay", error="503"), calls("pay", result="ok"), calls("old", error="x") | {"backfill": True}]
+    )
+    assert (worker.value("tool_errors_total", tool="pay"), worker.value("tool_calls_total", tool="pay")) == (
+        1,
+        2,
+    )
+    worker.feed(calls(f"bad-{n}", error="503") for n in range(100))
+    assert (worker.value("tool_calls_total"), worker.value("tool_errors_total")) == (202, 101)
+    assert len(worker.samples("tool_calls_total")) == 31
+
+
+def test_a_run_counts_once_for_its_release_however_often_it_is_published():
+    worker, counted = Worker(), {}
+
+    def publish(turns):
+        run_id = turns[0]["run_id"]
+        summary = summarize(worker.feed(turns).runs[run_id], worker.policy)
+        counted[run_id] = worker.exporter.observe_run(summary, counted.get(run_id))
+        worker.now += 1
+
+    stuck = loop_run("stuck", tags={"release": "v2"}, tokens=10)
+    for part in (stuck[:2], stuck[2:6], stuck[6:], stuck[6:]):
+        publish(part)
+    publish(loop_run("fine", turns=1, tags={"release": "v2"}))
+    publish(loop_run("old", tags={"release": "v2"}, backfill=True))
+    names = ("runs", "flagged_runs", "findings", "turns", "tokens")
+    assert [worker.value(f"release_{name}_total", release="v2") for name in names] == [2, 1, 1, 13, 120]
+
+    for n in range(20):
+        publish(loop_run(f"r{n}", turns=1, tags={"release": f"build-{n}"}))
+        publish(loop_run(f"main-{n}", turns=1, tags={"release": "v2"}))
+    assert len(worker.samples("release_runs_total")) == 5
+    assert worker.value("release_runs_total", release="v2") == 22

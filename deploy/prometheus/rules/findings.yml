@@ -14,13 +14,13 @@ groups:
       # is carried over, so its page neither resolves nor is sent again.
       - record: run:driftline_run_findings:held
         expr: |
-          sum by (system, run_id, kind, severity, agent, turn, message, path, replay) (driftline_run_findings)
-          or on (system, run_id, kind, severity, turn)
+          sum by (system, run_id, kind, name, severity, agent, turn, message, path, replay) (driftline_run_findings)
+          or on (system, run_id, kind, name, severity, turn)
           (run:driftline_run_findings:held and on () max_over_time(fleet:driftline_partitions:unwatched[15s]))
 
       # `turn` tells a run's incidents apart, so that a second one pages while the first is open.
       - alert: DriftlineClosureOnset
-        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind="closure", severity="critical"})
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind="closure", severity="critical"})
         labels:
           severity: critical
         annotations:
@@ -28,14 +28,14 @@ groups:
           runbook_url: http://localhost:4318/runbook#driftlineclosureonset
           # The sentence, link and command are looked up here, to keep them out of the alert's labels.
           description: &description >-
-            {{ with printf "run:driftline_run_findings:held{system=%q,run_id=%q,kind=%q,severity=%q,turn=%q}" $labels.system $labels.run_id $labels.kind $labels.severity $labels.turn | query }}
+            {{ with printf "run:driftline_run_findings:held{system=%q,run_id=%q,kind=%q,name=%q,severity=%q,turn=%q}" $labels.system $labels.run_id $labels.kind $labels.name $labels.severity $labels.turn | query }}
             {{- with first . }}
             {{- if .Labels.turn }}Run {{ printf "%q" .Labels.run_id }} of system {{ printf "%q" .Labels.system }},
             agent {{ printf "%q" .Labels.agent }}, turn {{ .Labels.turn }}: {{ .Labels.message }}
             {{- else }}System {{ printf "%q" .Labels.system }} has {{ $value }} more with this finding than can be named here.
             The explorer lists every run.{{ end }}{{ end }}{{ end }}
           explorer_url: &explorer_url >-
-            http://localhost:4318{{ with printf "run:driftline_run_findings:held{system=%q,run_id=%q,kind=%q,severity=%q,turn=%q}" $labels.system $labels.run_id $labels.kind $labels.severity $labels.turn | query }}
+            http://localhost:4318{{ with printf "run:driftline_run_findings:held{system=%q,run_id=%q,kind=%q,name=%q,severity=%q,turn=%q}" $labels.system $labels.run_id $labels.kind $labels.name $labels.severity $labels.turn | query }}
             {{- first . | label "path" }}{{ end }}
           replay: &replay >-
             {{ with printf "run:driftline_run_findings:held{system=%q,run_id=%q,kind=%q}" $labels.system $labels.run_id $labels.kind | query }}
@@ -43,7 +43,7 @@ groups:
 
       # From here on an alert takes its finding's severity, which the policy may set.
       - alert: DriftlineAgentLoop
-        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind="loop"})
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind="loop"})
         labels:
           severity: "{{ $labels.severity }}"
         annotations:
@@ -54,7 +54,7 @@ groups:
           replay: *replay
 
       - alert: DriftlineConfidenceEscalation
-        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind="closure", severity="warning"})
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind="closure", severity="warning"})
         labels:
           severity: warning
         annotations:
@@ -65,7 +65,7 @@ groups:
           replay: *replay
 
       - alert: DriftlineContractFailures
-        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind="contract"})
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind="contract"})
         labels:
           severity: "{{ $labels.severity }}"
         annotations:
@@ -76,7 +76,7 @@ groups:
           replay: *replay
 
       - alert: DriftlineCorridorBreach
-        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind="corridor"})
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind="corridor"})
         labels:
           severity: "{{ $labels.severity }}"
         annotations:
@@ -86,9 +86,75 @@ groups:
           explorer_url: *explorer_url
           replay: *replay
 
+      - alert: DriftlineRunFailure
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind="failure"})
+        labels:
+          severity: "{{ $labels.severity }}"
+        annotations:
+          summary: A run ended in an error, at its step limit or on a call that was never made.
+          runbook_url: http://localhost:4318/runbook#driftlinerunfailure
+          description: *description
+          explorer_url: *explorer_url
+          replay: *replay
+
+      - alert: DriftlineCallHang
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind="hang"})
+        labels:
+          severity: "{{ $labels.severity }}"
+        annotations:
+          summary: A call began and has not ended.
+          runbook_url: http://localhost:4318/runbook#driftlinecallhang
+          description: *description
+          explorer_url: *explorer_url
+          replay: *replay
+
+      - alert: DriftlineFalseSuccess
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind="false_success"})
+        labels:
+          severity: "{{ $labels.severity }}"
+        annotations:
+          summary: An agent reported as done what its own tool said had failed.
+          runbook_url: http://localhost:4318/runbook#driftlinefalsesuccess
+          description: *description
+          explorer_url: *explorer_url
+          replay: *replay
+
+      - alert: DriftlineUnsourcedIdentifier
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind="unsourced"})
+        labels:
+          severity: "{{ $labels.severity }}"
+        annotations:
+          summary: An agent acted on an identifier that nobody gave it.
+          runbook_url: http://localhost:4318/runbook#driftlineunsourcedidentifier
+          description: *description
+          explorer_url: *explorer_url
+          replay: *replay
+
+      - alert: DriftlineOverBudget
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind="budget"})
+        labels:
+          severity: "{{ $labels.severity }}"
+        annotations:
+          summary: A run has passed its budget.
+          runbook_url: http://localhost:4318/runbook#driftlineoverbudget
+          description: *description
+          explorer_url: *explorer_url
+          replay: *replay
+
+      - alert: DriftlineRuleMatched
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind="rule"})
+        labels:
+          severity: "{{ $labels.severity }}"
+        annotations:
+          summary: One of the policy's rules matched.
+          runbook_url: http://localhost:4318/runbook#driftlinerulematched
+          description: *description
+          explorer_url: *explorer_url
+          replay: *replay
+
       # These two take every kind that has no alert above, so that none can page nobody.
       - alert: DriftlineCriticalFinding
-        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind!~"closure|loop|contract|corridor", severity="critical"})
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind!~"closure|loop|contract|corridor|failure|hang|false_success|unsourced|budget|rule", severity="critical"})
         labels:
           severity: critical
         annotations:
@@ -99,7 +165,7 @@ groups:
           replay: *replay
 
       - alert: DriftlineWarningFinding
-        expr: sum by (system, run_id, kind, severity, turn) (run:driftline_run_findings:held{kind!~"closure|loop|contract|corridor", severity="warning"})
+        expr: sum by (system, run_id, kind, name, severity, turn) (run:driftline_run_findings:held{kind!~"closure|loop|contract|corridor|failure|hang|false_success|unsourced|budget|rule", severity="warning"})
         labels:
           severity: warning
         annotations:

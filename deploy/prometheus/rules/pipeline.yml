@@ -80,3 +80,23 @@ groups:
           summary: Records could not be used as turns and went to the dead letters.
           description: The latest with reason {{ $labels.reason }} came {{ $value | humanizeDuration }} ago. Their runs lack those turns.
           runbook_url: http://localhost:4318/runbook#driftlinedeadletters
+
+      - alert: DriftlineNotifyFailing
+        expr: max by (receiver) (driftline_notify_failing) == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A receiver of driftline's own notifications does not take them.
+          description: Deliveries to {{ $labels.receiver }} have failed for a minute. Its findings wait in the log.
+          runbook_url: http://localhost:4318/runbook#driftlinenotifyfailing
+
+      - alert: DriftlinePolicyRefused
+        expr: count(driftline_policy_refused == 1)
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: The policy file is broken, so an older policy holds.
+          description: 'Processes that have refused it: {{ $value }}. None of them can start again until it is mended.'
+          runbook_url: http://localhost:4318/runbook#driftlinepolicyrefused

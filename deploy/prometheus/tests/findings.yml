@@ -199,3 +199,99 @@ tests:
               runbook_url: http://localhost:4318/runbook#driftlinecontractfailures
       - {eval_time: 60s, alertname: DriftlineCriticalFinding}
       - {eval_time: 60s, alertname: DriftlineWarningFinding}
+
+  - name: the kinds of ordinary agents each have an alert, and none falls to the catch-alls
+    interval: 5s
+    input_series:
+      - {series: 'driftline_partitions{instance="a"}', values: 1x40}
+      - {series: 'driftline_lag_records{instance="a",partition="0"}', values: 0x40}
+      - series: 'driftline_run_findings{system="s",run_id="r",kind="failure",severity="warning",agent="A",turn="3",message="Of failure.",path="/3",replay="audit"}'
+        values: 1x5 stale
+      - series: 'driftline_run_findings{system="s",run_id="r",kind="hang",severity="warning",agent="A",turn="3",message="Of hang.",path="/3",replay="audit"}'
+        values: 1x5 stale
+      - series: 'driftline_run_findings{system="s",run_id="r",kind="false_success",severity="warning",agent="A",turn="3",message="Of false_success.",path="/3",replay="audit"}'
+        values: 1x5 stale
+      - series: 'driftline_run_findings{system="s",run_id="r",kind="unsourced",severity="warning",agent="A",turn="3",message="Of unsourced.",path="/3",replay="audit"}'
+        values: 1x5 stale
+      - series: 'driftline_run_findings{system="s",run_id="r",kind="budget",name="tokens",severity="critical",agent="A",turn="3",message="Of tokens.",path="/3",replay="audit"}'
+        values: 1x5 stale
+      - series: 'driftline_run_findings{system="s",run_id="r",kind="rule",name="large-refund",severity="critical",agent="A",turn="3",message="Of large-refund.",path="/3",replay="audit"}'
+        values: 1x5 stale
+      - series: 'driftline_run_findings{system="s",run_id="r",kind="rule",name="chatty",severity="critical",agent="A",turn="3",message="Of chatty.",path="/3",replay="audit"}'
+        values: 1x5 stale
+    alert_rule_test:
+      - eval_time: 10s
+        alertname: DriftlineRunFailure
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r, kind: failure, severity: warning, turn: "3"}
+            exp_annotations:
+              summary: A run ended in an error, at its step limit or on a call that was never made.
+              description: 'Run "r" of system "s", agent "A", turn 3: Of failure.'
+              explorer_url: http://localhost:4318/3
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlinerunfailure
+      - eval_time: 10s
+        alertname: DriftlineCallHang
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r, kind: hang, severity: warning, turn: "3"}
+            exp_annotations:
+              summary: A call began and has not ended.
+              description: 'Run "r" of system "s", agent "A", turn 3: Of hang.'
+              explorer_url: http://localhost:4318/3
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlinecallhang
+      - eval_time: 10s
+        alertname: DriftlineFalseSuccess
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r, kind: false_success, severity: warning, turn: "3"}
+            exp_annotations:
+              summary: An agent reported as done what its own tool said had failed.
+              description: 'Run "r" of system "s", agent "A", turn 3: Of false_success.'
+              explorer_url: http://localhost:4318/3
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlinefalsesuccess
+      - eval_time: 10s
+        alertname: DriftlineUnsourcedIdentifier
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r, kind: unsourced, severity: warning, turn: "3"}
+            exp_annotations:
+              summary: An agent acted on an identifier that nobody gave it.
+              description: 'Run "r" of system "s", agent "A", turn 3: Of unsourced.'
+              explorer_url: http://localhost:4318/3
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlineunsourcedidentifier
+      - eval_time: 10s
+        alertname: DriftlineOverBudget
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r, kind: budget, name: tokens, severity: critical, turn: "3"}
+            exp_annotations:
+              summary: A run has passed its budget.
+              description: 'Run "r" of system "s", agent "A", turn 3: Of tokens.'
+              explorer_url: http://localhost:4318/3
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlineoverbudget
+      - eval_time: 10s
+        alertname: DriftlineRuleMatched
+        exp_alerts:
+          - exp_labels: {system: s, run_id: r, kind: rule, name: large-refund, severity: critical, turn: "3"}
+            exp_annotations:
+              summary: One of the policy's rules matched.
+              description: 'Run "r" of system "s", agent "A", turn 3: Of large-refund.'
+              explorer_url: http://localhost:4318/3
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlinerulematched
+          - exp_labels: {system: s, run_id: r, kind: rule, name: chatty, severity: critical, turn: "3"}
+            exp_annotations:
+              summary: One of the policy's rules matched.
+              description: 'Run "r" of system "s", agent "A", turn 3: Of chatty.'
+              explorer_url: http://localhost:4318/3
+              replay: audit
+              runbook_url: http://localhost:4318/runbook#driftlinerulematched
+      - {eval_time: 10s, alertname: DriftlineCriticalFinding}
+      - {eval_time: 10s, alertname: DriftlineWarningFinding}
+      - {eval_time: 60s, alertname: DriftlineRunFailure}
+      - {eval_time: 60s, alertname: DriftlineCallHang}
+      - {eval_time: 60s, alertname: DriftlineFalseSuccess}
+      - {eval_time: 60s, alertname: DriftlineUnsourcedIdentifier}
+      - {eval_time: 60s, alertname: DriftlineOverBudget}
+      - {eval_time: 60s, alertname: DriftlineRuleMatched}

@@ -134,3 +134,32 @@ tests:
               description: The latest with reason not_json came 5m 0s ago. Their runs lack those turns.
               runbook_url: http://localhost:4318/runbook#driftlinedeadletters
       - {eval_time: 16m15s, alertname: DriftlineDeadLetters}
+
+  - name: a receiver that fails or a policy that is refused opens a ticket, unless it passes within a minute
+    interval: 15s
+    input_series:
+      - {series: 'driftline_notify_failing{receiver="slack-1a2b3c",instance="a"}', values: 0 1x8 0x4}
+      - {series: 'driftline_notify_failing{receiver="slack-1a2b3c",instance="b"}', values: 0x14}
+      - {series: 'driftline_notify_failing{receiver="mailto-4d5e6f",instance="a"}', values: 0x4 1 1 0x8}
+      - {series: 'driftline_policy_refused{instance="a"}', values: 0 1x8 0x4}
+      - {series: 'driftline_policy_refused{instance="b"}', values: 0x14}
+    alert_rule_test:
+      - eval_time: 90s
+        alertname: DriftlineNotifyFailing
+        exp_alerts:
+          - exp_labels: {receiver: slack-1a2b3c, severity: warning}
+            exp_annotations:
+              summary: A receiver of driftline's own notifications does not take them.
+              description: Deliveries to slack-1a2b3c have failed for a minute. Its findings wait in the log.
+              runbook_url: http://localhost:4318/runbook#driftlinenotifyfailing
+      - eval_time: 90s
+        alertname: DriftlinePolicyRefused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The policy file is broken, so an older policy holds.
+              description: 'Processes that have refused it: 1. None of them can start again until it is mended.'
+              runbook_url: http://localhost:4318/runbook#driftlinepolicyrefused
+      - {eval_time: 45s, alertname: DriftlinePolicyRefused}
+      - {eval_time: 3m, alertname: DriftlinePolicyRefused}
+      - {eval_time: 3m, alertname: DriftlineNotifyFailing}

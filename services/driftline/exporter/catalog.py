@@ -56,6 +56,23 @@ BLIND = _counter(
 RECENT_TURNS = _gauge("recent_turns", "system", "Live turns in the recent window.")
 RECENT_READABLE = _gauge("recent_readable_ratio", "system", "Share of those that had anything to read.")
 
+# Calls
+TOOL_CALLS = _counter("tool_calls", "system tool", "Tool calls, backfill left out.")
+TOOL_ERRORS = _counter("tool_errors", "system tool", "Those that failed.")
+MODEL_CALLS = _counter("model_calls", "system model", "Turns that name a model, backfill left out.")
+MODEL_ERRORS = _counter("model_errors", "system model", "Those that ended in an error.")
+
+# Releases
+RELEASE_RUNS = _counter(
+    "release_runs", "system release", "Runs begun with that `release` tag, less backfill."
+)
+RELEASE_FLAGGED = _counter("release_flagged_runs", "system release", "Those that have had a finding.")
+RELEASE_FINDINGS = _counter("release_findings", "system release kind", "Their findings.")
+RELEASE_TURNS = _counter("release_turns", "system release", "Their turns.")
+RELEASE_TOKENS = _counter("release_tokens", "system release", "Their tokens.")
+RELEASE_FIRST_SEEN = _gauge("release_first_seen_timestamp_seconds", "system release", "Its first turn here.")
+RELEASE_LAST_SEEN = _gauge("release_last_seen_timestamp_seconds", "system release", "Its latest.")
+
 # Contracts
 CONTRACT_CHECKS = _counter(
     "contract_checks", "system kind", "Turns on which the flag `kind` (`cv`, `pf`, `ld`) was measured."
@@ -64,10 +81,12 @@ CONTRACT_FAILURES = _counter("contract_failures", "system kind", "Turns on which
 
 # Findings and runs
 FINDINGS = _counter("findings", "system kind severity", "Findings raised, backfill left out.")
-OPEN_FINDINGS = _gauge("open_findings", "system kind severity", "Findings open now, backfill left out.")
+OPEN_FINDINGS = _gauge(
+    "open_findings", "system kind severity", "Those open now, less any that a person has dealt with."
+)
 RUN_FINDINGS = _gauge(
     "run_findings",
-    "system run_id run_key kind severity agent turn message path replay",
+    "system run_id run_key kind name severity agent turn message path replay",
     "1 for each open finding that is named, with what its page says. The rest are counted under "
     f'`run_id="{OVERFLOW}"`.',
 )
@@ -177,6 +196,12 @@ INGESTED = _counter(
     "Turns and spans taken by `turns`, `traces` or `collector`: `accepted`, `rejected`, `clipped`, "
     "`ignored` (a span that makes no turn), `no_content` or `dropped_attributes`.",
 )
+
+# Being on call
+NOTIFICATIONS = _counter("notifications", "receiver outcome", "Messages `sent`, and tries that `failed`.")
+NOTIFY_WAITING = _gauge("notify_waiting_findings", "receiver", "Findings that it has yet to be told of.")
+NOTIFY_FAILING = _gauge("notify_failing", "receiver", "1 while its latest try has failed.")
+POLICY_REFUSED = _gauge("policy_refused", "", "1 while the policy file is broken, and an older one holds.")
 BUILD = _gauge(
     "build_info", "version fold_version policy", "Always 1. `policy` is the digest of the policy in force."
 )

@@ -1,7 +1,7 @@
 """Gauges read from run state at each scrape, so that they survive a restart and follow a rebalance."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import get_args
 
 from driftline.events.outputs import BasinState, Finding, Status
@@ -33,20 +33,32 @@ RUN_SIGNALS = (
 
 class Census:
     def __init__(
-        self, policy: Policy, label_of: Callable[[str], str], max_named: int, source: Sequence[str]
+        self,
+        policy: Policy,
+        label_of: Callable[[str], str],
+        max_named: int,
+        source: Sequence[str],
+        silenced: Mapping[str, float],
     ) -> None:
-        self._policy = policy
+        self.policy = policy
         self._label_of = label_of
         self._max_named = max_named
         self._source = source
+        self._silenced = silenced
         self._named: set[str] = set()
 
-    def report(self, samples: Samples, runs: Iterable[RunState]) -> None:
+    def report(self, samples: Samples, runs: Iterable[RunState], starts: Mapping[str, float]) -> None:
         counts: Counter[tuple[str, str, str | None]] = Counter()
         paging: list[tuple[Finding, RunState]] = []
         for run in runs:
             if run.open_findings:
-                paging += [(finding, run) for finding in run.open_findings if not finding.backfill]
+                # An earlier run of this id may have had a finding of the same id.
+                started_at = starts.get(run.run_id, 0.0)
+                paging += [
+                    (finding, run)
+                    for finding in run.open_findings
+                    if not finding.backfill and self._silenced.get(finding.id, -1.0) < started_at
+                ]
             if (run.phase == "live" or run.open_findings) and not run.backfill:
                 counts[run.system, run_status(run), run.basin.state if run.trajectory.turns else None] += 1
         for (system, status, basin), count in counts.items():
@@ -89,7 +101,7 @@ class Census:
             if count > named[group]:
                 self._report_unnamed(samples, count - named[group], *group)
         for run in runs.values():
-            summary = summarize(run, self._policy)
+            summary = summarize(run, self.policy)
             labels = (run.system, run.run_id, run_key(run.run_id))
             for signal in RUN_SIGNALS:
                 samples.add(catalog.RUN_SIGNAL, getattr(summary, signal), *labels, signal)
@@ -102,6 +114,7 @@ class Census:
             finding.run_id,
             run_key(finding.run_id),
             finding.kind,
+            finding.name or "",
             finding.severity,
             finding.agent,
             str(finding.turn),
@@ -113,5 +126,17 @@ class Census:
     def _report_unnamed(self, samples: Samples, count: int, system: str, kind: str, severity: str) -> None:
         replay = audit_command([] if system == catalog.OVERFLOW else ["--system", system], self._source)
         message = "More runs have this finding than can be named."
-        labels = (system, catalog.OVERFLOW, catalog.OVERFLOW, kind, severity, "", "", message, "/", replay)
+        labels = (
+            system,
+            catalog.OVERFLOW,
+            catalog.OVERFLOW,
+            kind,
+            "",
+            severity,
+            "",
+            "",
+            message,
+            "/",
+            replay,
+        )
         samples.add(catalog.RUN_FINDINGS, count, *labels)

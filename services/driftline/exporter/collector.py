@@ -2,22 +2,24 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import chain
+from types import MappingProxyType
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
 from driftline.events.controls import Judgement
-from driftline.events.outputs import Finding
+from driftline.events.outputs import Finding, Summary
 from driftline.events.parsing import Refusal
 from driftline.events.policy import CorridorSpec, Policy
 from driftline.events.turn import DEFAULT_SYSTEM
 from driftline.exporter import catalog
 from driftline.exporter.catalog import OVERFLOW, Metric
 from driftline.exporter.census import Census
+from driftline.exporter.releases import Totals
 from driftline.exporter.samples import Distribution, Samples
 from driftline.exporter.tally import Tally
 from driftline.observer.findings import Outputs
@@ -48,12 +50,15 @@ class PartitionStatus:
     """Records in the log that have not been folded."""
     progress_at: float
     """When it last folded a batch or heard from the log that there was nothing to fold, in epoch seconds."""
+    starts: Mapping[str, float] = field(default_factory=dict)
+    """When each run with an open finding began."""
 
 
 class Exporter:
     """Every call comes from one event loop.
 
     `source` is the options by which `driftline audit` reaches this log; pages carry them, so no secret.
+    `silenced` says, by a finding's id, when a person stopped its page.
     """
 
     def __init__(
@@ -63,17 +68,22 @@ class Exporter:
         *,
         max_systems: int = MAX_SYSTEMS,
         max_named_findings: int = MAX_NAMED_FINDINGS,
+        silenced: Mapping[str, float] = MappingProxyType({}),
         clock: Callable[[], float] = time.time,
     ) -> None:
+        self.policy_refused: Callable[[], bool] = lambda: False
         self._policy = policy
         self._clock = clock
         self._max_systems = max_systems
         self._tallies: dict[str, Tally] = {}
-        self._census = Census(policy, lambda system: self._tally(system).label, max_named_findings, source)
+        self._census = Census(
+            policy, lambda system: self._tally(system).label, max_named_findings, source, silenced
+        )
         self._counts: Counter[tuple[Metric, tuple[str, ...]]] = Counter()
         self._request_seconds = {
             route: Distribution(catalog.REQUEST_SECONDS) for route in (*_ROUTES, OVERFLOW)
         }
+        self._receivers: dict[str, tuple[int, bool]] = {}
         self._dead_letter_at: dict[str, float] = {}
         self._partitions: Callable[[], Iterable[PartitionStatus]] | None = None
         self._partition_count = 0
@@ -89,15 +99,22 @@ class Exporter:
         """Called once, by a process that has a processor. `total` is the log's partition count."""
         self._partitions, self._partition_count = partitions, total
         # increase() misses a series' first value, so all that can be foreseen start at zero.
-        # A system that the policy names also keeps its own label, whatever else arrives.
-        for system in (DEFAULT_SYSTEM, *self._policy.systems):
-            self._tallies.setdefault(system, Tally(system, self._policy))
+        self.adopt(self._policy)
         self.count_forwarded(0)
         for reason in _REASONS:
             self._count(catalog.DEAD_LETTERS, 0, reason)
         for enricher in _ENRICHERS:
             for outcome in _ENRICHMENT_OUTCOMES:
                 self.count_enrichment(enricher, outcome, 0)
+
+    def adopt(self, policy: Policy) -> None:
+        self._policy = self._census.policy = policy
+        if self._partitions is not None:
+            # A system that the policy names keeps its own label, whatever else arrives.
+            for system in (DEFAULT_SYSTEM, *policy.systems):
+                self._tallies.setdefault(system, Tally(system, policy))
+        for system, tally in self._tallies.items():
+            tally.min_target_fire = policy.for_system(system).anchor.min_target_fire
 
     def observe(self, outputs: Outputs) -> None:
         """Each batch that the processor folded, after duplicates are dropped."""
@@ -107,6 +124,10 @@ class Exporter:
             (known(system) or self._tally(system)).add(step, now)
         for finding in outputs.findings:
             self._count_finding(finding)
+
+    def observe_run(self, run: Summary, counted: Totals | None) -> Totals | None:
+        """Each summary that is published. What it returns must come back as `counted` with the next."""
+        return self._tally(run.system).releases.add(run, counted, self._clock())
 
     def observe_embedding(self, system: str, semantic_drift: float) -> None:
         """A model's measurement, which reaches the fold after its turn."""
@@ -148,10 +169,23 @@ class Exporter:
         """See `catalog.INGESTED` for the routes and outcomes."""
         self._count(catalog.INGESTED, count, route, outcome)
 
+    def count_notification(self, receiver: str, outcome: str) -> None:
+        """`sent` or `failed`."""
+        self._count(catalog.NOTIFICATIONS, 1, receiver, outcome)
+
+    def note_notifications(self, receiver: str, waiting: int, failing: bool) -> None:
+        self._receivers[receiver] = waiting, failing
+        for outcome in ("sent", "failed"):
+            self._count(catalog.NOTIFICATIONS, 0, receiver, outcome)
+
     def render(self) -> bytes:
         """The Prometheus text format."""
         samples, now = Samples(), self._clock()
         samples.add(catalog.BUILD, 1, self._version, str(FOLD_VERSION), self._policy.digest)
+        samples.add(catalog.POLICY_REFUSED, int(self.policy_refused()))
+        for receiver, (waiting, failing) in self._receivers.items():
+            samples.add(catalog.NOTIFY_WAITING, waiting, receiver)
+            samples.add(catalog.NOTIFY_FAILING, int(failing), receiver)
         if self._partitions is not None:
             self._report_partitions(samples, list(self._partitions()))
         for tally in self._tallies.values():
@@ -174,7 +208,8 @@ class Exporter:
         samples.add(catalog.LAST_PROGRESS, self._progress_at)
         for each in owned:
             samples.add(catalog.LAG, each.lag, str(each.partition))
-        self._census.report(samples, chain.from_iterable(each.runs for each in owned))
+        starts = {run_id: at for each in owned for run_id, at in each.starts.items()}
+        self._census.report(samples, chain.from_iterable(each.runs for each in owned), starts)
 
     def _tally(self, system: str) -> Tally:
         if system not in self._tallies and len(self._tallies) >= self._max_systems:

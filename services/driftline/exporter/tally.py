@@ -8,7 +8,9 @@ from typing import get_args
 from driftline.events.outputs import CorridorStatus, Severity
 from driftline.events.policy import Policy
 from driftline.exporter import catalog
+from driftline.exporter.calls import CallTally, tool_failed
 from driftline.exporter.model_judges import JudgeTally
+from driftline.exporter.releases import Releases
 from driftline.exporter.samples import Distribution, Samples
 from driftline.observer.detectors.corridor.corridor import LIMITS
 from driftline.observer.state import KINDS
@@ -27,6 +29,9 @@ class Tally:
         self.label = label
         anchor = policy.for_system(label).anchor
         self.min_target_fire = anchor.min_target_fire
+        self.tools = CallTally(catalog.TOOL_CALLS, catalog.TOOL_ERRORS)
+        self.models = CallTally(catalog.MODEL_CALLS, catalog.MODEL_ERRORS)
+        self.releases = Releases()
         self.model_judges = JudgeTally((judge.label for judge in anchor.judges), RECENT_TURNS)
         self.turns = self.backfilled = self.readable = self.evidence = self.tool_calls = self.duplicates = 0
         self.blind = dict.fromkeys(_BLIND_REASONS, 0)
@@ -103,6 +108,11 @@ class Tally:
             self._forget_if_old(now)
             self.turn_at = now
         self.recent_readable.append(signals.readable)
+        if turn.tool is not None:
+            self.tools.add(turn.tool.name, tool_failed(step))
+        if turn.model is not None:
+            ended_in_error = turn.ending is not None and turn.ending.how == "error"
+            self.models.add(turn.model, ended_in_error and not tool_failed(step))
         if turn.interaction is not None:
             self.interactions += 1
         if signals.accepted and signals.p is not None:
@@ -119,6 +129,8 @@ class Tally:
         self._forget_if_old(now)
         self._report_counts(samples)
         self._report_recent(samples)
+        for part in (self.tools, self.models, self.releases):
+            part.report(samples, self.label)
         self.model_judges.report(samples, self.label, self.min_target_fire)
         for metric, distribution in (
             (catalog.CONFIDENCE, self.confidence),
