@@ -24,6 +24,10 @@ def _access(
     read_token: Annotated[
         str | None, _access_option("--read-token", "The bearer token for reading. Prefer the variable.")
     ] = None,
+    operator_token: Annotated[
+        str | None,
+        _access_option("--operator-token", "The bearer token for feedback and halts. Prefer the variable."),
+    ] = None,
     allow_anonymous: Annotated[
         bool, _access_option("--allow-anonymous", "Listen beyond loopback without tokens.")
     ] = False,
@@ -33,7 +37,7 @@ def _access(
     ] = None,
 ) -> Access:
     names = tuple(name.strip() for given in allowed_host or () for name in given.split(",") if name.strip())
-    return Access(host, write_token, read_token, allow_anonymous, names)
+    return Access(host, write_token, read_token, allow_anonymous, names, operator_token)
 
 
 def _gateway(

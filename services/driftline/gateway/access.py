@@ -17,6 +17,10 @@ _READS = (hdrs.METH_GET, hdrs.METH_HEAD)
 _PROBES = ("/healthz", "/readyz")
 # They hold no data, and a browser must load them before it can ask for the token.
 _PAGES = ("/", "/runbook", "/static/{path}")
+# A person's acts. With the write token, an agent could silence its own page.
+_OPERATOR_ROUTES = ("/v1/feedback", "/v1/halts")
+_OUTCOMES = "/v1/outcomes"
+_GATES = "/v1/gates/{run_id}"
 # Nobody can register a public name under these, so a web page cannot point one at this machine.
 _PRIVATE_SUFFIXES = (".localhost", ".internal", ".svc", ".cluster.local")
 _SAFETY_HEADERS = {
@@ -34,6 +38,7 @@ class Access:
     allow_anonymous: bool = False
     allowed_hosts: tuple[str, ...] = ()
     """Further names under which the server is reached, such as a reverse proxy's."""
+    operator_token: str | None = field(default=None, repr=False)
 
 
 def protect(app: web.Application, access: Access) -> None:
@@ -45,7 +50,8 @@ def protect(app: web.Application, access: Access) -> None:
 
     # Only now are the routes known, and a process that takes no writes needs no token for them.
     async def require_write_token(_: web.Application) -> None:
-        takes_writes = any(route.method not in _READS for route in app.router.routes())
+        posted = (route.resource for route in app.router.routes() if route.method not in _READS)
+        takes_writes = any(each and each.canonical not in (*_OPERATOR_ROUTES, _OUTCOMES) for each in posted)
         if exposed and takes_writes and access.write_token is None:
             raise _exposure(access, "--write-token")
 
@@ -67,8 +73,13 @@ def protect(app: web.Application, access: Access) -> None:
 
 class _Guard:
     def __init__(self, access: Access) -> None:
-        self._read = _digest(access.read_token, "--read-token")
-        self._write = _digest(access.write_token, "--write-token")
+        given = {"read": access.read_token, "write": access.write_token, "operator": access.operator_token}
+        self._tokens = {role: _digest(token, role) for role, token in given.items() if token is not None}
+        if list(self._tokens.values()).count(self._tokens.get("operator", b"")) > 1:
+            raise DriftlineError("--operator-token must differ from the read and write tokens")
+        self._anyone_writes = "write" not in self._tokens and (
+            is_loopback(access.host) or access.allow_anonymous
+        )
         self._on_network = not is_loopback(access.host)
         self._own_name = access.host.lower()
         self._allowed = {_name_in(name) for name in access.allowed_hosts}
@@ -84,11 +95,37 @@ class _Guard:
         if reads and route in _PROBES:
             return
         self._check_origin(request, reads)
-        needed, other = (self._read, self._write) if reads else (self._write, self._read)
-        if needed is None:
+        if not (roles := self._roles_for(route, reads)):
             self._check_host(request)
         elif not (reads and route in _PAGES):
-            _check_token(request, needed, other, "read" if reads else "write")
+            self._check_token(request, roles)
+
+    def _roles_for(self, route: str | None, reads: bool) -> tuple[str, ...]:
+        """Whose tokens open the route, the usual one first. Empty if it is open to all."""
+        if route in _OPERATOR_ROUTES:
+            return ("operator",) if self._tokens else ()
+        if route in (_OUTCOMES, _GATES) and self._anyone_writes:
+            return ()
+        if route == _OUTCOMES:
+            return "write", "operator"
+        if not reads:
+            return ("write",) if "write" in self._tokens else ()
+        if "read" not in self._tokens:
+            return ()
+        return ("write", "read", "operator") if route == _GATES else ("read", "operator")
+
+    def _check_token(self, request: web.Request, roles: tuple[str, ...]) -> None:
+        needed = next((role for role in roles if role in self._tokens), None)
+        if needed is None:
+            raise RefusedError(403, "this route is closed until the server has a DRIFTLINE_OPERATOR_TOKEN")
+        scheme, _, token = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+        # Digests have one length, so not even the token's length shows in the time taken.
+        given = sha256(token.strip().encode("utf-8", "replace")).digest()
+        matches = {role for role, digest in self._tokens.items() if hmac.compare_digest(given, digest)}
+        if scheme.lower() != "bearer" or not matches:
+            raise RefusedError(401, f"this needs the {needed} token, as `Authorization: Bearer TOKEN`")
+        if matches.isdisjoint(roles):
+            raise RefusedError(403, f"this needs the {needed} token, and that is another one")
 
     def _check_origin(self, request: web.Request, reads: bool) -> None:
         """A browser says where a request comes from, and a page cannot make it lie."""
@@ -127,25 +164,11 @@ class _Guard:
             ) from None
 
 
-def _check_token(request: web.Request, needed: bytes, other: bytes | None, purpose: str) -> None:
-    scheme, _, token = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
-    # Digests have one length, so not even the token's length shows in the time taken.
-    given = sha256(token.strip().encode("utf-8", "replace")).digest()
-    if scheme.lower() == "bearer":
-        if hmac.compare_digest(given, needed):
-            return
-        if other is not None and hmac.compare_digest(given, other):
-            raise RefusedError(403, f"this needs the {purpose} token, and that is the other one")
-    raise RefusedError(401, f"this needs the {purpose} token, as `Authorization: Bearer TOKEN`")
-
-
-def _digest(token: str | None, option: str) -> bytes | None:
-    if token is None:
-        return None
+def _digest(token: str, role: str) -> bytes:
     # A secret that was read from a file often ends in a line break.
     token = token.strip()
     if not token or not token.isascii() or not token.isprintable():
-        raise DriftlineError(f"{option} must be printable ASCII, and not empty")
+        raise DriftlineError(f"--{role}-token must be printable ASCII, and not empty")
     return sha256(token.encode()).digest()
 
 
