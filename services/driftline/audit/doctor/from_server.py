@@ -9,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.samples import Sample
 
 from driftline.audit.doctor.facts import Check, Coverage, DeadLetters, Facts, Progress
+from driftline.audit.doctor.notifications import receiver_checks
 from driftline.exporter import catalog
 
 _TIMEOUT_S = 10.0
@@ -39,6 +40,17 @@ def examine_server(client: httpx.Client, base: httpx.URL, name: str) -> Facts:
         facts.checks.append(Check("server", "fail", message, "if it has not just started, read its log"))
     facts.reached = True
     facts.policies = {build["policy"]} if "policy" in build else set()
+    if any(each.value for each in samples[catalog.POLICY_REFUSED.name]):
+        message = "the server refused its policy file, and an older one holds"
+        facts.checks.append(
+            Check("policy", "fail", message, "`driftline doctor --policy FILE` names the line")
+        )
+    waiting = {each.labels["receiver"]: int(each.value) for each in samples[catalog.NOTIFY_WAITING.name]}
+    failing = {each.labels["receiver"] for each in samples[catalog.NOTIFY_FAILING.name] if each.value}
+    problem = "deliveries fail, and the server's log says why; findings waiting: {:,}"
+    facts.checks += receiver_checks(
+        {name: problem.format(count) if name in failing else None for name, count in waiting.items()}
+    )
     _read_metrics(samples, _clock_of(metrics), facts)
     return facts
 

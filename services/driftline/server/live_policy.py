@@ -1,0 +1,75 @@
+"""The policy in force, which follows its file."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from driftline.errors import DriftlineError
+from driftline.events.policy import Policy, PolicyError, load_policy
+from driftline.events.policy.data_file import MAX_FILE_BYTES
+
+logger = logging.getLogger(__name__)
+
+_POLL_S = 0.5
+_POLLS_BETWEEN_RUBRICS = 4
+
+
+class LivePolicy:
+    """Call it for the policy. The file is read by its path each time, as a ConfigMap's moving links need."""
+
+    def __init__(self, policy: Policy, path: Path | None = None) -> None:
+        self.path = path
+        self.refusal: str | None = None
+        """Why the file as it stands is not in force."""
+        self.listeners: list[Callable[[Policy], None]] = []
+        """Told of a new policy in this order. The first may refuse it, by raising DriftlineError."""
+        self._policy = policy
+
+    def __call__(self) -> Policy:
+        return self._policy
+
+    async def follow(self) -> None:
+        if (path := self.path) is None:
+            return
+        previous: bytes | None = None
+        loaded: bytes | None = None
+        polls = 0
+        while True:
+            await asyncio.sleep(_POLL_S)
+            content, polls = await asyncio.to_thread(_content, path), polls + 1
+            # A file that is being written may be a valid policy that lacks its privacy rules.
+            settled, previous = content == previous, content
+            # A rubric is a file of its own, which may have changed alone.
+            recheck = polls % _POLLS_BETWEEN_RUBRICS == 0 and b"rubric" in (content or b"")
+            if settled and (content != loaded or recheck):
+                loaded = content
+                await self._load(path, content)
+
+    async def _load(self, path: Path, content: bytes | None) -> None:
+        try:
+            policy = await asyncio.to_thread(load_policy, path)
+            if await asyncio.to_thread(_content, path) != content:
+                return
+            if policy.digest != self._policy.digest:
+                if not (content or b"").strip():
+                    raise PolicyError(f"{path}: the file is empty; for the defaults, write `version: 1`")
+                for listener in self.listeners:
+                    listener(policy)
+                self._policy = policy
+                logger.info("the policy in %s is now in force (%s)", path, policy.digest)
+            self.refusal = None
+        except DriftlineError as error:
+            if self.refusal != str(error):
+                logger.error(
+                    "%s. The policy in force stays (%s)", str(error).rstrip("."), self._policy.digest
+                )
+            self.refusal = str(error)
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_FILE_BYTES + 1)
+    except OSError:
+        return None
