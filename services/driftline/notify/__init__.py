@@ -1,0 +1,1 @@
+"""Tells people of findings, with no Prometheus between."""
