@@ -12,7 +12,7 @@ from benchmarks.folding import fold
 from driftline.events.controls import Release
 from driftline.events.parsing import parse_turn, validate_turn
 from driftline.events.policy import Policy
-from driftline.formats.spans.mapping import turns_from_json
+from driftline.formats.spans.mapping import Mapper
 from driftline.gateway.intake import prepare
 from driftline.observer.state import RunState
 from driftline.observer.summary import summarize
@@ -96,6 +96,10 @@ def invocation(number, agent, text=None, *, tokens=None, **place):
 def document(*spans, service="shop"):
     resource = {"attributes": key_values({"service.name": service})}
     return {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": list(spans)}]}]}
+
+
+def turns_from_json(otlp, run_from="trace", on_problem=lambda _: None, on_advice=lambda _: None):
+    return Mapper(run_from).map_json(otlp, on_problem, on_advice)
 
 
 def as_protobuf(otlp):

@@ -50,7 +50,8 @@ async def test_both_encodings_log_the_same(start_gateway):
         assert await partial_success(response, kind) == (0, "")
         logs.append(await gateway.logged())
     assert logs[0] == logs[1]
-    assert [logs[0][0][key] for key in ("run_id", "output", "tokens")] == [TRACE, "hi", 7]
+    assert [logs[0][0][key] for key in ("run_id", "output")] == [TRACE, "hi"]
+    assert logs[0][0]["tokens"] == {"input": 0, "output": 7, "cache_read": 0, "cache_write": 0}
     assert logs[0][1]["tool"]["error"] == "no"
 
 
@@ -127,8 +128,8 @@ async def test_a_run_can_be_the_conversation(start_gateway):
         chat(3, "c", trace="c" * 32),
     ]
     await export(gateway, encoded(document(*spans, parent), TEXT), TEXT)
-    runs = {turn["output"]: turn["run_id"] for turn in await gateway.logged()}
-    assert runs == {"a": "talk-1", "b": "talk-1", "c": "c" * 32}
+    runs = {turn.get("output", "the root"): turn["run_id"] for turn in await gateway.logged()}
+    assert runs == {"a": "talk-1", "b": "talk-1", "the root": "talk-1", "c": "c" * 32}
 
 
 @both_encodings

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any
 
 import orjson
@@ -12,8 +13,16 @@ from driftline.formats.values import as_object, as_text, first_label, first_valu
 _TEXT_PARTS = (None, "text", "input_text", "output_text", "refusal")
 _CALL_PARTS = ("tool_call", "tool_use", "function_call", "tool-call")
 _RESULT_PARTS = ("tool_call_response", "tool_result", "function_call_output", "tool-result")
-_OTHER_PARTS = ("reasoning", "thinking", "redacted_thinking", "image", "image_url", "blob", "file", "uri")
-KNOWN_PARTS = (*_TEXT_PARTS[1:], *_CALL_PARTS, *_RESULT_PARTS, *_OTHER_PARTS)
+_IMAGE_PARTS = ("image", "image_url", "input_image", "blob")
+_OTHER_PARTS = ("reasoning", "thinking", "redacted_thinking", "file", "uri")
+KNOWN_PARTS = (*_TEXT_PARTS[1:], *_CALL_PARTS, *_RESULT_PARTS, *_IMAGE_PARTS, *_OTHER_PARTS)
+# Gemini and Bedrock name a part by its one key.
+_CALL_KEYS = ("function_call", "functionCall", "toolUse")
+_RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
+# Tools that the provider runs. OpenAI gives such a call and its result as one item.
+_SERVER_CALLS = ("server_tool_call", "server_tool_use", "mcp_tool_use")
+_SERVER_ITEMS = ("web_search_call", "file_search_call", "code_interpreter_call", "mcp_call")
+_VERCEL_OUTPUTS = ("text", "json", "content", "error-text", "error-json")
 
 _ROLES = {"developer": "system", "function": "tool", "ipython": "tool", "ai": "assistant", "gpt": "assistant"}
 _LANGCHAIN_TYPES = ("human", "ai", "tool", "system")
@@ -29,6 +38,8 @@ class Call:
     id: Any
     name: Any
     arguments: Any
+    served: bool = False
+    """The model's provider ran it."""
 
 
 @dataclass
@@ -134,10 +145,19 @@ def _read_part(part: Any, message: Message) -> str | None:
         return part if isinstance(part, str) else None
     part = as_object(part.get("message_content")) or part
     kind = part.get("type")
-    if (call := as_object(part.get("function_call"))) or kind in _CALL_PARTS:
+    if (call := as_object(first_value(part, *_CALL_KEYS))) or kind in (*_CALL_PARTS, *_SERVER_CALLS):
         message.calls.append(_call(call or part))
-    elif (result := as_object(part.get("function_response"))) or kind in _RESULT_PARTS:
+    elif (result := as_object(first_value(part, *_RESULT_KEYS))) or kind in _RESULT_PARTS:
         message.results.append(_result(result or part))
+    elif kind == "server_tool_call_response" or str(kind).endswith("_tool_result"):
+        message.results.append(_result(part))
+    elif kind in _SERVER_ITEMS:
+        name = part.get("name") or kind.removesuffix("_call")
+        given = first_value(part, "action", "queries", "code", "arguments")
+        message.calls.append(Call(first_label(part, "id"), name, given, served=True))
+        found = first_value(part, "results", "outputs", "output", "error")
+        failed = part.get("status") == "failed" or bool(part.get("error"))
+        message.results.append(Result(first_label(part, "id"), name, found, failed))
     elif kind in _TEXT_PARTS and not part.get("thought"):
         text = first_value(part, "text", "content", "refusal")
         return None if text is None else as_text(text)
@@ -147,17 +167,39 @@ def _read_part(part: Any, message: Message) -> str | None:
 def _call(raw: dict[str, Any]) -> Call:
     raw = as_object(raw.get("tool_call")) or raw
     inner = as_object(raw.get("function")) or raw
-    arguments = first_value(inner, "arguments", "args", "input")
-    return Call(first_label(raw, "call_id", "id"), inner.get("name"), arguments)
+    arguments = first_value(inner, "arguments", "args", "input", "server_tool_call")
+    call_id = first_label(raw, "call_id", "toolCallId", "toolUseId", "id")
+    served = raw.get("type") in _SERVER_CALLS or raw.get("providerExecuted") is True
+    return Call(call_id, first_value(inner, "name", "toolName"), arguments, served)
 
 
 def _result(raw: dict[str, Any]) -> Result:
-    content = first_value(raw, "content", "response", "result", "output")
-    if isinstance(content, list) and (parts := objects(content)) and all(part.get("type") for part in parts):
-        content = read_content({"content": content}, "\n").text or content
+    content = first_value(raw, "content", "response", "result", "output", "server_tool_call_response")
     failed = raw["is_error"] if isinstance(raw.get("is_error"), bool) else None
-    call_id = first_label(raw, "tool_call_id", "call_id", "tool_use_id", "id")
-    return Result(call_id, raw.get("name"), content, True if raw.get("status") == "error" else failed)
+    if "toolUseId" in raw:
+        content = bedrock_result(content)
+    elif "toolCallId" in raw and isinstance(content, dict) and content.get("type") in _VERCEL_OUTPUTS:
+        failed, content = str(content["type"]).startswith("error") or None, content.get("value")
+    if isinstance(content, list) and (parts := objects(content)) and all(part.get("type") for part in parts):
+        text = read_content({"content": content}, "\n").text
+        images = [_image_mark(part) for part in parts if part["type"] in _IMAGE_PARTS]
+        content = "\n".join([text, *images]) if text else content
+    call_id = first_label(raw, "tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
+    name = first_value(raw, "name", "toolName")
+    return Result(call_id, name, content, True if raw.get("status") == "error" else failed)
+
+
+def bedrock_result(blocks: Any) -> Any:
+    """The text or the JSON of a result that has just one such block."""
+    found = objects(blocks)
+    only = first_value(found[0], "text", "json") if len(found) == 1 and len(found[0]) == 1 else None
+    return blocks if only is None else only
+
+
+def _image_mark(part: dict[str, Any]) -> str:
+    """A screenshot that changes is progress. Letters, because loop detection masks what looks like an id."""
+    digest = sha256(as_text(part).encode()).digest()
+    return f"[image {''.join(chr(ord('g') + byte % 20) for byte in digest[:12])}]"
 
 
 def _extras(raw: dict[str, Any]) -> dict[str, Any]:

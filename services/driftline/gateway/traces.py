@@ -12,10 +12,9 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 
 from driftline.events.parsing import InvalidTurnError, load_json
 from driftline.events.policy import Policy
-from driftline.formats.spans.content import Blindness
 from driftline.formats.spans.from_json import spans_from_json
 from driftline.formats.spans.from_protobuf import TooManyFieldsError, spans_from_protobuf
-from driftline.formats.spans.mapping import Mapped, advice_for, map_spans
+from driftline.formats.spans.mapping import Mapped, Mapper
 from driftline.formats.spans.span import BadSpan, NotOtlpError, RawSpan, RunFrom
 from driftline.gateway.batch import PendingWrites
 from driftline.gateway.refusal import PROTOBUF, RefusedError
@@ -33,11 +32,7 @@ class SpanBatch:
         self.batch = PendingWrites(policy)
         self._run_from = run_from
         self._reasons: list[str] = []
-        self._blindness: set[Blindness | None] = set()
-
-    @property
-    def advice(self) -> list[str]:
-        return advice_for(self._blindness)
+        self.advice: list[str] = []
 
     def take_request(self, body: bytes, binary: bool) -> None:
         """Raises RefusedError."""
@@ -86,7 +81,7 @@ class SpanBatch:
 
     def _take(self, spans: list[RawSpan]) -> None:
         batch = self.batch
-        for mapped in map_spans(spans, self._run_from):
+        for mapped in Mapper(self._run_from).map(spans):
             taken = len(batch.entries)
             try:
                 self._add(mapped)
@@ -103,8 +98,8 @@ class SpanBatch:
             self.batch.add(event)
         counts = self.batch.counts
         counts["accepted" if mapped.events else "ignored"] += 1
-        if mapped.blind is not None:
-            self._blindness.add(mapped.blind)
+        if (advice := mapped.advice) is not None:
+            self.advice += [] if advice in self.advice else [advice]
             counts["dropped_attributes" if mapped.blind == "dropped" else "no_content"] += 1
 
     def _reject(self, source: Any, error: InvalidTurnError, place: str) -> None:

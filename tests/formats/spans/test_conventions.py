@@ -4,9 +4,8 @@ import base64
 
 import pytest
 
-from driftline.formats.spans.mapping import turns_from_json
 from tests.formats.spans.samples import ARGUMENTS, EXECUTIONS, LLM, OUT, STEPS
-from tests.gateway.spans import TRACE, Run, chat, document, span, tool
+from tests.gateway.spans import TRACE, Run, chat, document, span, tool, turns_from_json
 
 
 def only_event(*spans, **options):

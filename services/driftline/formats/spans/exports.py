@@ -5,25 +5,25 @@ from collections.abc import Iterator
 from typing import Any
 
 from driftline.formats.problems import UnreadableError
+from driftline.formats.spans.from_json import LOG_KEYS, RESOURCE_KEYS, SCOPE_KEYS
+from driftline.formats.values import first_value
 
 Json = dict[str, Any]
 
 _HEX = re.compile("[0-9a-fA-F]+")
 _ID_DIGITS = {"traceId": 32, "spanId": 16, "parentSpanId": 16}
-_RESOURCES = ("resourceSpans", "resource_spans", "batches")
-_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
 _JAEGER_TYPES = {bool: "boolValue", int: "intValue", float: "doubleValue", str: "stringValue"}
 
 
 def resource_spans_in(record: Json) -> list[Json] | None:
-    """None unless the record is OTLP, a Tempo export or a Jaeger trace."""
+    """None unless the record is OTLP traces or logs, a Tempo export or a Jaeger trace."""
     for wrapper in ("trace", "result"):
         if isinstance(inner := record.get(wrapper), dict) and "resourceSpans" in inner:
             return resource_spans_in(inner)
-    for key in _RESOURCES:
+    for key in RESOURCE_KEYS:
         if key in record:
             return [_from_otlp(resource) for resource in _objects(record, key)]
-    if any(key in record for key in _SCOPES):
+    if any(key in record for key in SCOPE_KEYS):
         return [_from_otlp(record)]
     if "spans" in record and ("traceID" in record or "processes" in record):
         return list(_from_jaeger(record))
@@ -33,9 +33,11 @@ def resource_spans_in(record: Json) -> list[Json] | None:
 def _from_otlp(resource: Json) -> Json:
     """Ids in base64 and enums by name, as Tempo writes them, are left to the span mapping."""
     scopes = []
-    for scope in (scope for key in _SCOPES for scope in _objects(resource, key)):
-        spans = scope.get("spans") or []
-        scopes.append({"spans": [_padded(span) for span in (spans if isinstance(spans, list) else [spans])]})
+    for scope in (scope for key in SCOPE_KEYS for scope in _objects(resource, key)):
+        key = "logRecords" if scope.keys() & LOG_KEYS else "spans"
+        items = first_value(scope, "spans", *LOG_KEYS) or []
+        padded = [_padded(item) for item in (items if isinstance(items, list) else [items])]
+        scopes.append({"scope": first_value(scope, "scope", "instrumentationLibrary"), key: padded})
     return {"resource": resource.get("resource") or {}, "scopeSpans": scopes}
 
 
@@ -57,10 +59,12 @@ def _from_jaeger(trace: Json) -> Iterator[Json]:
         process = span.get("process") or processes.get(str(span.get("processID")))
         process = process if isinstance(process, dict) else {}
         resource = _tags(process, "tags") | {"service.name": process.get("serviceName")}
-        converted = _jaeger_span(span, _tags(span, "tags"), trace.get("traceID"))
+        tags = _tags(span, "tags")
+        scope = {"name": first_value(tags, "otel.scope.name", "otel.library.name")}
+        converted = _jaeger_span(span, tags, trace.get("traceID"))
         yield {
             "resource": {"attributes": _attributes(resource)},
-            "scopeSpans": [{"spans": [_padded(converted)]}],
+            "scopeSpans": [{"scope": scope, "spans": [_padded(converted)]}],
         }
 
 

@@ -4,24 +4,44 @@ from typing import Any, Literal
 
 import msgspec
 
+from driftline.events.turn import REDACTED
 from driftline.formats.spans.span import Attributes
-from driftline.formats.values import objects, structured
+from driftline.formats.values import first_count, first_label, objects, structured
 
 Kind = Literal["model", "tool", "agent", "workflow", "other"]
 STEP_KINDS = ("model", "tool", "agent", "workflow")
 
 _MAX_KEY_PARTS = 8
+_TAG = "driftline.tag."
+_USUAL_TAGS = {
+    "release": ("service.version",),
+    "environment": ("deployment.environment.name", "deployment.environment"),
+    "user": (
+        "user.id",
+        "enduser.id",
+        "traceloop.association.properties.user_id",
+        "ai.telemetry.metadata.userId",
+    ),
+}
+_PLACEHOLDERS = {REDACTED, "[REDACTED]", "[redacted]", "<redacted>", "<elided>", "<not specified>"}
 
 
 class Facts(msgspec.Struct, gc=False):
     kind: Kind | None = None
     """`other` makes no turn, as for retrieval or a plain chain. None while no dialect has said."""
     run_id: str | None = None
+    team: str | None = None
+    """The run, for a framework that spreads one over several traces."""
+    conversation: str | None = None
     system: str | None = None
     agent: str | None = None
-    conversation: str | None = None
+    tags: dict[str, Any] = msgspec.field(default_factory=dict)
+
     model: str | None = None
-    tokens: int | None = None
+    response_id: str | None = None
+    tokens: int | dict[str, int] | None = None
+    cost_usd: Any = None
+    instructions: Any = None
     prompt: Any = None
     output: Any = None
     """Messages, as a list or as JSON text. They are parsed only if the span makes a turn."""
@@ -29,11 +49,24 @@ class Facts(msgspec.Struct, gc=False):
     """An output that is the answer itself."""
     cut_at: int | None = None
     """The length at which the sender cuts values short."""
+
     tool: str | None = None
     call_id: str | None = None
     arguments: Any = None
     result: Any = None
+    only_answers: bool = False
+    """It ends a call that the model asked for, and is no call of its own."""
+
     failed: bool = False
+    error: str | None = None
+    """The name of the error's type."""
+    at_limit: bool = False
+    """The framework stopped the agent at its limit of steps."""
+
+    cure: str | None = None
+    """What makes this sender show content."""
+    content_apart: bool = False
+    """It is usual for this span's content to come in another span or in log records."""
 
     def fill(self, **found: Any) -> None:
         """Sets those that are still unknown."""
@@ -41,9 +74,34 @@ class Facts(msgspec.Struct, gc=False):
             if value is not None and getattr(self, name) is None:
                 setattr(self, name, value)
 
+    def excuse(self) -> None:
+        """Its error is a way to hand over, pause or stop. A tool that was left so has not run."""
+        self.failed = False
+        if self.kind in ("tool", "model") and not self.output:
+            self.kind = "other"
 
-def total(given: int | None, written: int | None, both: int | None) -> int | None:
-    return both if given is None and written is None else (given or 0) + (written or 0)
+
+def usage(holder: Attributes, prefix: str, **keys: tuple[str, ...]) -> int | dict[str, int] | None:
+    """Takes the keys of `input`, `output`, `total`, `cache_read` and `cache_write`."""
+    found = {name: first_count(holder, *(prefix + key for key in each)) for name, each in keys.items()}
+    total = found.pop("total", None)
+    if found["input"] is None and found["output"] is None:
+        return total
+    counts = {name: found.get(name) or 0 for name in ("input", "output", "cache_read", "cache_write")}
+    cached = counts["cache_read"] + counts["cache_write"]
+    # Anthropic and Bedrock count cached input apart, and some instrumentors pass that on.
+    if cached > counts["input"] or total == counts["input"] + counts["output"] + cached:
+        counts["input"] += cached
+    return counts
+
+
+def tags_in(attributes: Attributes) -> dict[str, Any]:
+    usual = {tag: label for tag, keys in _USUAL_TAGS.items() if (label := first_label(attributes, *keys))}
+    return usual | {key.removeprefix(_TAG): attributes[key] for key in attributes if key.startswith(_TAG)}
+
+
+def is_hidden(value: Any) -> bool:
+    return isinstance(value, str) and value in _PLACEHOLDERS
 
 
 def is_cut_json(value: Any) -> bool:

@@ -6,53 +6,86 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from driftline.formats.spans.span import Attributes, BadSpan, NotOtlpError, RawSpan, bounded, hex_id
+from driftline.formats.spans.span import (
+    Attributes,
+    BadSpan,
+    NotOtlpError,
+    RawSpan,
+    bounded,
+    hex_id,
+    log_record,
+)
 
 MAX_VALUE_DEPTH = 64
+RESOURCE_KEYS = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
+SCOPE_KEYS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs")
+LOG_KEYS = ("logRecords", "log_records")
 
 _FAILED = (2, "2", "STATUS_CODE_ERROR")
 
 
 def spans_from_json(document: Any) -> Iterator[RawSpan | BadSpan]:
-    """Raises NotOtlpError."""
+    """Takes traces and logs. Raises NotOtlpError."""
     if not isinstance(document, dict):
-        raise NotOtlpError("OTLP/JSON is an object with `resourceSpans`")
-    groups = _field(document, "resourceSpans", "resource_spans", "batches") or []
+        raise NotOtlpError("OTLP/JSON is an object with `resourceSpans` or `resourceLogs`")
+    groups = _field(document, *RESOURCE_KEYS) or []
     if not isinstance(groups, list):
-        raise NotOtlpError("`resourceSpans` must be a list")
-    for place, (span, resource) in enumerate(_spans(groups), 1):
+        raise NotOtlpError("`resourceSpans` or `resourceLogs` must be a list")
+    for place, (item, resource, scope) in enumerate(_items(groups), 1):
         try:
-            yield _span(place, span, resource)
+            span = (_log if _field(scope, *LOG_KEYS) else _span)(place, item)
         except ValueError as error:
-            yield BadSpan(place, str(error), span)
+            yield BadSpan(place, str(error), item)
+        else:
+            span.resource = resource
+            span.scope = _text(_field(_field(scope, "scope", "instrumentationLibrary"), "name"))
+            yield span
 
 
-def _spans(groups: list[Any]) -> Iterator[tuple[Any, Attributes]]:
+def _items(groups: list[Any]) -> Iterator[tuple[Any, Attributes, Any]]:
     """What stands where a group should is passed on as a span, to be refused as one."""
     for group in groups:
-        scopes = _field(group, "scopeSpans", "scope_spans", "instrumentationLibrarySpans") or []
+        scopes = _field(group, *SCOPE_KEYS) or []
         if not isinstance(group, dict) or not isinstance(scopes, list):
-            yield group, {}
+            yield group, {}, None
             continue
         try:
             resource = _attributes(_field(_field(group, "resource"), "attributes"))
         except ValueError:
             resource = {}
         for scope in scopes:
-            spans = _field(scope, "spans") or []
-            for span in spans if isinstance(scope, dict) and isinstance(spans, list) else [scope]:
-                yield span, resource
+            items = _field(scope, "spans", *LOG_KEYS) or []
+            for item in items if isinstance(scope, dict) and isinstance(items, list) else [scope]:
+                yield item, resource, scope
 
 
-def _span(place: int, span: Any, resource: Attributes) -> RawSpan:
+def _log(place: int, record: Any) -> RawSpan:
+    if not isinstance(record, dict):
+        raise ValueError("a log record is a JSON object")
+    time_ns = _whole(record, "timeUnixNano", "time_unix_nano")
+    return log_record(
+        place,
+        lambda: _ids(record),
+        time_ns or _whole(record, "observedTimeUnixNano", "observed_time_unix_nano"),
+        _text(_field(record, "eventName", "event_name")),
+        _value(record.get("body"), 0),
+        _attributes(record.get("attributes")),
+    )
+
+
+def _ids(item: dict[str, Any]) -> tuple[str, str]:
+    trace_id = _identifier(_field(item, "traceId", "trace_id"), 16, "traceId")
+    return trace_id, _identifier(_field(item, "spanId", "span_id"), 8, "spanId")
+
+
+def _span(place: int, span: Any) -> RawSpan:
     if not isinstance(span, dict):
         raise ValueError("a span is a JSON object")
     parent = _field(span, "parentSpanId", "parent_span_id")
     status, events = span.get("status"), span.get("events")
     return RawSpan(
-        place=place,
-        trace_id=_identifier(_field(span, "traceId", "trace_id"), 16, "traceId"),
-        id=_identifier(_field(span, "spanId", "span_id"), 8, "spanId"),
+        place,
+        *_ids(span),
         parent_id=None
         if parent in (None, "", "0" * 16, "AAAAAAAAAAA=")
         else _identifier(parent, 8, "parentSpanId"),
@@ -64,7 +97,7 @@ def _span(place: int, span: Any, resource: Attributes) -> RawSpan:
             (_text(_field(event, "name")), _attributes(_field(event, "attributes")))
             for event in (bounded(events) if isinstance(events, list) else ())
         ],
-        resource=resource,
+        resource={},
         error=_text(_field(status, "message")) if _field(status, "code") in _FAILED else None,
         dropped_attributes=_whole(span, "droppedAttributesCount", "dropped_attributes_count"),
     )

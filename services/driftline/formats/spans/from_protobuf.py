@@ -10,11 +10,20 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.common.v1 import common_pb2
+from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from driftline.errors import DriftlineError
-from driftline.formats.spans.span import Attributes, BadSpan, NotOtlpError, RawSpan, bounded, hex_id
+from driftline.formats.spans.span import (
+    Attributes,
+    BadSpan,
+    NotOtlpError,
+    RawSpan,
+    bounded,
+    hex_id,
+    log_record,
+)
 from driftline.formats.spans.wire import count_fields
 
 MAX_FIELDS = 500_000
@@ -24,7 +33,12 @@ _MAX_KEPT_SPAN_BYTES = 200_000
 _MAX_KEPT_BYTES = 2_000_000
 # Decoded, an event takes as much memory as this many attributes.
 _EVENT_ENTRIES = 4
-_PARSED_APART = (("ResourceSpans", "resource"), ("ScopeSpans", "scope"), ("ScopeSpans", "spans"))
+_PARSED_APART: tuple[tuple[str, str], ...] = (
+    ("ResourceSpans", "resource"),
+    ("ScopeSpans", "scope"),
+    ("ScopeSpans", "spans"),
+)
+_PARSED_APART += (("ResourceLogs", "resource"), ("ScopeLogs", "scope"), ("ScopeLogs", "log_records"))
 
 _Field = descriptor_pb2.FieldDescriptorProto
 
@@ -34,44 +48,49 @@ class TooManyFieldsError(DriftlineError):
         super().__init__("the body has too many fields: send smaller batches")
 
 
-def spans_from_protobuf(body: bytes) -> Iterator[RawSpan | BadSpan]:
-    """`body` is an ExportTraceServiceRequest, or a TracesData, which is the same.
+def spans_from_protobuf(body: bytes, logs: bool = False) -> Iterator[RawSpan | BadSpan]:
+    """`body` is an ExportTraceServiceRequest, or with `logs` an ExportLogsServiceRequest.
 
     Raises NotOtlpError or TooManyFieldsError.
     """
-    request_type, resource_type, span_type = _lenient_types()
     decoder, place = _Decoder(), 0
+    item_type, read = (logs_pb2.LogRecord, decoder.log) if logs else (trace_pb2.Span, decoder.span)
     try:
-        request = decoder.parse(request_type, body)
+        request = decoder.parse(logs_pb2.LogsData if logs else trace_pb2.TracesData, body)
     except DecodeError:
-        raise NotOtlpError("the body is not an OTLP ExportTraceServiceRequest in protobuf") from None
+        request_name = f"Export{'Logs' if logs else 'Trace'}ServiceRequest"
+        raise NotOtlpError(f"the body is not an OTLP {request_name} in protobuf") from None
     except ValueError:
         raise TooManyFieldsError from None
-    for group in request.resource_spans:
+    for group in request.resource_logs if logs else request.resource_spans:
         try:
-            resource = decoder.attributes(decoder.parse(resource_type, group.resource).attributes)
+            resource = decoder.attributes(decoder.parse(resource_pb2.Resource, group.resource).attributes)
         except (DecodeError, ValueError) as error:
             raise NotOtlpError(f"a resource: {error}") from None
-        for scope in group.scope_spans:
-            for encoded in scope.spans:
+        for scope in group.scope_logs if logs else group.scope_spans:
+            scope_name = decoder.scope_name(scope.scope)
+            for encoded in scope.log_records if logs else scope.spans:
                 place += 1
                 try:
-                    yield decoder.span(place, decoder.parse(span_type, encoded), resource)
+                    span = read(place, decoder.parse(item_type, encoded))
                 except DecodeError:
-                    yield BadSpan(place, "the span is damaged or nested too deeply", None)
+                    yield BadSpan(place, "it is damaged or nested too deeply", None)
                 except ValueError as error:
-                    yield BadSpan(place, str(error), decoder.as_json(encoded))
+                    yield BadSpan(place, str(error), decoder.as_json(item_type, encoded))
+                else:
+                    span.resource, span.scope = resource, scope_name
+                    yield span
 
 
 @cache
-def _lenient_types() -> tuple[Any, ...]:
-    """A request, a resource and a span, with every string and each part of a request declared as bytes.
+def _lenient_pool() -> Any:
+    """OTLP's messages, with every string and each part of a request declared as bytes.
 
     The stock classes refuse a whole request for one bad byte in one string, which a model's output that was
     cut in the middle of a character has. This way text is repaired and a damaged span costs only itself.
     """
     pool = descriptor_pool.DescriptorPool()
-    for module in (common_pb2, resource_pb2, trace_pb2):
+    for module in (common_pb2, resource_pb2, trace_pb2, logs_pb2):
         file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
         for message in (each for top in file.message_type for each in (top, *top.nested_type)):
             for field in message.field:
@@ -79,10 +98,12 @@ def _lenient_types() -> tuple[Any, ...]:
                     field.type = _Field.TYPE_BYTES
                     field.ClearField("type_name")
         pool.AddSerializedFile(file.SerializeToString())
-    return tuple(
-        message_factory.GetMessageClass(pool.FindMessageTypeByName(stock.DESCRIPTOR.full_name))
-        for stock in (trace_pb2.TracesData, resource_pb2.Resource, trace_pb2.Span)
-    )
+    return pool
+
+
+@cache
+def _lenient(full_name: str) -> Any:
+    return message_factory.GetMessageClass(_lenient_pool().FindMessageTypeByName(full_name))
 
 
 class _Decoder:
@@ -92,7 +113,8 @@ class _Decoder:
         self._free_entries = MAX_REQUEST_ENTRIES
         self._free_kept_bytes = _MAX_KEPT_BYTES
 
-    def parse(self, message_type: Any, encoded: bytes) -> Any:
+    def parse(self, stock_type: Any, encoded: bytes) -> Any:
+        message_type = _lenient(stock_type.DESCRIPTOR.full_name)
         # No field is shorter than 2 bytes.
         if len(encoded) > 2 * MAX_FIELDS:
             self._spend(fields := count_fields(message_type.DESCRIPTOR, encoded, MAX_FIELDS + 1))
@@ -100,7 +122,23 @@ class _Decoder:
                 raise ValueError(f"it has over {MAX_FIELDS:,} fields")
         return message_type.FromString(encoded)
 
-    def span(self, place: int, span: Any, resource: Attributes) -> RawSpan:
+    def scope_name(self, encoded: bytes) -> str:
+        try:
+            return _text(self.parse(common_pb2.InstrumentationScope, encoded).name)
+        except (DecodeError, ValueError):
+            return ""
+
+    def log(self, place: int, record: Any) -> RawSpan:
+        return log_record(
+            place,
+            lambda: (hex_id(record.trace_id, 16, "traceId"), hex_id(record.span_id, 8, "spanId")),
+            record.time_unix_nano or record.observed_time_unix_nano,
+            _text(record.event_name),
+            self._value(record.body),
+            self.attributes(record.attributes),
+        )
+
+    def span(self, place: int, span: Any) -> RawSpan:
         parent, status = span.parent_span_id, span.status
         return RawSpan(
             place=place,
@@ -116,18 +154,18 @@ class _Decoder:
                 for event in self._counted(span.events, _EVENT_ENTRIES)
                 if event.attributes
             ],
-            resource=resource,
+            resource={},
             error=_text(status.message) if status.code == trace_pb2.Status.STATUS_CODE_ERROR else None,
             dropped_attributes=span.dropped_attributes_count,
         )
 
-    def as_json(self, encoded: bytes) -> Any:
+    def as_json(self, stock_type: Any, encoded: bytes) -> Any:
         """For a dead letter."""
         if len(encoded) > min(_MAX_KEPT_SPAN_BYTES, self._free_kept_bytes):
             return None
         self._free_kept_bytes -= len(encoded)
         try:
-            return MessageToDict(trace_pb2.Span.FromString(encoded))
+            return MessageToDict(stock_type.FromString(encoded))
         except DecodeError:
             return None
 

@@ -1,266 +1,190 @@
-"""Spans to events for the log. Whatever needs spans of several requests is settled in observer/order."""
+"""Spans and log records to events for the log. The fold joins those of different requests."""
 
-from collections.abc import Callable, Iterable, Iterator
-from hashlib import sha256
-from typing import Any
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import msgspec
 
-from driftline.events.span import MAX_ANCESTORS, Role
-from driftline.events.turn import DEFAULT_SYSTEM, REDACTED
 from driftline.formats.faults import BUGS
-from driftline.formats.spans import content
-from driftline.formats.spans.content import Blindness, ToolUse
-from driftline.formats.spans.facts import STEP_KINDS
+from driftline.formats.spans.content import Blindness
+from driftline.formats.spans.dialects import read_facts
+from driftline.formats.spans.facts import Facts
 from driftline.formats.spans.from_json import spans_from_json
-from driftline.formats.spans.lineage import Lineage, key_of
+from driftline.formats.spans.lineage import Key, Lineage, inherited, key_of
+from driftline.formats.spans.records import Event, Records, Trace, cure_for, service_of
 from driftline.formats.spans.span import RawSpan, RunFrom
-from driftline.formats.values import as_text, first_label, objects, structured
 
-Event = dict[str, Any]
+MAX_REMEMBERED = 50_000
 
-STAND_IN = "agent"
-MAX_CALLS = 128
-PROMPT_CHARS = 4000
-
-ADVICE: dict[Blindness, str] = {
-    "missing": "spans carry no content, so their turns are unmeasured: set "
-    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY (Traceloop: TRACELOOP_TRACE_CONTENT=true)",
-    "redacted": "spans have their content hidden, so their turns are unmeasured: unset "
-    "OPENINFERENCE_HIDE_OUTPUTS and OPENINFERENCE_HIDE_OUTPUT_TEXT, and redact by driftline's policy instead",
-    "dropped": "spans lost attributes, and those that lost their output are unmeasured: set "
-    "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=10000",
-    "cut": "spans have their output cut short, so their turns are unmeasured: raise or unset "
-    "OTEL_SPAN_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT",
+_PROBLEMS: dict[Blindness, str] = {
+    "missing": "spans carry no content, so their turns are unmeasured",
+    "redacted": "spans have their content hidden, so their turns are unmeasured",
+    "dropped": "spans lost attributes, and those that lost their output are unmeasured",
+    "cut": "spans have their output cut short, so their turns are unmeasured",
 }
 
-_CONTENT = {"missing": "missing", "redacted": "redacted", "dropped": "truncated", "cut": "truncated"}
-_BELIEF_FIELDS = ("claim", "stance", "confidence", "evidence_ids")
-_TURN_FIELDS = (
-    "task",
-    "expected",
-    "agent_count",
-    "ground_truth",
-    "experiment",
-    "condition",
-    "cohort",
-    "final",
-)
+_Value = TypeVar("_Value")
+Tell = Callable[[str], None]
 
 
 class Mapped(msgspec.Struct, gc=False):
     """What one span gave: no events if it makes no turn."""
 
     span: RawSpan
+    facts: Facts
     events: list[Event] = msgspec.field(default_factory=list)
     blind: Blindness | None = None
     problem: str | None = None
 
+    @property
+    def advice(self) -> str | None:
+        return self.blind and f"{_PROBLEMS[self.blind]}: {cure_for(self.blind, self.facts)}"
 
-def turns_from_json(
-    document: dict[str, Any],
-    run_from: RunFrom = "trace",
-    on_problem: Callable[[str], None] | None = None,
-    on_advice: Callable[[str], None] | None = None,
-) -> list[Event]:
-    """The events of one OTLP/JSON document, in order of their end time, each for `validate_turn`.
 
-    They are not one for each turn: the fold joins a tool's request to its execution and drops wrappers.
-    The more of a trace a document holds, the more is known at once, so give it whole traces where you can.
-    Ids may be hex or base64, and Tempo's `batches` may stand for `resourceSpans`. `on_problem` is told of
-    each span that is refused, and `on_advice` once of each setting that hides content.
-    Raises NotOtlpError, a DriftlineError, if the document is not OTLP at all.
-    """
-    spans = []
-    for span in spans_from_json(document):
-        if isinstance(span, RawSpan):
-            spans.append(span)
-        elif on_problem is not None:
-            on_problem(f"span {span.place}: {span.reason}")
-    mapped = list(map_spans(spans, run_from))
-    for each in mapped:
-        if each.problem is not None and on_problem is not None:
-            on_problem(f"span {each.span.place}: {each.problem}")
-    if on_advice is not None:
-        for advice in advice_for({each.blind for each in mapped}):
+class Mapper:
+    """Remembers the latest traces, since a span that comes alone may not say which run is its own."""
+
+    def __init__(self, run_from: RunFrom = "trace") -> None:
+        self._by_conversation = run_from == "conversation"
+        self._traces = OrderedDict[str, Trace]()
+        self._services_with_content = OrderedDict[str, bool]()
+
+    def map_json(self, document: Any, on_problem: Tell, on_advice: Tell) -> list[Event]:
+        """The events of one OTLP/JSON document, in order of their end time. Raises NotOtlpError.
+
+        `on_problem` is told of each span that is refused, and `on_advice` of each setting that hides content.
+        """
+        spans = []
+        for span in spans_from_json(document):
+            if isinstance(span, RawSpan):
+                spans.append(span)
+            else:
+                on_problem(f"span {span.place}: {span.reason}")
+        mapped = self.map(spans)
+        for each in mapped:
+            if each.problem is not None:
+                on_problem(f"span {each.span.place}: {each.problem}")
+        for advice in dict.fromkeys(filter(None, (each.advice for each in mapped))):
             on_advice(advice)
-    return [event for each in mapped for event in each.events]
+        return [event for each in mapped for event in each.events]
 
+    def map(self, spans: list[RawSpan]) -> list[Mapped]:
+        mapped = [Mapped(span, Facts()) for span in _with_logs_joined(spans)]
+        for each in mapped:
+            _guarded(each, lambda each: setattr(each, "facts", read_facts(each.span)))
+        mapped.sort(key=lambda each: (each.span.end_ns, each.span.start_ns))
+        twins = _twins(mapped)
+        kept = [each for each in mapped if each.problem is None and key_of(each.span) not in twins]
+        lineage = Lineage([(each.span, each.facts) for each in kept])
+        executed: set[Key] = set()
+        for each in kept:
+            _guarded(each, lambda each: self._map(each, lineage))
+            each.events = [event for event in each.events if not _repeats_result(event, each, executed)]
+        for each in kept:
+            if each.facts.content_apart and (service_of(each.span) or "") in self._services_with_content:
+                each.blind = each.blind if each.blind != "missing" else None
+        return mapped
 
-def advice_for(seen: Iterable[Blindness | None]) -> list[str]:
-    return [advice for blindness, advice in ADVICE.items() if blindness in seen]
-
-
-def map_spans(spans: list[RawSpan], run_from: RunFrom) -> Iterator[Mapped]:
-    lineage = Lineage(spans)
-    executed: set[tuple[str, str]] = set()
-    for span in sorted(spans, key=lambda span: (span.end_ns, span.start_ns)):
-        try:
-            mapped = _map(span, lineage, run_from)
-        except BUGS as error:
-            mapped = Mapped(span, problem=f"its attributes could not be read ({type(error).__name__})")
+    def _map(self, mapped: Mapped, lineage: Lineage) -> None:
+        span, kind = mapped.span, mapped.facts.kind
+        # A root that says nothing of models is logged only if its trace does, or every trace would be a run.
+        has_steps = span.trace_id in lineage.traces_with_steps or span.trace_id in self._traces
+        if kind in (None, "other") and not (has_steps and span.parent_id is None):
+            return
+        family = [(span, mapped.facts), *lineage.ancestors(span)]
+        records = Records(family, self._trace(family, lineage))
+        wraps_a_model = key_of(span) in lineage.above_a_model
+        if kind == "tool":
+            mapped.events, mapped.blind = records.execution()
+        elif kind == "model" or (kind == "agent" and not wraps_a_model):
+            mapped.events, mapped.blind = records.step("model" if kind == "model" else "agent")
+            if any("output" in event or "input" in event for event in mapped.events):
+                _remember(self._services_with_content, service_of(span) or "", True)
+            # Another span of the same call may have the content, and gives the advice if it has not.
+            if mapped.blind == "missing" and wraps_a_model:
+                mapped.blind = None
+        elif "ending" in (scope := records.scope()) or kind == "agent" or span.parent_id is None:
+            mapped.events = [scope]
         if span.dropped_attributes and mapped.events:
             mapped.blind = "dropped"
-        mapped.events = [event for event in mapped.events if not _repeats_result(event, span, executed)]
-        yield mapped
+
+    def _trace(self, family: list[tuple[RawSpan, Facts]], lineage: Lineage) -> Trace:
+        trace_id = family[0][0].trace_id
+        known = self._traces.get(trace_id) or Trace()
+        run_id = inherited(family, lambda each: each.run_id)
+        if run_id is None and self._by_conversation:
+            run_id = inherited(family, lambda each: each.conversation) or lineage.conversations.get(trace_id)
+        system = inherited(family, lambda each: each.system)
+        trace = Trace(run_id or known.run_id or lineage.teams.get(trace_id), system or known.system)
+        _remember(self._traces, trace_id, trace)
+        return trace
 
 
-def _repeats_result(event: Event, span: RawSpan, executed: set[tuple[str, str]]) -> bool:
+def _remember(memory: OrderedDict[str, _Value], key: str, value: _Value) -> None:
+    """Each call on `memory` is atomic, since small and large requests are mapped on different threads."""
+    memory[key[:200]] = value
+    if len(memory) > MAX_REMEMBERED:
+        memory.popitem(last=False)
+
+
+def _guarded(mapped: Mapped, work: Callable[[Mapped], None]) -> None:
+    try:
+        work(mapped)
+    except BUGS as error:
+        mapped.problem = f"its attributes could not be read ({type(error).__name__})"
+
+
+def _with_logs_joined(spans: list[RawSpan]) -> list[RawSpan]:
+    """Log records become events of their span, or of the first of them if the span is not here."""
+    joined = [span for span in spans if not span.logged or not span.events]
+    owners = {key_of(span): span for span in joined}
+    seen: set[tuple[Key, int, str]] = set()
+    for record in sorted((span for span in spans if span.logged and span.events), key=lambda one: one.end_ns):
+        if (identity := (key_of(record), record.end_ns, repr(record.events))) in seen:
+            continue
+        seen.add(identity)
+        if (owner := owners.setdefault(key_of(record), record)) is record:
+            joined.append(record)
+            continue
+        owner.events += record.events
+        if owner.logged:
+            owner.start_ns = owner.end_ns = record.end_ns
+    return joined
+
+
+def _twins(mapped: list[Mapped]) -> set[Key]:
+    """With no span around both, a second instrumentor makes each model call a trace of its own too."""
+    calls = [each for each in mapped if each.facts.kind == "model" and each.facts.response_id]
+    nested = defaultdict[str | None, list[RawSpan]](list)
+    for each in calls:
+        if each.span.parent_id is not None:
+            nested[each.facts.response_id].append(each.span)
+    twins = set()
+    # From the latest, so that those which began too late for one call are of no use to the next either.
+    for each in reversed(calls):
+        if (span := each.span).parent_id is None:
+            others = nested[each.facts.response_id]
+            while others and others[-1].start_ns > span.end_ns:
+                others.pop()
+            if others and others[-1].end_ns >= span.start_ns and others[-1].trace_id != span.trace_id:
+                twins.add(key_of(span))
+    return twins
+
+
+def _repeats_result(event: Event, mapped: Mapped, executed: set[Key]) -> bool:
     """Spares the log a second copy of each result whose execution is in the same request."""
     place = event["span"]
     if "call_id" not in place:
         return False
-    if place["role"] == "tool":
-        executed.add((span.trace_id, place["call_id"]))
-    return place["role"] == "result" and (span.trace_id, place["call_id"]) in executed
+    call = mapped.span.trace_id, place["call_id"]
+    if place["role"] == "tool" and "content" not in event:
+        executed.add(call)
+    return place["role"] == "result" and call in executed
 
 
-def _map(span: RawSpan, lineage: Lineage, run_from: RunFrom) -> Mapped:
-    kind = lineage.facts(span).kind
-    is_root = span.parent_id is None
-    # A root that says nothing of models is logged only beside spans that do, or every trace would be a run.
-    if kind not in STEP_KINDS and not (is_root and span.trace_id in lineage.traces_with_steps):
-        return Mapped(span)
-    maker = _EventMaker(span, lineage, run_from)
-    if kind == "tool":
-        return _map_tool(span, maker)
-    if kind == "model" or (kind == "agent" and key_of(span) not in lineage.above_a_model):
-        mapped = _map_answer(span, maker, "model" if kind == "model" else "agent")
-        # Another span of the same call may have the content, and gives the advice if it has not.
-        if mapped.blind == "missing" and key_of(span) in lineage.above_a_model:
-            mapped.blind = None
-        return mapped
-    event = maker.event("scope", named=kind == "agent")
-    return Mapped(span, [event] if kind == "agent" or event["span"].get("ends_run") else [])
+ADVICE = {blind: f"{problem}: {cure_for(blind, Facts())}" for blind, problem in _PROBLEMS.items()}
 
 
-def _map_tool(span: RawSpan, maker: "_EventMaker") -> Mapped:
-    call, blind = content.read_execution(span, maker.facts)
-    event = maker.event("tool", call=call)
-    if blind:
-        event["content"] = _CONTENT[blind]
-    event |= _measures(span)
-    if blind and call.arguments is None and "belief" not in event:
-        event["reading"] = {}  # A bare name is nothing to read, and must not make the run look healthy.
-    return Mapped(span, [event], blind)
-
-
-def _map_answer(span: RawSpan, maker: "_EventMaker", role: Role) -> Mapped:
-    facts = maker.facts
-    answer, prompt = content.read_answer(span, facts), objects(facts.prompt)
-    if span.error is not None and answer.blind == "missing":
-        # A call that failed took no step. An agent that failed still names the steps beneath it.
-        return Mapped(span, [maker.event("scope")] if role == "agent" else [])
-    calls = answer.calls[:MAX_CALLS] if role == "model" else []
-    latest = content.latest_messages(prompt)
-    step = maker.event(role, call=calls[0] if calls else None)
-    details = {
-        "output": answer.text,
-        "content": _CONTENT[answer.blind] if answer.blind else None,
-        "input": _opening(next((each.text for each in reversed(latest) if each.text), None)),
-        "task": _opening(content.read_task(prompt)),
-        "model": _label(facts.model or "") or None,
-        "tokens": facts.tokens,
-    }
-    step |= {key: value for key, value in details.items() if value is not None} | _measures(span)
-    # Where only the model's client is instrumented, this is the one place where a tool's result shows.
-    results = content.results_in(latest)
-    events = [maker.event("result", index, call) for index, call in enumerate(results[:MAX_CALLS], 1)]
-    events += [step, *(maker.event("request", index, call) for index, call in enumerate(calls[1:], 1))]
-    # Nothing is wrong with the settings of an agent whose steps came apart from it.
-    explained = role == "agent" or "belief" in step
-    return Mapped(span, events, None if explained else answer.blind)
-
-
-def _measures(span: RawSpan) -> Event:
-    """The step's time, and what the sender says in `driftline.*` attributes."""
-    attributes = span.attributes
-    measures: Event = {"timestamp": span.end_ns / 1e9}
-    if 0 < span.start_ns <= span.end_ns < span.start_ns + 10**18:
-        measures["latency_s"] = (span.end_ns - span.start_ns) / 1e9
-    if belief := {
-        name: attributes[key] for name in _BELIEF_FIELDS if (key := f"driftline.{name}") in attributes
-    }:
-        measures["belief"] = belief
-        if "evidence_ids" in belief:
-            belief["evidence_ids"] = structured(belief["evidence_ids"])
-    for name in _TURN_FIELDS:
-        if (value := attributes.get(key := f"driftline.{name}", span.resource.get(key))) is not None:
-            measures[name] = value
-    return measures
-
-
-class _EventMaker:
-    """Gives each event of a span the same run, agent and place in the trace."""
-
-    def __init__(self, span: RawSpan, lineage: Lineage, run_from: RunFrom) -> None:
-        chosen = lineage.inherited(span, lambda each: each.run_id)
-        if chosen is None and run_from == "conversation":
-            chosen = lineage.conversation(span)
-        service, agent = _service(span), lineage.inherited(span, lambda each: each.agent)
-        system = lineage.inherited(span, lambda each: each.system)
-        self.facts = lineage.facts(span)
-        application = first_label(span.attributes, "app.name") or first_label(span.resource, "app.name")
-        self._identity = f"{span.trace_id}:{span.id}"
-        self._named = agent is not None
-        self._shared = {
-            "run_id": _label(chosen or span.trace_id, 512),
-            "system": _label(system or service or DEFAULT_SYSTEM),
-            "agent": _label(agent or service or application or STAND_IN),
-        }
-        family = [span, *lineage.ancestors(span)]
-        ancestors = [each.parent_id for each in family if each.parent_id is not None]
-        # The nearest settle who is whose, and the farthest is where another request carries on.
-        del ancestors[MAX_ANCESTORS - 1 : -1]
-        self._ends_run = span.parent_id is None and chosen is None
-        self._place = {
-            "id": span.id,
-            "start_ns": span.start_ns,
-            "end_ns": span.end_ns,
-            "ancestors": ancestors,
-            "rooted": family[-1].parent_id is None,
-        }
-
-    def event(self, role: Role, index: int = 0, call: ToolUse | None = None, named: bool = True) -> Event:
-        place = {**self._place, "role": role}
-        event_id = f"{self._identity}:{role}{index}" if index else self._identity
-        event: Event = {**self._shared, "event_id": event_id, "span": place}
-        if not (self._named and named):
-            place["named"] = False
-        if self._ends_run and role in ("agent", "scope"):
-            place["ends_run"] = True
-        if call is not None:
-            tool = {
-                "name": _label(str(call.name or "tool")),
-                "arguments": call.arguments,
-                "result": call.result,
-            }
-            event["tool"] = {key: value for key, value in tool.items() if value not in (None, REDACTED)}
-            if call.error:
-                event["tool"]["error"] = call.error
-            if call.id is not None:
-                place["call_id"] = _label(call.id)
-        return event
-
-
-def _service(span: RawSpan) -> str | None:
-    name = first_label(span.resource, "service.name")
-    return None if name is None or name.startswith("unknown_service") else name
-
-
-def _label(text: str, limit: int = 200) -> str:
-    """Two long names stay two names."""
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit - 9]}~{sha256(text.encode('utf-8', 'replace')).hexdigest()[:8]}"
-
-
-def _opening(text: Any) -> str | None:
-    """Prompts repeat on every step, so only their start is kept."""
-    if text is None or text == REDACTED:
-        return None
-    text = as_text(text)
-    if len(text) <= PROMPT_CHARS:
-        return str(text)
-    # Whole words only: half of an address or a key would escape redaction.
-    return f"{text[:PROMPT_CHARS].rpartition(' ')[0]} …"
+def turns_from_json(document: Any, run_from: RunFrom = "trace") -> list[Event]:
+    return Mapper(run_from).map_json(document, lambda _: None, lambda _: None)

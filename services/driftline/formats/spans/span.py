@@ -1,13 +1,21 @@
 """A span in one shape, whichever encoding it came in."""
 
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from typing import Any, Literal, TypeVar
 
 import msgspec
 
 from driftline.errors import DriftlineError
+from driftline.formats.values import as_object, first_label
 
 MAX_ENTRIES = 100_000
+MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+DETAIL_EVENTS = (
+    "gen_ai.client.inference.operation.details",
+    "gen_ai.content.completion",
+    "gen_ai.content.prompt",
+)
+CONTENT_EVENTS = {*MESSAGE_EVENTS, *DETAIL_EVENTS, "gen_ai.choice"}
 
 Attributes = dict[str, Any]
 RunFrom = Literal["trace", "conversation"]
@@ -33,6 +41,10 @@ class RawSpan(msgspec.Struct, gc=False):
     error: str | None
     """The status message, which may be empty, if the span failed."""
     dropped_attributes: int
+    scope: str = ""
+    """The instrumentation that made it."""
+    logged: bool = False
+    """It is a log record: one event of the span with this id."""
 
 
 class BadSpan(msgspec.Struct, gc=False):
@@ -40,6 +52,16 @@ class BadSpan(msgspec.Struct, gc=False):
     reason: str
     source: Any
     """The span as JSON data, for its dead letter."""
+
+
+def log_record(
+    place: int, ids: Callable[[], tuple[str, str]], time_ns: int, name: str, body: Any, attributes: Attributes
+) -> RawSpan:
+    """`ids` gives the trace's and the span's. An application's other logs need none, and say nothing."""
+    name = name or first_label(attributes, "event.name") or ""
+    trace_id, span_id = ids() if name in CONTENT_EVENTS else ("", "")
+    events = [(name, attributes | as_object(body))] if span_id else []
+    return RawSpan(place, trace_id, span_id, None, "", time_ns, time_ns, {}, events, {}, None, 0, logged=True)
 
 
 def hex_id(raw: bytes, size: int, field: str) -> str:

@@ -17,6 +17,15 @@ Place = tuple[str, int]
 
 # A trace is mapped whole, so that each span sees its parents, unless it is larger than this.
 _MAX_TRACE_BYTES = 16 * 1024 * 1024
+# What mapping.py's `_twins` does within one request.
+_DROP_TWINS = """
+DELETE FROM turns WHERE run IN (
+    SELECT run FROM calls AS twin WHERE alone AND EXISTS (
+        SELECT 1 FROM calls WHERE response = twin.response AND alone = 0
+        AND ended >= twin.started AND started <= twin.ended
+    )
+)
+"""
 
 
 class SpanStore:
@@ -30,6 +39,8 @@ class SpanStore:
             CREATE TABLE pieces (trace TEXT, file BLOB, line INTEGER, body BLOB);
             CREATE INDEX by_trace ON pieces (trace);
             CREATE TABLE turns (run TEXT, ended TEXT, file BLOB, line INTEGER, body BLOB);
+            CREATE TABLE calls (run TEXT, response TEXT, started TEXT, ended TEXT, alone INTEGER);
+            CREATE INDEX by_response ON calls (response, alone, ended);
             CREATE INDEX by_run ON turns (run, ended);
             """
         )
@@ -38,9 +49,10 @@ class SpanStore:
         file, line = place
         for resource in resources:
             for scope in resource["scopeSpans"]:
-                for trace, spans in itertools.groupby(scope["spans"], trace_of):
+                key = "spans" if "spans" in scope else "logRecords"
+                for trace, spans in itertools.groupby(scope[key], trace_of):
                     try:
-                        body = orjson.dumps({**resource, "scopeSpans": [{"spans": list(spans)}]})
+                        body = orjson.dumps({**resource, "scopeSpans": [{**scope, key: list(spans)}]})
                     except orjson.JSONEncodeError:
                         raise UnreadableError("a span is nested too deeply") from None
                     self._run("INSERT INTO pieces VALUES (?, ?, ?, ?)", trace, os.fsencode(file), line, body)
@@ -48,13 +60,14 @@ class SpanStore:
     def turns(self, run_from: RunFrom, on_problem: OnProblem) -> Iterator[tuple[Any, Place]]:
         """Run by run, in the order that spans ended, so that none is late for a reorder window."""
         # Imported here because it is slow to load and most files have no spans.
-        from driftline.formats.spans.mapping import turns_from_json
+        from driftline.formats.spans.mapping import Mapper
 
+        mapper = Mapper(run_from)
         advised: set[str] = set()
         for resources, (file, line) in self._traces():
             reasons: list[str] = []
             advice: list[str] = []
-            turns = turns_from_json({"resourceSpans": resources}, run_from, reasons.append, advice.append)
+            turns = mapper.map_json({"resourceSpans": resources}, reasons.append, advice.append)
             for reason in reasons:
                 on_problem(Problem(file, line, f"in the trace that starts here, {reason}"))
             for remark in advice:
@@ -66,6 +79,11 @@ class SpanStore:
                 ended = f"{turn['span']['end_ns']:020}"
                 row = turn["run_id"], ended, os.fsencode(file), line, orjson.dumps(turn)
                 self._run("INSERT INTO turns VALUES (?, ?, ?, ?, ?)", *row)
+                if response := (span := turn["span"]).get("response_id"):
+                    alone = not span["ancestors"] and turn["event_id"].startswith(turn["run_id"])
+                    call = turn["run_id"], response, f"{span['start_ns']:020}", ended, alone
+                    self._run("INSERT INTO calls VALUES (?, ?, ?, ?, ?)", *call)
+        self._run(_DROP_TWINS)
         for (run,) in self._run("SELECT run FROM turns GROUP BY run ORDER BY min(ended), run"):
             query = "SELECT file, line, body FROM turns WHERE run = ? ORDER BY ended, rowid"
             for name, line, body in self._run(query, run):

@@ -1,10 +1,45 @@
 """Each dialect's `read` adds to a span's facts, or corrects what those before it found."""
 
-from driftline.formats.spans.dialects import genai, google_adk, langchain, openinference, traceloop, untyped
+from driftline.formats.spans.dialects import (
+    autogen,
+    crewai,
+    genai,
+    google_adk,
+    langchain,
+    openai_agents,
+    openai_client,
+    openinference,
+    pydantic_ai,
+    smolagents,
+    status,
+    strands,
+    traceloop,
+    untyped,
+    vercel_ai,
+)
 from driftline.formats.spans.facts import Facts
 from driftline.formats.spans.span import RawSpan
 
-DIALECTS = (genai, openinference, traceloop, google_adk, langchain, untyped)
+DIALECTS = (
+    # The conventions, which many frameworks share.
+    status,
+    genai,
+    openinference,
+    traceloop,
+    # The frameworks, in any order.
+    autogen,
+    crewai,
+    google_adk,
+    langchain,
+    openai_agents,
+    openai_client,
+    pydantic_ai,
+    smolagents,
+    strands,
+    vercel_ai,
+    # Last, for what is still unknown.
+    untyped,
+)
 
 
 def read_facts(span: RawSpan) -> Facts:

@@ -1,32 +1,70 @@
 """LangChain and LangGraph, under OpenInference or OpenLLMetry."""
 
+from typing import Any
+
 from driftline.formats.spans.dialects.traceloop import PROPERTY
-from driftline.formats.spans.facts import Facts
+from driftline.formats.spans.facts import Facts, usage
 from driftline.formats.spans.span import RawSpan
-from driftline.formats.values import as_object, first_label
+from driftline.formats.values import as_object, first_label, objects
 
 # The nodes of LangGraph's prebuilt agents, which name a step and not who takes it.
 _STEP_NODES = ("model", "model_request", "agent", "tools", "call_model", "__start__")
-_KEYS = ("lc_agent_name", "langgraph_node", "langgraph_checkpoint_ns")
+_KEYS = ("lc_agent_name", "langgraph_node", "langgraph_checkpoint_ns", "ls_integration", "lc_tool_call_id")
+_CONTROL_FLOW = ("ParentCommand", "GraphInterrupt", "NodeInterrupt", "GraphBubbleUp", "GraphDrained")
+_LIMITS = ("GraphRecursionError", "ModelCallLimitExceededError", "ToolCallLimitExceededError")
 
 
 def read(span: RawSpan, facts: Facts) -> None:
     given = span.attributes
     metadata = as_object(given.get("metadata")) or {key: given.get(PROPERTY + key) for key in _KEYS}
-    name, node, namespace = (first_label(metadata, key) for key in _KEYS)
+    name, node, namespace, integration, call_id = (first_label(metadata, key) for key in _KEYS)
     # "researcher:ID|model:ID" is a prebuilt agent that runs as the node `researcher`.
     nodes = [node, *(part.partition(":")[0] for part in reversed((namespace or "").split("|")))]
     facts.fill(
         agent=name or (node and next((each for each in nodes if each and each not in _STEP_NODES), None))
     )
-    # A graph's root is a CHAIN, and its state tells it from a chain that calls no model.
-    if facts.kind == "other" and span.parent_id is None and '"messages"' in str(given.get("output.value")):
-        facts.kind = "workflow"
-    # A serialised ToolMessage has ids that differ on every call, so only its content is compared.
-    if facts.kind == "tool" and isinstance(facts.result, str | dict) and "tool_call_id" in facts.result:
-        wrapper = as_object(facts.result)
-        for key in ("output", "data", "kwargs"):
-            wrapper = as_object(wrapper.get(key)) or wrapper
-        if "tool_call_id" in wrapper and "content" in wrapper:
-            facts.call_id = first_label(wrapper, "tool_call_id") or facts.call_id
-            facts.result, facts.failed = wrapper["content"], wrapper.get("status") == "error"
+    if facts.kind == "other" and node is None:
+        # A whole graph is a CHAIN. Older releases show it only by the state that it returns.
+        has_state = span.parent_id is None and '"messages"' in str(given.get("output.value"))
+        if has_state or integration in ("langgraph", "langchain_create_agent"):
+            facts.kind = "workflow"
+    facts.at_limit |= facts.error in _LIMITS
+    if facts.error in _CONTROL_FLOW:
+        facts.excuse()
+    if facts.kind == "tool":
+        facts.fill(call_id=call_id)
+        _unwrap_tool(facts)
+    elif facts.kind != "other" and str(given.get("output.value")).startswith('{"generations"'):
+        _read_generation(as_object(given["output.value"]), facts)
+
+
+def _unwrap_tool(facts: Facts) -> None:
+    """The wrappers hold ids that differ on every call, so only what is inside is compared."""
+    if (given := as_object(facts.arguments)).keys() >= {"input_str", "metadata"}:
+        facts.arguments = given.get("inputs") or given["input_str"]
+    wrapper = as_object(facts.result)
+    if wrapper.keys() == {"output", "kwargs"}:
+        facts.result = wrapper["output"]
+    for key in ("output", "data", "kwargs"):
+        wrapper = as_object(wrapper.get(key)) or wrapper
+    if "tool_call_id" in wrapper and "content" in wrapper:
+        facts.call_id = first_label(wrapper, "tool_call_id") or facts.call_id
+        facts.result = wrapper["content"]
+        facts.failed |= wrapper.get("status") == "error"
+
+
+def _read_generation(response: dict[str, Any], facts: Facts) -> None:
+    """LangChain's own record of the reply, which also stands in for what the limit on attributes took."""
+    generations = response.get("generations")
+    for generation in objects(generations[0] if isinstance(generations, list) and generations else None)[:1]:
+        message = as_object(as_object(generation.get("message")).get("kwargs"))
+        counts = as_object(message.get("usage_metadata"))
+        counts |= as_object(counts.get("input_token_details"))
+        keys = {"input": ("input_tokens",), "output": ("output_tokens",)}
+        text = generation.get("text")
+        facts.fill(
+            response_id=first_label(as_object(message.get("response_metadata")), "id"),
+            tokens=usage(counts, "", **keys, cache_read=("cache_read",), cache_write=("cache_creation",)),
+        )
+        if message.get("tool_calls") or (text and facts.output is None):
+            facts.output = [{"content": text or None, "tool_calls": message.get("tool_calls")}]

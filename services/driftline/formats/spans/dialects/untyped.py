@@ -1,8 +1,14 @@
-"""What a span's shape and name suggest, where no dialect has said."""
+"""What a span's shape and names suggest, where no dialect has said."""
+
+import re
 
 from driftline.formats.spans.facts import Facts
 from driftline.formats.spans.span import RawSpan
 from driftline.formats.values import first_count, first_label
+
+_LIMIT = re.compile(r"max(imum)?_?(turn|step|iter)|(turn|step|iteration)s?_?limit", re.IGNORECASE)
+# The caller stopped it. driftline's SDK raises the last.
+_STOPS = ("CancelledError", "GeneratorExit", "KeyboardInterrupt", "AbortError", "RunHalted")
 
 
 def read(span: RawSpan, facts: Facts) -> None:
@@ -16,8 +22,11 @@ def read(span: RawSpan, facts: Facts) -> None:
         elif "gen_ai.tool.name" in given or (facts.model and wrote):
             facts.kind = "tool" if "gen_ai.tool.name" in given else "model"
     # "invoke_agent NAME" in the GenAI conventions, "NAME.agent" in Traceloop.
-    if facts.kind == "agent":
+    if facts.kind == "agent" and not span.name.startswith("ai."):
         titled = span.name.removeprefix("invoke_agent").removesuffix(".agent").strip()
         facts.fill(agent=titled or first_label(given, "gen_ai.agent.id"))
     elif facts.kind == "tool":
         facts.fill(tool=span.name.removeprefix("execute_tool").removesuffix(".tool").strip())
+    facts.at_limit |= _LIMIT.search(facts.error or "") is not None
+    if facts.error in _STOPS and facts.kind != "tool":
+        facts.excuse()

@@ -1,0 +1,115 @@
+"""One OTLP request of traces or logs, or some of a Collector's records, and the reply to it."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from driftline.events.parsing import InvalidTurnError, load_json
+from driftline.events.policy import Policy
+from driftline.formats.spans.from_json import spans_from_json
+from driftline.formats.spans.from_protobuf import TooManyFieldsError, spans_from_protobuf
+from driftline.formats.spans.mapping import Mapped, Mapper
+from driftline.formats.spans.span import BadSpan, NotOtlpError, RawSpan
+from driftline.gateway.batch import PendingWrites
+from driftline.gateway.refusal import RefusedError
+from driftline.gateway.turns import MAX_ITEMS, as_bytes, as_utf8
+from driftline.log.base import Record
+
+_REASONS_IN_REPLY = 5
+
+
+class SpanBatch:
+    def __init__(self, policy: Policy, mapper: Mapper, logs: bool = False) -> None:
+        self.batch = PendingWrites(policy)
+        self._mapper = mapper
+        self._logs = logs
+        self._item = "log record" if logs else "span"
+        self._reasons: list[str] = []
+        self.advice: list[str] = []
+
+    def take_request(self, body: bytes, binary: bool) -> None:
+        """Raises RefusedError."""
+        self._take(self._decode(body, binary, ""))
+
+    def take_records(self, topic: str, records: list[Record]) -> None:
+        """They are mapped together, so that a step meets its parent from another record."""
+        spans = []
+        for record in records:
+            body, place = record.value or b"", f"{topic} {record.partition}:{record.offset}"
+            try:
+                spans += self._decode(body, not body.startswith(b"{"), f"{place}, ")
+            except RefusedError as error:
+                refusal = InvalidTurnError("too_large" if error.status == 413 else "invalid_turn", str(error))
+                self.batch.reject(body, refusal, place, searchable=False)
+        self._take(spans)
+
+    def reply(self, binary: bool) -> bytes:
+        """Zero rejected spans with a message is how OTLP words a warning."""
+        rejected = len(self._reasons)
+        message = "; ".join([*self._reasons[:_REASONS_IN_REPLY], *self.advice])
+        if not binary:
+            partial = {
+                f"rejected{'LogRecords' if self._logs else 'Spans'}": str(rejected),
+                "errorMessage": message,
+            }
+            return orjson.dumps({"partialSuccess": partial} if message else {})
+        # The reply for logs has the same fields under the same numbers.
+        response = ExportTraceServiceResponse()
+        if message:
+            response.partial_success.rejected_spans = rejected
+            response.partial_success.error_message = message
+        return response.SerializeToString()
+
+    def _decode(self, body: bytes, binary: bool, prefix: str) -> list[RawSpan]:
+        try:
+            decoded = list(itertools.islice(_spans(body, binary, self._logs), MAX_ITEMS + 1))
+        except (InvalidTurnError, NotOtlpError) as error:
+            raise RefusedError(400, str(error)) from None
+        except TooManyFieldsError as error:
+            raise RefusedError(413, str(error)) from None
+        if len(decoded) > MAX_ITEMS:
+            raise RefusedError(413, f"the body has over {MAX_ITEMS:,} {self._item}s: send smaller batches")
+        for span in decoded:
+            if isinstance(span, BadSpan):
+                self._reject(
+                    span.source,
+                    InvalidTurnError("invalid_turn", span.reason),
+                    f"{prefix}{self._item} {span.place}",
+                )
+        return [span for span in decoded if isinstance(span, RawSpan)]
+
+    def _take(self, spans: list[RawSpan]) -> None:
+        batch = self.batch
+        for mapped in self._mapper.map(spans):
+            taken = len(batch.entries)
+            try:
+                self._add(mapped)
+            except InvalidTurnError as error:
+                del batch.entries[taken:]
+                span = mapped.span
+                source = {"traceId": span.trace_id, "spanId": span.id, "attributes": span.attributes}
+                self._reject(source, error, f"{self._item} {span.place} ({span.id})")
+
+    def _add(self, mapped: Mapped) -> None:
+        if mapped.problem is not None:
+            raise InvalidTurnError("internal", mapped.problem)
+        for event in mapped.events:
+            self.batch.add(event)
+        counts = self.batch.counts
+        counts["accepted" if mapped.events else "ignored"] += 1
+        if (advice := mapped.advice) is not None:
+            self.advice += [] if advice in self.advice else [advice]
+            counts["dropped_attributes" if mapped.blind == "dropped" else "no_content"] += 1
+
+    def _reject(self, source: Any, error: InvalidTurnError, place: str) -> None:
+        reason = self.batch.reject(as_bytes(source), error, place, searchable=False)
+        self._reasons.append(f"{place}: {reason}")
+
+
+def _spans(body: bytes, binary: bool, logs: bool) -> Iterator[RawSpan | BadSpan]:
+    if binary:
+        return spans_from_protobuf(body, logs)
+    return spans_from_json(load_json(as_utf8(body)) if body else {})
