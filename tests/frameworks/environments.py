@@ -17,6 +17,7 @@ from uv import find_uv_bin
 ROOT = Path(__file__).resolve().parents[2]
 REQUIREMENTS = Path(__file__).with_name("requirements")
 EXTRAS = {"agents": ["langgraph", "openai-agents", "autogen", "pydantic-ai"], "crewai": ["crewai"]}
+EXTRAS |= {"recipes": [], "recipes-adk": [], "recipes-crewai": []}
 
 NO_TELEMETRY = {
     "CREWAI_DISABLE_TELEMETRY": "true",

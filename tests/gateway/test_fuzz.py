@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from driftline.events.parsing import load_json, validate_turn
 from driftline.events.policy import Policy
 from driftline.formats import spans as dialects
-from driftline.formats.spans.mapping import turns_from_json
+from driftline.formats.spans.mapping import Mapper
 from driftline.formats.spans.span import NotOtlpError
 from driftline.gateway.refusal import RefusedError
-from driftline.gateway.traces import SpanBatch
+from driftline.gateway.span_batch import SpanBatch
 from tests.formats.spans.samples import EXECUTIONS, STEPS
-from tests.gateway.spans import Run, as_protobuf, chat, document, invocation, span, tool
+from tests.gateway.spans import Run, as_protobuf, chat, document, invocation, span, tool, turns_from_json
 
 WORDS = [
     "role",
@@ -106,7 +106,7 @@ ENCODED = as_protobuf(SAMPLE)
 @steady
 @given(st.integers(0, len(ENCODED) - 1), st.binary(min_size=1, max_size=3))
 def test_any_bytes_of_protobuf_may_be_wrong(at, noise):
-    spans = SpanBatch(Policy(), "trace")
+    spans = SpanBatch(Policy(), Mapper("trace"))
     with contextlib.suppress(RefusedError):
         spans.take_request(ENCODED[:at] + noise + ENCODED[at + len(noise) :], binary=True)
     assert "internal" not in {letter.reason for letter in spans.batch.dead_letters}

@@ -9,7 +9,6 @@ PROTOBUF_TYPES = (PROTOBUF, "application/protobuf")
 _RPC_CODES = {
     401: code_pb2.UNAUTHENTICATED,
     403: code_pb2.PERMISSION_DENIED,
-    408: code_pb2.DEADLINE_EXCEEDED,
     413: code_pb2.RESOURCE_EXHAUSTED,
     429: code_pb2.RESOURCE_EXHAUSTED,
     503: code_pb2.UNAVAILABLE,
@@ -25,14 +24,17 @@ class RefusedError(Exception):
 
 
 def refuse(request: web.Request, status: int, message: str) -> web.Response:
-    """`{"error": ...}`, or on OTLP's route a google.rpc.Status in the request's own encoding."""
+    """`{"error": ...}`, or on OTLP's routes a google.rpc.Status in the request's own encoding."""
+    is_otlp = request.path in ("/v1/traces", "/v1/logs")
+    if is_otlp and status == 408:
+        status = 503  # OTLP's senders drop a batch that gets 408.
     headers: dict[str, str] = {}
     if status in (429, 503):
         # Python's exporter gives up at once on a delay that passes its 10 s deadline.
         headers[hdrs.RETRY_AFTER] = "1"
     elif status == 401:
         headers[hdrs.WWW_AUTHENTICATE] = 'Bearer realm="driftline"'
-    if request.path != "/v1/traces":
+    if not is_otlp:
         return web.json_response({"error": message}, status=status, headers=headers)
     code = _RPC_CODES.get(status, code_pb2.INVALID_ARGUMENT)
     if request.content_type not in PROTOBUF_TYPES:

@@ -1,28 +1,26 @@
-"""POST /v1/turns and /v1/traces."""
+"""POST /v1/turns, /v1/traces and /v1/logs."""
 
 import asyncio
-import contextlib
-import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar, get_args
+from functools import partial
+from typing import TypeVar
 
 import orjson
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from driftline.errors import DriftlineError
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter
 from driftline.formats.spans.span import RunFrom
 from driftline.gateway.batch import BatchWriter
 from driftline.gateway.body import Capacity, read_body
-from driftline.gateway.refusal import PROTOBUF, PROTOBUF_TYPES, RefusedError, refuse
-from driftline.gateway.traces import Adviser, SpanBatch
+from driftline.gateway.otlp import SIGNALS, OtlpIntake
+from driftline.gateway.refusal import RefusedError, refuse
 from driftline.gateway.turns import take_turns
-from driftline.log.base import Log, LogUnavailableError, Record, Stream
+from driftline.log.base import Log, LogUnavailableError
 from driftline.log.settings import KafkaSettings
 
 DEFAULT_MAX_REQUEST_MB = 32
@@ -41,25 +39,24 @@ class GatewaySettings:
     collector_topic: str | None = None
     """A topic on `kafka` that an OpenTelemetry Collector writes spans to."""
     kafka: KafkaSettings | None = None
+    grpc_port: int | None = None
 
 
 def mount_gateway(
     app: web.Application, log: Log, policy: Policy, exporter: Exporter, settings: GatewaySettings
 ) -> None:
     """Raises DriftlineError if the settings contradict one another."""
-    if (topic := settings.collector_topic) is not None:
-        if settings.kafka is None:
-            raise DriftlineError("--collector-topic needs --kafka")
-        if not re.fullmatch(r"[\w.-]{1,249}", topic, re.ASCII) or topic in map(
-            settings.kafka.topic, get_args(Stream)
-        ):
-            raise DriftlineError(
-                f"--collector-topic must name a topic of spans, such as otlp_spans, not {topic!r}"
-            )
     gateway = _Gateway(log, policy, exporter, settings)
     app.router.add_post("/v1/turns", gateway.route("turns", gateway.post_turns))
-    app.router.add_post("/v1/traces", gateway.route("traces", gateway.post_traces))
+    for signal in SIGNALS:
+        app.router.add_post(f"/v1/{signal}", gateway.route(signal, partial(gateway.otlp.post, signal)))
     app.cleanup_ctx.append(gateway.running)
+    if settings.collector_topic is not None:
+        gateway.otlp.read_topic(app, settings.kafka, settings.collector_topic)
+    if settings.grpc_port is not None:
+        gateway.otlp.serve_grpc(
+            app, settings.grpc_port, settings.max_request_bytes, gateway.capacity, exporter
+        )
 
 
 class _Gateway:
@@ -68,17 +65,13 @@ class _Gateway:
         self._policy = policy
         self._exporter = exporter
         self._settings = settings
-        self._capacity = Capacity(_FULL_REQUESTS_AT_ONCE * settings.max_request_bytes)
-        self._adviser = Adviser()
+        self.capacity = Capacity(_FULL_REQUESTS_AT_ONCE * settings.max_request_bytes)
+        self.otlp = OtlpIntake(lambda: policy, settings.run_from, self._writer, self._compute)
         # One thread, so that only one large body at a time exists in its parsed form.
         self._thread = ThreadPoolExecutor(1, "gateway")
 
     async def running(self, _: web.Application) -> AsyncIterator[None]:
-        consuming = asyncio.create_task(self._consume_collector())
         yield
-        consuming.cancel()
-        with contextlib.suppress(asyncio.CancelledError):
-            await consuming
         await self._writer.close()
         self._thread.shutdown(wait=False, cancel_futures=True)
 
@@ -86,7 +79,7 @@ class _Gateway:
         async def handle(request: web.Request) -> web.Response:
             started = time.perf_counter()
             try:
-                with self._capacity.claim() as grow:
+                with self.capacity.claim() as grow:
                     body = await read_body(request, self._settings.max_request_bytes, grow)
                     response = await post(request, body)
             except RefusedError as error:
@@ -107,34 +100,6 @@ class _Gateway:
             status=400 if unreadable else 200,
             content_type="application/json",
         )
-
-    async def post_traces(self, request: web.Request, body: bytes) -> web.Response:
-        binary = request.content_type in PROTOBUF_TYPES
-        if not binary and request.content_type != "application/json":
-            raise RefusedError(415, f"Content-Type must be {PROTOBUF} or application/json")
-        spans = SpanBatch(self._policy, self._settings.run_from)
-        await self._compute(len(body), lambda: spans.take_request(body, binary))
-        await self._write_spans(spans, "traces")
-        return spans.reply(binary)
-
-    async def _consume_collector(self) -> None:
-        kafka, topic = self._settings.kafka, self._settings.collector_topic
-        if kafka is None or topic is None:
-            return
-        # Imported here because the base install has no Kafka client.
-        from driftline.gateway.collector import consume
-
-        async def take(records: list[Record]) -> None:
-            spans = SpanBatch(self._policy, self._settings.run_from)
-            size = sum(len(record.value or b"") for record in records)
-            await self._compute(size, lambda: spans.take_records(topic, records))
-            await self._write_spans(spans, "collector")
-
-        await consume(kafka, topic, take)
-
-    async def _write_spans(self, spans: SpanBatch, route: str) -> None:
-        await self._writer.write(spans.batch, route)
-        self._adviser.warn(spans.advice)
 
     async def _compute(self, size: int, work: Callable[[], _Result]) -> _Result:
         """Keeps large bodies off the event loop, which the processor and the probes share."""
