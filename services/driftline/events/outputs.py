@@ -129,6 +129,7 @@ class Summary(msgspec.Struct, gc=False):
     cohort: str | None = None
     model: str | None = None
     tokens: int | None = None
+    cost_usd: float | None = None
     tool_calls: int = 0
     duplicates: int = 0
     gaps: int = 0
