@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from driftline.events.acts import Act, FindingState
 from driftline.events.parsing import Refusal
 
 Severity = Literal["warning", "critical"]
@@ -34,6 +35,8 @@ class Finding(msgspec.Struct, gc=False):
     tool: str | None = None
     first_turn: int | None = None
     """Where its evidence begins."""
+    state: FindingState | msgspec.UnsetType = msgspec.UNSET
+    """What a person last said of it. Only in the API and in audits of a log."""
     schema_version: int = 1
 
 
@@ -121,6 +124,10 @@ class Summary(msgspec.Struct, gc=False):
     """By a finding's id, the latest turn on which it still held."""
     signs: list[Sign] = []
     tags: dict[str, str] = {}
+    outcome: bool | None = None
+    """Whether the run succeeded, if anyone has said."""
+    acts: list[Act] = []
+    """Feedback, halts and outcomes, oldest first. The runs topic has none of them, and no `outcome`."""
     gate: Gate = "CONTINUE"
     final: bool = False
     backfill: bool = False

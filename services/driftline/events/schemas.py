@@ -7,7 +7,9 @@ from typing import Any
 
 import msgspec
 
+from driftline.events.acts import Act
 from driftline.events.controls import Control, PolicyChange
+from driftline.events.deliveries import Delivery
 from driftline.events.outputs import DeadLetter, Finding, Signals, Summary
 from driftline.events.policy import SystemPolicy
 from driftline.events.policy.model import POLICY_VERSION
@@ -19,6 +21,8 @@ _STRUCTS: dict[str, Any] = {
     "reading": Reading,
     "control": Control,
     "policy-change": PolicyChange,
+    "act": Act,
+    "delivery": Delivery,
     "signals": Signals,
     "finding": Finding,
     "summary": Summary,
