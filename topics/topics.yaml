@@ -55,3 +55,14 @@ topics:
       segment.bytes: 67108864
       min.cleanable.dirty.ratio: 0.2
       max.message.bytes: 2097152
+  acts:
+    description: Feedback, halts and outcomes, which may come long after their run has expired.
+    config:
+      cleanup.policy: delete
+      retention.ms: 15552000000
+      message.timestamp.type: LogAppendTime
+  deliveries:
+    description: How far each receiver of notifications has got through the findings.
+    config:
+      cleanup.policy: compact
+      segment.ms: 3600000

@@ -7,7 +7,9 @@ import msgspec
 
 from driftline.errors import DriftlineError
 
-Stream = Literal["turns", "signals", "findings", "runs", "dead-letters", "policies", "state"]
+Stream = Literal[
+    "turns", "signals", "findings", "runs", "dead-letters", "policies", "state", "acts", "deliveries"
+]
 
 # Kafka's default limit is a little over 1 MiB, and a record needs room for its key and headers.
 MAX_VALUE_BYTES = 1_000_000
