@@ -39,13 +39,20 @@ class ModelJudges:
     queue_size = 500
 
     def __init__(self, policy: Policy, clock: Callable[[], float] = time.monotonic) -> None:
-        self._shared = policy.default.anchor
-        self._own_budget = {name for name, own in policy.systems.items() if own.anchor != self._shared}
-        self._keys = {judge.api_key_env: key_from(judge.api_key_env) for judge in _judges_of(policy)}
+        self._keys: dict[str | None, str | None] = {}
         self._clock = clock
         self._calls = defaultdict[str | None, deque[float]](deque)
         self._warned_at: dict[str, float] = {}
-        tls_context()
+        self.adopt(policy)
+
+    def adopt(self, policy: Policy) -> None:
+        """Raises DriftlineError if a judge's key is not set."""
+        if judges := _judges_of(policy):
+            self._keys |= {judge.api_key_env: key_from(judge.api_key_env) for judge in judges}
+            tls_context()
+        self._own_budget = {
+            name for name, own in policy.systems.items() if own.anchor != policy.default.anchor
+        }
 
     def select(self, steps: Sequence[Step]) -> list[Job]:
         jobs = []

@@ -35,6 +35,8 @@ class TrackedRun(msgspec.Struct, omit_defaults=True, gc=False):
     """The last offset taken from each partition that forwarded turns of this run."""
     reported: tuple[int, int, int] = (0, 0, 0)
     """The duplicates, late turns and gaps that the metrics have counted."""
+    counted: dict[str, float] | None = None
+    """What the metrics by release have counted of it."""
 
     @property
     def resting(self) -> bool:
