@@ -48,6 +48,16 @@ class Sign(msgspec.Struct, frozen=True, gc=False):
     message: str
 
 
+class Blind(msgspec.Struct, frozen=True, gc=False):
+    """Something of a run that could not be judged."""
+
+    cause: str
+    count: int
+    """Turns."""
+    message: str
+    cure: str
+
+
 class Signals(msgspec.Struct, gc=False):
     """One turn's signals. `run_id` and `turn` identify it: a repeat after a crash has the same two."""
 
@@ -123,6 +133,8 @@ class Summary(msgspec.Struct, gc=False):
     last_turns: dict[str, int] = {}
     """By a finding's id, the latest turn on which it still held."""
     signs: list[Sign] = []
+    blind: list[Blind] = []
+    """A run with any is never `ok`."""
     tags: dict[str, str] = {}
     outcome: bool | None = None
     """Whether the run succeeded, if anyone has said."""

@@ -43,6 +43,8 @@ def raise_alarm(
     if severity == "off":
         return
     alike = [each for each in run.findings if each.kind == detector.kind and each.severity == severity]
+    # A backfilled finding never pages, so the same trouble on a live turn is a finding of its own.
+    alike = [each for each in alike if run.backfill or not each.backfill]
     named = [each for each in alike if each.name == alarm.name]
     if named and (len(named) >= MAX_INCIDENTS or _continues(run, named[-1], alarm, number, detector.apart)):
         _hold_open(run, named[-1], number, outputs)
