@@ -53,7 +53,7 @@ async def start_gateway(tmp_path):
     async def start(policy=None, **settings):
         app, log, policy = web.Application(), GatedLog(tmp_path / str(len(started))), Policy(policy)
         exporter = Exporter(policy)
-        mount_gateway(app, log, policy, exporter, GatewaySettings(**settings))
+        mount_gateway(app, log, lambda: policy, exporter, GatewaySettings(**settings))
         server = TestServer(app)
         await server.start_server(auto_decompress=False)
         started.append(Gateway(TestClient(server), log, exporter))

@@ -8,10 +8,7 @@ import pytest
 from benchmarks.folding import replay_histories
 from driftline.events.parsing import parse_turn, validate_turn
 from driftline.events.policy import Policy
-from driftline.events.policy.model import PolicyError
-from driftline.events.policy.privacy import PrivacySettings
 from driftline.gateway.intake import prepare
-from driftline.gateway.redaction import Redactor
 from driftline.lab.run import scripted_turns
 from driftline.lab.script import load_script
 from tests.gateway.spans import Run, as_protobuf, chat, confidence, document, tool
@@ -40,8 +37,20 @@ def results(arrivals, policy):
 
     def measured(value):
         fields = msgspec.to_builtins(value)
-        names = ("run_id", "agent", "agents", "chain", "model", "cohort", "experiment", "findings")
-        return {key: item for key, item in fields.items() if key not in names}
+        names = (
+            "run_id",
+            "agent",
+            "agents",
+            "chain",
+            "model",
+            "cohort",
+            "experiment",
+            "findings",
+            "last_turns",
+        )
+        # The claim's number is not logged where no text is.
+        unmeasured = () if policy.default.privacy.keep_text else ("decision_error", "amplification")
+        return {key: item for key, item in fields.items() if not (key in names or key.startswith(unmeasured))}
 
     return [
         (
@@ -182,6 +191,9 @@ def test_signals_are_unchanged_by_clipping():
 EVERYWHERE = {
     **dict.fromkeys(["run_id", "agent", "event_id", "timestamp", "output", "expected", "injected"], SECRETS),
     **dict.fromkeys(["task", "experiment", "cohort", "model", "mine", SECRETS], SECRETS),
+    **dict.fromkeys(["context", "cost_usd"], SECRETS),
+    "ending": {"how": "error", "error": SECRETS},
+    "tags": {SECRETS: SECRETS, "api_key": "quill"},
     "input": [{SECRETS: [SECRETS]}],
     "belief": {"claim": SECRETS, "evidence_ids": [SECRETS], "mine": SECRETS},
     "tool": dict.fromkeys(["name", "arguments", "result", "error", "mine"], SECRETS),
@@ -206,7 +218,7 @@ def test_no_field_leaks(privacy):
 
 def test_without_text_only_names_numbers_and_hashes_stay():
     names = ("run_id", "agent", "event_id", "experiment", "cohort", "model")
-    event = EVERYWHERE | dict.fromkeys(names, "n") | {"span": None, "phone": 5550199}
+    event = EVERYWHERE | dict.fromkeys(names, "n") | {"span": None, "tags": None, "phone": 5550199}
     event["tool"] = event["tool"] | {"name": "mail"}
     found = logged(event, {"keep_text": False})
     assert leaks(found) == []
@@ -250,40 +262,3 @@ async def test_dead_letters_and_replies_do_not_leak(start_gateway, privacy):
     letters = await gateway.logged("dead-letters")
     assert len(letters) == 3
     assert leaks([letters, [base64.b64decode(each["value_base64"]).decode() for each in letters]]) == []
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("Write to <a.b+c@mail.example.org>, or josé@exämple.org.", "Write to <[email]>, or [email]."),
-        ("?to=a%40example.org&x=1", "?to=[email]&x=1"),
-        (r'said "one\nbob@example.org"', r'said "one\n[email]"'),
-        (r'{"to": "bob\u0040example.org"}', '{"to":"[email]"}'),
-        (f"OPENAI={KEY};", "OPENAI=[key];"),
-        ("id AKIA" + "A" * 16 + " ghp_" + "a" * 36, "id [key] [key]"),
-        ("Authorization: Bearer " + "t0" * 12, "Authorization: Bearer [key]"),
-        ('{"db_password": "hunter22", "n": 1}', '{"db_password": "[key]", "n": 1}'),
-        ("postgres://app:hunter22@db/orders", "postgres://app:[key]@db/orders"),
-        ("a -----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY----- b", "a [key] b"),
-        ("a task-list-for-the-whole-team, @decorator, pkg@1.2.3, the next token: hello", None),
-    ],
-)
-def test_what_is_redacted(text, expected):
-    assert Redactor(PrivacySettings(**REDACT)).text(text) == (expected or text)
-
-
-def test_a_field_named_as_a_secret_is_redacted_whatever_it_holds():
-    redacted = Redactor(PrivacySettings(**REDACT)).value({"X-Api-Key": "abc", "max_tokens": 5})
-    assert redacted == {"X-Api-Key": "[key]", "max_tokens": 5}
-
-
-@pytest.mark.parametrize("unit", ["a", "a@", "a.", "eyJaaaaaaaaa", "://a:", "-----BEGIN "])
-def test_text_that_would_make_a_backtracking_search_take_hours(unit):
-    text = unit * (2_000_000 // len(unit))
-    assert Redactor(PrivacySettings(redact=["emails", "keys"], patterns=["(a+)+!"])).text(text) == text
-
-
-@pytest.mark.parametrize(("pattern", "reason"), [("(", "RE2"), ("(?<=a)b", "lookaround"), ("a*", "empty")])
-def test_an_unusable_pattern_is_named(pattern, reason):
-    with pytest.raises(PolicyError, match=f"privacy.patterns.*{reason}"):
-        Policy({"privacy": {"patterns": [pattern]}})

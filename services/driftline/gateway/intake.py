@@ -8,8 +8,11 @@ import orjson
 from driftline.events.parsing import Arrival, validate_turn
 from driftline.events.policy import Policy, SystemPolicy
 from driftline.events.reading import Reading
+from driftline.events.turn import Turn
 from driftline.gateway.clipping import clip, encode
+from driftline.gateway.no_text import without_text
 from driftline.gateway.privacy import protect_turn
+from driftline.gateway.redaction import redactor_for
 from driftline.log.base import MAX_VALUE_BYTES, Entry
 from driftline.observer.reading.read import read_turn
 
@@ -22,36 +25,38 @@ def prepare(arrival: Arrival, policy: Policy) -> Entry:
 
     Where any text goes, the record carries what the fold would have read from it.
     """
-    return prepare_noting_clips(arrival, policy)[0]
+    return prepare_under(arrival, policy.for_system(arrival.turn.system))[0]
 
 
-def prepare_noting_clips(arrival: Arrival, policy: Policy) -> tuple[Entry, bool]:
-    turn = arrival.turn
-    rules = policy.for_system(turn.system)
+def prepare_under(arrival: Arrival, rules: SystemPolicy) -> tuple[Entry, bool]:
+    """The record, and whether it was clipped."""
+    turn, privacy = arrival.turn, rules.privacy
     limit = MAX_VALUE_BYTES if turn.span is None else MAX_SPAN_BYTES
     fits = len(arrival.body) <= limit
-    if fits and not rules.privacy.active:
+    hides = privacy.active and not (privacy.keep_text and redactor_for(privacy).passes(arrival.body))
+    if fits and not hides:
         return Entry(turn.run_id.encode(), arrival.body), False
     whole: dict[str, Any] = orjson.loads(arrival.body)
-    data = protect_turn(whole, turn, rules) if rules.privacy.active else whole
+    data = protect_turn(whole, turn, rules) if hides else whole
     if fits and data == whole:
         return Entry(turn.run_id.encode(), arrival.body), False
 
     reading = arrival.reading or read_turn(turn, rules)
-    if reading.claim_value is not None and rules.privacy.patterns:
-        reading = _without_hidden_number(reading, arrival, whole, rules)
-    data["reading"] = msgspec.to_builtins(reading)
-    key = str(data["run_id"] if rules.privacy.active else turn.run_id).encode()
+    if not privacy.keep_text:
+        data["reading"] = without_text(reading, turn.run_id)
+    elif reading.claim_value is not None and hides:
+        data["reading"] = msgspec.to_builtins(_without_hidden_number(reading, turn, data, rules))
+    else:
+        data["reading"] = msgspec.to_builtins(reading)
+    key = str(data["run_id"] if hides else turn.run_id).encode()
     body = encode(data)
     return (Entry(key, body), False) if len(body) <= limit else (Entry(key, clip(data, limit)), True)
 
 
 def _without_hidden_number(
-    reading: Reading, arrival: Arrival, whole: dict[str, Any], rules: SystemPolicy
+    reading: Reading, turn: Turn, redacted: dict[str, Any], rules: SystemPolicy
 ) -> Reading:
-    """A reading keeps one thing as it was written, the claim's first number, which a pattern may forbid."""
-    with_text = rules.model_copy(update={"privacy": rules.privacy.model_copy(update={"keep_text": True})})
-    redacted = validate_turn(protect_turn(whole, arrival.turn, with_text)).turn
-    if read_turn(redacted, rules).claim_value == read_turn(arrival.turn, rules).claim_value:
+    """A reading keeps one thing as it was written, the claim's first number, which may have been hidden."""
+    if read_turn(validate_turn(redacted).turn, rules).claim_value == read_turn(turn, rules).claim_value:
         return reading
     return msgspec.structs.replace(reading, claim_value=None)

@@ -1,111 +1,151 @@
 """Replaces e-mail addresses, keys and the user's own patterns in any JSON value."""
 
-import re
+import hmac
 from collections.abc import Iterator
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
 import orjson
+import re2
 
 from driftline.events.policy.privacy import PrivacySettings, compile_pattern
+from driftline.gateway import secrets
+from driftline.gateway.secrets import ESCAPE, Rule, names_a_secret, precedes_a_secret
 
-# JSON inside a string has a line break as a backslash and a letter, which is no boundary to \b.
-_ESCAPE = r"\\[nrt]"
-_EMAIL = rf"(?:{_ESCAPE})?(?P<hide>[\pL\pN._%+-]+(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{{2,}})"
-_KEY_SHAPES = (
-    r"(?:sk|pk|rk)[-_](?:live_|test_)[A-Za-z0-9]{12,}",
-    r"sk-[A-Za-z0-9_-]{16,}",
-    r"(?:AKIA|ASIA)[A-Z0-9]{16}",
-    r"AIza[A-Za-z0-9_-]{30,}",
-    r"(?:gh[pousr]|github_pat|hf|gsk|npm)_[A-Za-z0-9_]{20,}",
-    r"(?:glpat|xai|xox[abeprs])-[A-Za-z0-9_-]{16,}",
-    r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*",
-)
-_SECRET_NAME = (
-    r"api[_-]?key|(?:access|secret|private)[_-]?key|secret|passw(?:or)?d|"
-    r"(?:access|auth|api|refresh|session|bearer)[_-]?token"
-)
-_KEYS = (
-    rf"(?:\b|_|{_ESCAPE})(?P<hide>{'|'.join(_KEY_SHAPES)})",
-    r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]*-----|$)",
-    r"(?i)(?:bearer|authorization\W{1,6}(?:basic|token)) +(?P<hide>[A-Za-z0-9._~+/=-]{16,})",
-    rf"""(?i)(?:{_SECRET_NAME})["'\\]* *[:=] *["'\\]*(?P<hide>[^\s"'\\,;&]{{4,}})""",
-    r"://[^\s:/@]*:(?P<hide>[^\s/@]+)@",
-)
-_SECRET_FIELD = re.compile(rf"(?:{_SECRET_NAME}|authorization)$", re.IGNORECASE)
+_EMAIL = rf"(?:{ESCAPE})?(?P<hide>[\pL\pN._%+-]+(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{{2,}})"
+_KEY = "[key]"
+_PAIR_NAMES = ("name", "Name", "key", "Key", "header", "field", "ParameterKey")
+_PAIR_VALUES = ("value", "Value", "values", "ParameterValue")
 _CACHED_CHARS = 64
 _DIGEST_CHARS = 12
+_SEARCH_BYTES = 32 * 1024 * 1024
 
 
 class Redactor:
+    """What it leaves unchanged it returns as the same object."""
+
     def __init__(self, settings: PrivacySettings) -> None:
+        self._is_idle = not (settings.redact or settings.patterns)
         self._hides_keys = "keys" in settings.redact
-        self._reads_numbers = bool(settings.patterns)
-        sources = [(pattern, b"[key]") for pattern in _KEYS if self._hides_keys]
-        sources += [(_EMAIL, b"[email]")] if "emails" in settings.redact else []
-        sources += [(pattern, b"[redacted]") for pattern in settings.patterns]
-        self._patterns = []
-        for source, mark in sources:
-            pattern = compile_pattern(source)
-            groups = pattern.groupindex
-            self._patterns.append((pattern, groups.get("hide") or groups.get(b"hide") or 0, mark))
+        built_in = [(rule, _KEY) for rule in secrets.rules()] if self._hides_keys else []
+        built_in += [(Rule(_EMAIL), "[email]")] if "emails" in settings.redact else []
+        self._built_in = [_Search(*each) for each in built_in]
+        self._own = [_Search(Rule(pattern), "[redacted]") for pattern in settings.patterns]
+        # One pass says which of the built-in patterns are in a text, and in most texts that is none.
+        self._present = _any_of([*(rule.pattern for rule, _ in built_in), secrets.STRUCTURE_CUE])
+        cues = secrets.cues() if self._hides_keys else []
+        cues += [r"\S(?:@|%40)[^\s(]+\.\S"] if "emails" in settings.redact else []
+        self._cued = _any_of([*cues, r"\\\\[u/]"])
         # Keys and names repeat on every turn.
         self._short_text = lru_cache(maxsize=4096)(self._text)
 
+    def passes(self, encoded: bytes) -> bool:
+        """True only if the JSON holds nothing to hide. One look at the whole spares most turns the rest."""
+        return not self._own and not self._cued.Match(encoded)
+
     def value(self, value: Any) -> Any:
-        if isinstance(value, str):
+        kind = type(value)
+        if kind is str:
             return self.text(value)
-        if isinstance(value, dict):
-            return {self.name(key): self._field(key, item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.value(item) for item in value]
-        if self._reads_numbers and type(value) in (int, float):
+        if kind is dict:
+            return self._object(value)
+        if kind is list:
+            return self._list(value)
+        if self._own and kind in (int, float):
             redacted = self.text(written := str(value))
             return value if redacted == written else redacted
         return value
 
     def text(self, text: str) -> str:
-        return self._short_text(text) if len(text) <= _CACHED_CHARS else self._text(text)
+        redacted = self._short_text(text) if len(text) <= _CACHED_CHARS else self._text(text)
+        return text if redacted is None else redacted
 
-    def name(self, name: str, limit: int = 200) -> str:
-        """Two names stay two, and one stays one, so that runs, agents and tools are told apart as before."""
-        redacted = self.text(name)
-        if redacted == name:
+    def name(self, name: str, limit: int = 200, key: bytes | None = None) -> str:
+        """Two names stay two, and one stays one. With a key, no guess at the name can be tested."""
+        if self._is_idle or (redacted := self.text(name)) is name:
             return name
-        digest = sha256(name.encode()).hexdigest()[:_DIGEST_CHARS]
-        return f"{redacted[: limit - _DIGEST_CHARS - 1]}~{digest}"
+        digest = (sha256(name.encode()) if key is None else hmac.new(key, name.encode(), sha256)).hexdigest()
+        return f"{redacted[: limit - _DIGEST_CHARS - 1]}~{digest[:_DIGEST_CHARS]}"
 
-    def _field(self, key: str, value: Any) -> Any:
-        if self._hides_keys and value and type(value) in (str, int) and _SECRET_FIELD.search(key[-32:]):
-            return "[key]"
-        return self.value(value)
+    def field(self, name: str, value: Any) -> Any:
+        return _hidden(value) if self._hides_keys and names_a_secret(name) else self.value(value)
 
-    def _text(self, text: str) -> str:
-        # Escapes can hide a match, so JSON that came as text is searched as what it stands for.
-        if "\\" in text and text.lstrip().startswith(("{", "[")):
+    def _object(self, fields: dict[str, Any]) -> dict[str, Any]:
+        redacted = {self.name(name): self.field(name, item) for name, item in fields.items()}
+        if self._hides_keys and (values := fields.keys() & _PAIR_VALUES):
+            is_pair = any(names_a_secret(fields.get(name)) for name in _PAIR_NAMES)
+            redacted |= {name: _hidden(fields[name]) for name in values if is_pair}
+        return fields if redacted == fields else redacted
+
+    def _list(self, items: list[Any]) -> list[Any]:
+        redacted = [self.value(item) for item in items]
+        if self._hides_keys and items and type(items[0]) is str:
+            is_pair = len(items) == 2 and names_a_secret(items[0])
+            for at in range(1, len(items)):
+                if is_pair or precedes_a_secret(items[at - 1], items[at]):
+                    redacted[at] = _hidden(items[at])
+        return items if redacted == items else redacted
+
+    def _text(self, text: str) -> str | None:
+        """None if there is nothing to hide."""
+        raw = text.encode()
+        present = self._present.Match(raw) or ()
+        if not present and not self._own:
+            return None
+        changed = None
+        # Escapes and structure can hide a secret, so JSON that came as text is searched as JSON.
+        if (present or b"\\" in raw) and raw.lstrip().startswith((b"{", b"[")):
             try:
-                if (redacted := self.value(parsed := orjson.loads(text))) != parsed:
-                    text = orjson.dumps(redacted).decode()
+                if (redacted := self.value(parsed := orjson.loads(raw))) is not parsed:
+                    raw = changed = orjson.dumps(redacted)
             except orjson.JSONDecodeError:
                 pass
             except (RecursionError, orjson.JSONEncodeError):
                 return "[redacted]"
-        raw = text.encode()
+        searches = [self._built_in[index] for index in present if index < len(self._built_in)] + self._own
+        # Each pattern sees the original, so one's replacement never hides another's match.
         pieces, done = [], 0
-        for start, end, mark in sorted(self._matches(raw), key=lambda match: match[0]):
+        for start, end, mark in sorted(match for search in searches for match in search.matches(raw)):
             if start >= done:
                 pieces += [raw[done:start], mark]
             done = max(done, end)
-        return b"".join([*pieces, raw[done:]]).decode(errors="replace") if pieces else text
+        changed = b"".join([*pieces, raw[done:]]) if pieces else changed
+        return None if changed is None else changed.decode(errors="replace")
 
-    def _matches(self, raw: bytes) -> Iterator[tuple[int, int, bytes]]:
-        """Each pattern sees the original, so one's replacement never hides another's match."""
-        for pattern, group, mark in self._patterns:
-            for match in pattern.finditer(raw):
-                start, end = match.span(group)
-                if start < end and raw[start:end] != b"[key]":
-                    yield start, end, mark
+
+class _Search:
+    def __init__(self, rule: Rule, mark: str) -> None:
+        self._pattern = compile_pattern(rule.pattern)
+        self._confirm = rule.confirm
+        self._mark = mark.encode()
+        groups = self._pattern.groupindex
+        self._hide, self._name = (
+            groups.get(name) or groups.get(name.encode()) or 0 for name in ("hide", "name")
+        )
+
+    def matches(self, raw: bytes) -> Iterator[tuple[int, int, bytes]]:
+        for match in self._pattern.finditer(raw):
+            start, end = match.span(self._hide)
+            if start >= end or (hidden := raw[start:end]) == b"[key]":
+                continue
+            if self._confirm is None or self._confirm(match.group(self._name), hidden):
+                yield start, end, self._mark
+
+
+def _any_of(patterns: list[str]) -> Any:
+    options = re2.Options()
+    options.max_mem = _SEARCH_BYTES
+    search = re2.Set.SearchSet(options)
+    for pattern in patterns:
+        search.Add(pattern)
+    search.Compile()
+    return search
+
+
+def _hidden(value: Any) -> Any:
+    """Whether there is a secret is no secret."""
+    return _KEY if value and value is not True else value
 
 
 @lru_cache(maxsize=256)

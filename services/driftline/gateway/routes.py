@@ -94,7 +94,7 @@ class _Gateway:
     async def post_turns(self, _: web.Request, body: bytes) -> web.Response:
         batch, reply = await self._compute(len(body), lambda: take_turns(body, self._policy))
         await self._writer.write(batch, "turns")
-        unreadable = not batch.entries and {each.reason for each in batch.dead_letters} == {"not_json"}
+        unreadable = not batch.entries and batch.refusals.keys() == {"not_json"}
         return web.Response(
             body=orjson.dumps(reply),
             status=400 if unreadable else 200,
