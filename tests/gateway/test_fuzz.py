@@ -15,7 +15,6 @@ from driftline.formats.spans.mapping import Mapper
 from driftline.formats.spans.span import NotOtlpError
 from driftline.gateway.refusal import RefusedError
 from driftline.gateway.span_batch import SpanBatch
-from tests.formats.spans.samples import EXECUTIONS, STEPS
 from tests.gateway.spans import Run, as_protobuf, chat, document, invocation, span, tool, turns_from_json
 
 WORDS = [

@@ -43,10 +43,14 @@ class GatewaySettings:
 
 
 def mount_gateway(
-    app: web.Application, log: Log, policy: Policy, exporter: Exporter, settings: GatewaySettings
+    app: web.Application,
+    log: Log,
+    policy: Callable[[], Policy] | Policy,
+    exporter: Exporter,
+    settings: GatewaySettings,
 ) -> None:
     """Raises DriftlineError if the settings contradict one another."""
-    gateway = _Gateway(log, policy, exporter, settings)
+    gateway = _Gateway(log, policy if callable(policy) else lambda: policy, exporter, settings)
     app.router.add_post("/v1/turns", gateway.route("turns", gateway.post_turns))
     for signal in SIGNALS:
         app.router.add_post(f"/v1/{signal}", gateway.route(signal, partial(gateway.otlp.post, signal)))
@@ -60,13 +64,15 @@ def mount_gateway(
 
 
 class _Gateway:
-    def __init__(self, log: Log, policy: Policy, exporter: Exporter, settings: GatewaySettings) -> None:
+    def __init__(
+        self, log: Log, policy: Callable[[], Policy], exporter: Exporter, settings: GatewaySettings
+    ) -> None:
         self._writer = BatchWriter(log, exporter)
         self._policy = policy
         self._exporter = exporter
         self._settings = settings
         self.capacity = Capacity(_FULL_REQUESTS_AT_ONCE * settings.max_request_bytes)
-        self.otlp = OtlpIntake(lambda: policy, settings.run_from, self._writer, self._compute)
+        self.otlp = OtlpIntake(policy, settings.run_from, self._writer, self._compute)
         # One thread, so that only one large body at a time exists in its parsed form.
         self._thread = ThreadPoolExecutor(1, "gateway")
 
@@ -92,7 +98,7 @@ class _Gateway:
         return handle
 
     async def post_turns(self, _: web.Request, body: bytes) -> web.Response:
-        batch, reply = await self._compute(len(body), lambda: take_turns(body, self._policy))
+        batch, reply = await self._compute(len(body), lambda: take_turns(body, self._policy()))
         await self._writer.write(batch, "turns")
         unreadable = not batch.entries and batch.refusals.keys() == {"not_json"}
         return web.Response(
