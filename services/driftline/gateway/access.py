@@ -41,9 +41,19 @@ class Access:
     operator_token: str | None = field(default=None, repr=False)
 
 
+ACCESS = web.AppKey("access", Access)
+
+
+def check_writer(access: Access, authorization: str) -> None:
+    """For a way in that is no HTTP route. Raises RefusedError."""
+    if access.write_token is not None:
+        _Guard(access).check_token(authorization, ("write",))
+
+
 def protect(app: web.Application, access: Access) -> None:
     """Guards every route of the app. Raises DriftlineError if `access` would expose it by accident."""
     guard = _Guard(access)
+    app[ACCESS] = access
     exposed = not is_loopback(access.host) and not access.allow_anonymous
     if exposed and access.read_token is None:
         raise _exposure(access, "--read-token" if access.write_token else "--write-token and --read-token")
@@ -98,7 +108,7 @@ class _Guard:
         if not (roles := self._roles_for(route, reads)):
             self._check_host(request)
         elif not (reads and route in _PAGES):
-            self._check_token(request, roles)
+            self.check_token(request.headers.get(hdrs.AUTHORIZATION, ""), roles)
 
     def _roles_for(self, route: str | None, reads: bool) -> tuple[str, ...]:
         """Whose tokens open the route, the usual one first. Empty if it is open to all."""
@@ -114,11 +124,11 @@ class _Guard:
             return ()
         return ("write", "read", "operator") if route == _GATES else ("read", "operator")
 
-    def _check_token(self, request: web.Request, roles: tuple[str, ...]) -> None:
+    def check_token(self, authorization: str, roles: tuple[str, ...]) -> None:
         needed = next((role for role in roles if role in self._tokens), None)
         if needed is None:
             raise RefusedError(403, "this route is closed until the server has a DRIFTLINE_OPERATOR_TOKEN")
-        scheme, _, token = request.headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+        scheme, _, token = authorization.partition(" ")
         # Digests have one length, so not even the token's length shows in the time taken.
         given = sha256(token.strip().encode("utf-8", "replace")).digest()
         matches = {role for role, digest in self._tokens.items() if hmac.compare_digest(given, digest)}
