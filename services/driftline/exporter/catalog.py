@@ -186,14 +186,14 @@ LAST_PROGRESS = _gauge(
 )
 
 # Gateway
-REQUESTS = _counter("gateway_requests", "route code", "Requests to `turns` or `traces`, by HTTP status.")
+REQUESTS = _counter("gateway_requests", "route code", "Requests to `turns`, `traces` or `logs`, by status.")
 REQUEST_SECONDS = _histogram(
     "gateway_request_seconds", "Time to answer them.", 0.005, 0.025, 0.1, 0.25, 1, 5, 30, label="route"
 )
 INGESTED = _counter(
     "ingested",
     "route outcome",
-    "Turns and spans taken by `turns`, `traces` or `collector`: `accepted`, `rejected`, `clipped`, "
+    "Turns and spans taken by `turns`, `traces`, `logs` or `collector`: `accepted`, `rejected`, `clipped`, "
     "`ignored` (a span that makes no turn), `no_content` or `dropped_attributes`.",
 )
 

@@ -31,7 +31,7 @@ MAX_NAMED_FINDINGS = 50
 
 _DEFAULT_CORRIDOR = CorridorSpec()
 _REASONS: tuple[str, ...] = get_args(Refusal)
-_ROUTES = ("turns", "traces")
+_ROUTES = ("turns", "traces", "logs")
 _INGEST_OUTCOMES = ("accepted", "rejected", "clipped", "ignored", "no_content", "dropped_attributes")
 _ENRICHERS = ("embeddings", "judges")
 _ENRICHMENT_OUTCOMES = ("measured", "dropped", "failed")
