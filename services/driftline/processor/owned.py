@@ -68,6 +68,8 @@ class OwnedPartition:
         self, index: int, log: Log, policy: Policy, exporter: Exporter, queues: Sequence[EnrichmentQueue[Any]]
     ) -> None:
         self.partition = Partition(index, policy, log.partition_for)
+        self.next_policy = policy
+        """It holds from the next checkpoint, which records the offset."""
         self.end = 0
         """The log's end, as last heard."""
         self.progress_at = time.time()
@@ -83,8 +85,10 @@ class OwnedPartition:
         return max(0, self.end - self.partition.position)
 
     def status(self) -> PartitionStatus:
-        runs = [run.state for run in self.partition.table.active.values()]
-        return PartitionStatus(self.partition.index, runs, self.lag, self.progress_at)
+        active = self.partition.table.active
+        runs = [run.state for run in active.values()]
+        starts = {name: run.started_at for name, run in active.items() if run.state.open_findings}
+        return PartitionStatus(self.partition.index, runs, self.lag, self.progress_at, starts)
 
     def hear_end(self, end: int) -> None:
         self.end = end
@@ -124,13 +128,7 @@ class OwnedPartition:
             FOLD_VERSION,
         ):
             return {}
-        change = PolicyChange(
-            partition=partition.index,
-            offset=partition.position,
-            fold_version=FOLD_VERSION,
-            policy=partition.policy.document,
-        )
-        return {"policies": [Entry(None, _to_json(change))], "state": [self._position_entry()]}
+        return {"policies": [self._policy_entry()], "state": [self._position_entry()]}
 
     def meet_log(self, first_offset: int, end: int) -> None:
         """Moves past records that retention removed before they were folded."""
@@ -196,7 +194,11 @@ class OwnedPartition:
 
     @property
     def has_unsaved_work(self) -> bool:
-        return self._saved is None or self._saved.offset != self.partition.position
+        saved = self._saved
+        return saved is None or (saved.offset, saved.policy) != (
+            self.partition.position,
+            self.next_policy.digest,
+        )
 
     def checkpoint(self) -> Writes:
         state, summaries, self._last_words = [], self._last_words, []
@@ -205,16 +207,33 @@ class OwnedPartition:
             if run is None:
                 state.append(Entry(key, None))
                 continue
+            summaries.append(self._summary_entry(run))
             encoded = encode_run(run)
             state.append(Entry(key, encoded))
-            summaries.append(self._summary_entry(run))
             self._shelve_if_resting(run, encoded)
         self.partition.changed.clear()
-        state.append(self._position_entry())
-        return {"runs": summaries, "state": state}
+        writes: Writes = {"runs": summaries}
+        if self.next_policy.digest != self.partition.policy.digest:
+            self.partition.policy = self.next_policy
+            self._timers = Timers(self.partition)
+            self._timers.start_windows(self.partition.table.active.values(), time.time())
+            writes["policies"] = [self._policy_entry()]
+        return writes | {"state": [*state, self._position_entry()]}
+
+    def _policy_entry(self) -> Entry:
+        partition = self.partition
+        change = PolicyChange(
+            partition=partition.index,
+            offset=partition.position,
+            fold_version=FOLD_VERSION,
+            policy=partition.policy.document,
+        )
+        return Entry(None, _to_json(change))
 
     def _summary_entry(self, run: TrackedRun) -> Entry:
-        return Entry(run.state.run_id.encode(), _to_json(self.partition.located_summary(run)))
+        summary = self.partition.located_summary(run)
+        run.counted = self._exporter.observe_run(summary, run.counted)
+        return Entry(run.state.run_id.encode(), _to_json(summary))
 
     def _position_entry(self) -> Entry:
         self._saved = _Position(
