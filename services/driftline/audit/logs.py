@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from driftline.audit.acts import apply_acts, read_acts
 from driftline.audit.offline import shelve_finished
 from driftline.audit.replay import Replay, run_key
 from driftline.audit.selection import Selection
+from driftline.events.acts import Act
 from driftline.events.outputs import Location, Summary
 from driftline.events.policy import Policy
 from driftline.log.base import Log
@@ -154,6 +156,11 @@ class PartitionAudit:
             yield run
 
 
+def _summary(run: TrackedRun, replay: Replay, acts: dict[str, list[Act]]) -> Summary:
+    summary = summarize(run.state, replay.policy_of(run))
+    return apply_acts(summary, acts.get(summary.run_id, ()), run.started_at)
+
+
 async def audit_log(
     log: Log,
     selection: Selection,
@@ -170,12 +177,13 @@ async def audit_log(
         audit = PartitionAudit(log, index, selection, policy, caveats)
         with audit.replay as replay:
             await audit.locate()
+            acts = await read_acts(log, index, audit.key)
             if ends is not None:
                 audit.end = ends.setdefault(index, audit.end)
             async for batch, _ in audit.batches():
                 on_batch(batch)
                 for run in audit.whole(iter(batch.expired)):
-                    yield summarize(run.state, replay.policy_of(run))
+                    yield _summary(run, replay, acts)
             on_batch(audit.stop_waiting())
             for run in audit.whole(replay.partition.table.in_order()):
-                yield summarize(run.state, replay.policy_of(run))
+                yield _summary(run, replay, acts)

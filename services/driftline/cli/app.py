@@ -27,6 +27,7 @@ COMMANDS = {
     "calibrate": "calibrate:calibrate",
     "anchor": "anchor:anchor",
     "lab": "lab.lab:lab",
+    "notify-test": "notify_test:notify_test",
     "doctor": "doctor:doctor",
     "export": "export:export",
 }
