@@ -9,6 +9,9 @@ partitions: 12
 # Fewer on a cluster with fewer brokers.
 replicas: 3
 
+# Some managed services refuse or ignore these, and nothing is lost without them.
+tuning: [segment.ms, segment.bytes, min.cleanable.dirty.ratio, min.insync.replicas]
+
 topics:
   turns:
     description: Every turn, and the controls that make a replay exact. Everything else derives from it.
@@ -34,6 +37,7 @@ topics:
     config:
       cleanup.policy: compact,delete
       retention.ms: 15552000000
+      message.timestamp.type: LogAppendTime
       segment.ms: 3600000
       segment.bytes: 67108864
   dead-letters:
@@ -41,6 +45,7 @@ topics:
     config:
       cleanup.policy: delete
       retention.ms: 1209600000 # 14 days
+      message.timestamp.type: LogAppendTime
   policies:
     description: The policy and fold version in force on each partition, from which offset.
     config:

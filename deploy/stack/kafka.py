@@ -19,7 +19,10 @@ _SCRAM = ("SCRAM-SHA-256", "SCRAM-SHA-512")
 
 @dataclass(frozen=True)
 class SaslSsl:
-    """How to reach the SASL_SSL listener. The user is valid for PLAIN and both SCRAM mechanisms."""
+    """How to reach the SASL_SSL listener. The user may do anything, by PLAIN or either SCRAM mechanism.
+
+    OAUTHBEARER takes any unsigned token, whose subject has only the rights that ACLs give it.
+    """
 
     address: str
     ca_file: Path
@@ -182,11 +185,15 @@ class KafkaCluster:
         keystore.write_bytes(key + issued.cert_chain_pems[0].bytes())
         security = "org.apache.kafka.common.security"
         plain = f'{security}.plain.PlainLoginModule required user_{user.username}="{user.password}";'
+        oauth = f'{security}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="b";'
         scram = f"{security}.scram.ScramLoginModule required;"
         return {
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
-            "sasl.enabled.mechanisms": ",".join(("PLAIN", *_SCRAM)),
+            "sasl.enabled.mechanisms": ",".join(("PLAIN", "OAUTHBEARER", *_SCRAM)),
+            "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": oauth,
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": f"User:ANONYMOUS;User:{user.username}",
             "listener.name.sasl_ssl.plain.sasl.jaas.config": plain,
             **{f"listener.name.sasl_ssl.{m.lower()}.sasl.jaas.config": scram for m in _SCRAM},
         }

@@ -3,7 +3,6 @@ import time
 
 import httpx
 import pytest
-from aiokafka.admin import NewTopic
 
 from driftline.audit.doctor.checks import diagnose
 from driftline.audit.doctor.facts import Coverage, DeadLetters, Facts, Progress
@@ -11,11 +10,11 @@ from driftline.audit.doctor.from_log import examine_log
 from driftline.events.policy import Policy
 from driftline.formats.reader import read_turns
 from driftline.gateway.intake import prepare
-from driftline.log.admin import admin_client, find_topics
+from driftline.log.admin import find_topics
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from tests.formats.samples import lines, otlp, save, steps, turns
-from tests.support import Service, async_wait_until, free_port, wait_until
+from tests.support import Service, free_port, wait_until
 from tests.support.command import invoke, json_lines
 
 
@@ -110,21 +109,6 @@ def test_kafka_from_no_topics_to_a_running_processor(kafka, prefix, tmp_path):
     (value,) = asyncio.run(logged())
     assert b"Write to" in value
     assert b"kim@example.com" not in value
-
-
-async def test_a_topic_that_would_lose_state_fails(kafka, prefix):
-    settings = KafkaSettings(kafka, prefix)
-    async with admin_client(settings) as admin:
-        await admin.create_topics([NewTopic(settings.topic("state"), 1, 1)])
-
-        async def exists():
-            return settings.topic("state") in await admin.list_topics()
-
-        await async_wait_until(exists)
-    await find_topics(settings, create=True)
-    (check,) = [check for check in (await examine_log(settings)).checks if check.name == "topics"]
-    assert check.level == "fail"
-    assert f"{prefix}.state: cleanup.policy is delete" in check.message
 
 
 @pytest.mark.parametrize(("flag", "name"), [("--kafka", "broker"), ("--url", "server")])

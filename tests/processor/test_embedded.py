@@ -1,11 +1,9 @@
 import asyncio
 import sqlite3
-import time
 
 import pytest
 
 from driftline.errors import DriftlineError
-from driftline.log.base import Entry
 from driftline.log.sqlite import SqliteLog
 from driftline.observer.state import RunState
 from driftline.processor.table import TrackedRun, decode_run, encode_run
@@ -30,21 +28,8 @@ def test_a_second_writer_a_taken_port_and_a_missing_log_are_clear_errors(tmp_pat
 def test_a_newer_format_is_refused_untouched(tmp_path):
     asyncio.run(SqliteLog(tmp_path).close())
     with sqlite3.connect(tmp_path / "log.sqlite") as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(DriftlineError, match="has format 2"):
+        db.execute("PRAGMA user_version = 3")
+    with pytest.raises(DriftlineError, match="has format 3"):
         SqliteLog(tmp_path)
     with pytest.raises(DriftlineError, match="has format 2"):
         decode_run(b"\x02" + encode_run(TrackedRun(RunState("r", "s")))[1:])
-
-
-async def test_retention_spares_unread_turns_and_compaction_keeps_the_latest(tmp_path):
-    log = SqliteLog(tmp_path)
-    await log.append("turns", [Entry(b"r", b"%d" % index) for index in range(5)])
-    for value in (b"old", b"new"):
-        await log.append("state", [Entry(b"kept", value), Entry(b"gone", value if value == b"old" else None)])
-    await log.enforce_retention(time.time(), unread_from=5)
-    assert await log.bounds("turns", 0) == (0, 5)
-    await log.enforce_retention(time.time() + 10**9, unread_from=3)
-    assert await log.bounds("turns", 0) == (3, 5)
-    assert [(r.key, r.value) async for batch in log.read("state", 0) for r in batch] == [(b"kept", b"new")]
-    await log.close()

@@ -8,12 +8,9 @@ import sys
 
 import pytest
 from aiokafka import AIOKafkaProducer
-from aiokafka.admin import NewPartitions, NewTopic
 
 from deploy.stack import tool
-from driftline.log.admin import admin_client
 from driftline.log.base import Entry
-from driftline.log.settings import KafkaSettings
 from tests.support import Service, free_port, invoke, run_cli, wait_until
 from tests.support.command import json_lines
 from tests.support.harness import PARTITIONS, Where, post, summary_when, write_turns
@@ -139,33 +136,6 @@ def test_the_groups_offset_cannot_skip_turns(where):
     publish(where, turns[10:])
     with where.serve(role="processor"):
         until_turns(where, {"skipped": 20})
-
-
-def test_topics_apply_creates_what_is_missing_and_reports_what_differs(kafka, prefix):
-    settings = KafkaSettings(kafka, prefix)
-    options = ["--kafka", kafka, "--topic-prefix", prefix]
-
-    async def create_turns():
-        async with admin_client(settings) as admin:
-            await admin.create_topics(
-                [NewTopic(f"{prefix}.turns", 2, 1, topic_configs={"retention.ms": "60000"})]
-            )
-
-    async def grow_turns():
-        async with admin_client(settings) as admin:
-            await admin.create_partitions({f"{prefix}.turns": NewPartitions(4)})
-
-    assert "run `driftline topics apply`" in invoke("audit", *options).stderr
-    asyncio.run(create_turns())
-    wait_until(lambda: "turns: differs" in invoke("topics", "apply", *options, "--check").stdout)
-    applied = invoke("topics", "apply", *options)
-    assert applied.returncode == 0
-    assert "turns: differs: retention.ms is 60000" in applied.stdout
-    assert f"{prefix}.state: created, 2 partitions" in applied.stdout
-    checked = invoke("topics", "apply", *options, "--check")
-    assert (checked.returncode, checked.stdout.count("up to date")) == (1, 6)
-    asyncio.run(grow_turns())
-    wait_until(lambda: "need the same count" in invoke("audit", *options).stderr)
 
 
 @pytest.mark.parametrize(

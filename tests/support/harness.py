@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from aiokafka.admin import NewTopic
+
 from deploy.stack.process import http
+from driftline.log.admin import admin_client, find_topics
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from tests.support import Service, invoke, wait_until
@@ -21,8 +24,6 @@ class Where:
 
     @classmethod
     def on_kafka(cls, address, prefix):
-        from driftline.log.admin import find_topics
-
         settings = KafkaSettings(address, prefix)
         asyncio.run(find_topics(settings, create=True, partitions=PARTITIONS))
         return cls(settings)
@@ -61,6 +62,21 @@ class Where:
 
     def audit(self, *options):
         return invoke("audit", *self.options, *options)
+
+
+def create_topics(settings, configs, partitions=1):
+    """As someone other than driftline would. With no settings, a topic is as a broker makes it by itself."""
+
+    async def create():
+        topics = [
+            NewTopic(settings.topic(name), partitions, 1, topic_configs=c) for name, c in configs.items()
+        ]
+        async with admin_client(settings) as admin:
+            await admin.create_topics(topics)
+            while {topic.name for topic in topics} - set(await admin.list_topics()):
+                pass
+
+    asyncio.run(create())
 
 
 def post(server, turns):

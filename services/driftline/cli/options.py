@@ -45,6 +45,13 @@ def option_group(
 PolicyFile = Annotated[Path | None, option("--policy", "A policy file (YAML).", metavar="FILE")]
 Port = Annotated[int, option("--port", "The HTTP port; 0 takes a free one.", min=0, max=65535)]
 DataDirectory = Annotated[Path | None, option("--data", "The embedded log's directory.", metavar="DIR")]
+RetentionTime = Annotated[
+    str | None, option("--retention", "How long turns and results are kept, such as 30d.", metavar="TIME")
+]
+MaxSize = Annotated[
+    str | None,
+    option("--max-size", "A cap on the embedded log, such as 10GB: the oldest go.", metavar="SIZE"),
+]
 Embeddings = Annotated[
     str,
     option("--embeddings", "The semantic drift model: auto (on if installed), off, a folder or a hub name."),
@@ -67,12 +74,25 @@ def _kafka_settings(
     kafka_cert: Annotated[Path | None, _kafka_option("--kafka-cert", "A client certificate.")] = None,
     kafka_key: Annotated[Path | None, _kafka_option("--kafka-key", "That certificate's key.")] = None,
     kafka_sasl_mechanism: Annotated[
-        str, _kafka_option("--kafka-sasl-mechanism", "PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.")
+        str, _kafka_option("--kafka-sasl-mechanism", "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.")
     ] = "PLAIN",
     kafka_username: Annotated[str | None, _kafka_option("--kafka-username", "Turns SASL on.")] = None,
     kafka_password: Annotated[
         str | None, _kafka_option("--kafka-password", "Prefer the variable: others can see arguments.")
     ] = None,
+    kafka_oauth_url: Annotated[
+        str | None, _kafka_option("--kafka-oauth-url", "Gives tokens, for the user name and password.")
+    ] = None,
+    kafka_oauth_scope: Annotated[str | None, _kafka_option("--kafka-oauth-scope", "Asked for there.")] = None,
+    kafka_oauth_extension: Annotated[
+        list[str] | None, _kafka_option("--kafka-oauth-extension", "Repeatable.", metavar="KEY=VALUE")
+    ] = None,
+    kafka_token_file: Annotated[
+        Path | None, _kafka_option("--kafka-token-file", "Holds a token, read for each connection.")
+    ] = None,
+    kafka_compression: Annotated[
+        str, _kafka_option("--kafka-compression", "zstd, gzip, lz4, snappy or none.")
+    ] = "zstd",
 ) -> KafkaSettings | None:
     if not kafka_address:
         return None
@@ -86,6 +106,11 @@ def _kafka_settings(
         sasl_mechanism=kafka_sasl_mechanism.upper(),
         username=kafka_username,
         password=kafka_password,
+        compression=kafka_compression.lower(),
+        oauth_url=kafka_oauth_url,
+        oauth_scope=kafka_oauth_scope,
+        oauth_extensions=tuple(kafka_oauth_extension or ()),
+        token_file=kafka_token_file,
     )
 
 

@@ -17,9 +17,16 @@ MAX_VALUE_BYTES = 1_000_000
 CONTROL = "control"
 """The mark of a control among the turns."""
 
+RUN_STATE_KEY = b"run/"
+"""With a run's id after it, the key of that run's state."""
+
 
 class LogUnavailableError(DriftlineError):
     """The log could not be reached or written. A write that raised this may still have happened."""
+
+
+class LogRefusedError(LogUnavailableError):
+    """The broker answers, but a right or a setting is missing. Waiting will not help until someone acts."""
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -69,6 +76,9 @@ class Log(Protocol):
 
     def follow(self, stream: Stream) -> Batches:
         """All partitions from their start, without end. An empty batch says that it has caught up."""
+
+    async def silent_retention_s(self) -> float | None:
+        """The age at which a summary goes without a record that says so. None if it never does."""
 
     async def ping(self) -> None: ...
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
@@ -13,7 +14,7 @@ from aiokafka.partitioner import murmur2
 
 from driftline.errors import DriftlineError
 from driftline.log.admin import find_topics
-from driftline.log.base import Batches, Entry, LogUnavailableError, Stream
+from driftline.log.base import Batches, Entry, LogRefusedError, LogUnavailableError, Stream
 from driftline.log.kafka_client import (
     TIMEOUT_S,
     abandon,
@@ -24,18 +25,24 @@ from driftline.log.kafka_client import (
     start_client,
     start_producer,
 )
+from driftline.log.retention import Retention
 from driftline.log.settings import KafkaSettings
+from driftline.log.topics import FIRST_STREAMS
+
+logger = logging.getLogger(__name__)
 
 # An OTLP exporter gives up after 10 seconds, and must get its 503 in time to try again.
 _APPEND_TIMEOUT_S = 8.0
 _PING_TIMEOUT_S = 2.0
 _READ_RECORDS = 2000
+_LOOK_AGAIN_S = 5.0
 
 _hash_key = lru_cache(maxsize=8192)(murmur2)
 
 
 class KafkaLog:
-    def __init__(self, settings: KafkaSettings, partitions: int) -> None:
+    def __init__(self, settings: KafkaSettings, partitions: int, unseen: Sequence[Stream] = ()) -> None:
+        self._unseen = set(unseen)
         self.settings = settings
         self.name = settings.address
         self.partitions = partitions
@@ -45,20 +52,43 @@ class KafkaLog:
         self._sending = defaultdict[tuple[str, int], asyncio.Lock](asyncio.Lock)
 
     @classmethod
-    async def open(cls, settings: KafkaSettings, *, create_topics: bool = False) -> Self:
-        reports = await find_topics(settings, create=create_topics)
-        if missing := [report.name for report in reports if not report.partitions]:
-            raise DriftlineError(
-                f"Kafka at {settings.address} has no topic {missing[0]}: run `driftline topics apply`"
-            )
+    async def open(
+        cls, settings: KafkaSettings, *, create_topics: bool = False, retention: Retention | None = None
+    ) -> Self:
+        """A topic that this user may not see is no obstacle until it is used."""
+        reports = await find_topics(settings, create=create_topics, retention=retention)
         turns, *others = reports
+        if turns.hidden:
+            raise LogRefusedError(f"Kafka at {settings.address} refused: grant a right on {turns.name}")
+        for report in reports:
+            if report.missing and report.stream in FIRST_STREAMS:
+                raise DriftlineError(_no_topic(settings, report.stream))
+            if report.repairs:
+                logger.warning("changed the topic %s: %s", report.name, "; ".join(report.repairs))
         for report in others:
-            if report.partitions != turns.partitions:
+            if report.partitions not in (None, turns.partitions):
                 raise DriftlineError(
                     f"{turns.name} has {turns.partitions} partitions and {report.name} has "
                     f"{report.partitions}, but all of driftline's topics need the same count"
                 )
-        return cls(settings, turns.partitions or 0)
+        if create_topics and turns.config is None and not turns.created:
+            logger.warning(
+                "cannot check the topics' retention and compaction without the right DescribeConfigs"
+            )
+        return cls(settings, turns.partitions or 0, [each.stream for each in others if not each.partitions])
+
+    async def _exists(self, stream: Stream, right: str = "Read") -> bool:
+        """Asked before a topic is first used, which might make the broker create it."""
+        if stream in self._unseen:
+            report = next(each for each in await find_topics(self.settings) if each.stream == stream)
+            if report.hidden:
+                raise LogRefusedError(
+                    f"Kafka at {self.name} refused: grant {right} on the topic {report.name}"
+                )
+            if report.missing:
+                return False
+            self._unseen.discard(stream)
+        return True
 
     def partition_for(self, key: bytes) -> int:
         """As Java's clients place a key."""
@@ -67,12 +97,14 @@ class KafkaLog:
     async def append(self, stream: Stream, entries: Sequence[Entry], partition: int | None = None) -> None:
         if not entries:
             return
+        if not await self._exists(stream, "Write"):
+            raise LogRefusedError(_no_topic(self.settings, stream))
         shares: dict[int, Sequence[Entry]] = (
             {partition: entries} if partition is not None else self._share(entries)
         )
         producer = None
         try:
-            async with reaching(self.settings, _APPEND_TIMEOUT_S + len(entries) / 1000):
+            async with reaching(self.settings, _APPEND_TIMEOUT_S + len(entries) / 1000, "Write"):
                 producer, topic = await self._shared_producer(), self.settings.topic(stream)
                 sends = [self._send(producer, topic, index, share) for index, share in shares.items()]
                 for outcome in await asyncio.gather(*sends, return_exceptions=True):
@@ -127,6 +159,8 @@ class KafkaLog:
         return {place.partition: offset for place, offset in ends.items()}
 
     async def bounds(self, stream: Stream, partition: int) -> tuple[int, int]:
+        if not await self._exists(stream):
+            return 0, 0
         place = self._place(stream, partition)
         async with self._asking() as consumer:
             return (await consumer.beginning_offsets([place]))[place], (await consumer.end_offsets([place]))[
@@ -134,6 +168,8 @@ class KafkaLog:
             ]
 
     async def offset_at(self, stream: Stream, partition: int, time: float) -> int:
+        if not await self._exists(stream):
+            return 0
         place = self._place(stream, partition)
         async with self._asking() as consumer:
             end = (await consumer.end_offsets([place]))[place]
@@ -174,6 +210,9 @@ class KafkaLog:
                     yield as_records(wanted)
 
     async def follow(self, stream: Stream) -> Batches:
+        while not await self._exists(stream):
+            yield []
+            await asyncio.sleep(_LOOK_AGAIN_S)
         backlog = await self.ends(stream, range(self.partitions))
         places = [self._place(stream, index) for index in range(self.partitions)]
         announced_at = 0.0
@@ -192,9 +231,19 @@ class KafkaLog:
                     announced_at = time.monotonic()
                     yield []
 
+    async def silent_retention_s(self) -> float | None:
+        runs = next(each for each in await find_topics(self.settings, compare=True) if each.stream == "runs")
+        if runs.config is None:
+            return Retention().of("runs")
+        return None if (milliseconds := int(runs.config["retention.ms"])) < 0 else milliseconds / 1000
+
     async def ping(self) -> None:
         await self.ends("turns", [0], _PING_TIMEOUT_S)
 
     async def close(self) -> None:
         clients, self._producer, self._offsets = (self._producer, self._offsets), None, None
         await asyncio.gather(*(abandon(client) for client in clients if client is not None))
+
+
+def _no_topic(settings: KafkaSettings, stream: Stream) -> str:
+    return f"Kafka at {settings.address} has no topic {settings.topic(stream)}: run `driftline topics apply`"

@@ -7,9 +7,18 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.errors import KafkaConnectionError, KafkaError, ProducerClosed
+from aiokafka.errors import (
+    ClusterAuthorizationFailedError,
+    GroupAuthorizationFailedError,
+    InvalidSessionTimeoutError,
+    KafkaConnectionError,
+    KafkaError,
+    ProducerClosed,
+    TopicAuthorizationFailedError,
+    TransactionalIdAuthorizationFailed,
+)
 
-from driftline.log.base import Entry, LogUnavailableError, Record
+from driftline.log.base import Entry, LogRefusedError, LogUnavailableError, Record
 from driftline.log.kafka_headers import tolerate_odd_headers
 from driftline.log.settings import KafkaSettings
 
@@ -21,7 +30,9 @@ _CLOSE_S = 1.0
 
 
 @contextlib.asynccontextmanager
-async def reaching(settings: KafkaSettings, timeout: float | None = TIMEOUT_S) -> AsyncIterator[None]:
+async def reaching(
+    settings: KafkaSettings, timeout: float | None = TIMEOUT_S, right: str = "Read"
+) -> AsyncIterator[None]:
     """Bounds the wait, since an idempotent producer retries for ever, and words a failure in one line."""
     try:
         async with asyncio.timeout(timeout):
@@ -32,8 +43,25 @@ async def reaching(settings: KafkaSettings, timeout: float | None = TIMEOUT_S) -
         hint = ": check the address, and the TLS and SASL settings" if settings.secured else ""
         raise LogUnavailableError(f"cannot reach Kafka at {settings.address}{hint}") from None
     except KafkaError as error:
-        cause = " ".join(str(error.__cause__ or error).split())
-        raise LogUnavailableError(f"Kafka at {settings.address} refused: {cause}") from None
+        raise explain(settings, error, right) from None
+
+
+def explain(settings: KafkaSettings, error: KafkaError, right: str = "Read") -> LogUnavailableError:
+    """`right` is the one that the failed request needs on its topic."""
+    cause, prefix = error.__cause__ or error, settings.prefix
+    named = cause.args[0] if cause.args else ""
+    named = ", ".join(sorted(named)) if isinstance(named, set | list) else named
+    cures = {
+        TopicAuthorizationFailedError: f"grant {right} on the topic {named or f'{prefix}.*'}",
+        GroupAuthorizationFailedError: f"grant Read on the group {named}",
+        TransactionalIdAuthorizationFailed: f"grant Write on the transactional ids {prefix}-processor-*",
+        ClusterAuthorizationFailedError: f"grant Write on the topics {prefix}.* that this role writes",
+        InvalidSessionTimeoutError: "--session-timeout must lie between the broker's "
+        "group.min.session.timeout.ms (6 s by default) and group.max.session.timeout.ms",
+    }
+    if cure := cures.get(type(cause)):
+        return LogRefusedError(f"Kafka at {settings.address} refused: {cure}")
+    return LogUnavailableError(f"Kafka at {settings.address} refused: {' '.join(str(cause).split())}")
 
 
 async def start_client(client: Any) -> Any:
@@ -84,8 +112,7 @@ async def start_producer(settings: KafkaSettings, transactional_id: str | None =
             client_id="driftline",
             enable_idempotence=True,
             transactional_id=transactional_id,
-            # As aiokafka sets them up, zstd is three times as fast as lz4 and compresses better.
-            compression_type="zstd",
+            compression_type=None if settings.compression == "none" else settings.compression,
             max_batch_size=_BATCH_BYTES,
             request_timeout_ms=int(TIMEOUT_S * 1000),
             **settings.client_options(),

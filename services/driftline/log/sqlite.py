@@ -2,35 +2,22 @@
 
 import asyncio
 import contextlib
+import os
 import sqlite3
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from driftline.log.base import Batches, Entry, LogUnavailableError, Record, Stream
+from driftline.log.base import Batches, Entry, LogUnavailableError, Stream
+from driftline.log.folder import LOG_FILE, claim_folder, connect_existing
+from driftline.log.retention import Retention
+from driftline.log.store import FORMAT_VERSION, Store
 from driftline.log.topics import declared_topics
+from driftline.log.upkeep import Upkeep
 
-FORMAT_VERSION = 1
-
-_BATCH_RECORDS = 2000
-_BATCH_BYTES = 8_000_000
-_EXPIRE_RECORDS = 20_000
 # How often a reader looks for records that another process wrote.
 _POLL_S = 0.5
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE streams (name TEXT PRIMARY KEY, first_offset INTEGER NOT NULL, next_offset INTEGER NOT NULL);
-CREATE TABLE records (
-    stream TEXT NOT NULL, position INTEGER NOT NULL, time REAL NOT NULL, key BLOB, value BLOB, mark TEXT,
-    UNIQUE (stream, position)
-);
-CREATE INDEX records_by_key ON records (stream, key, position);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
 
 _T = TypeVar("_T")
 
@@ -38,45 +25,45 @@ _T = TypeVar("_T")
 class SqliteLog:
     partitions = 1
 
-    def __init__(self, directory: Path, *, read_only: bool = False) -> None:
+    def __init__(
+        self, directory: Path, *, read_only: bool = False, retention: Retention | None = None
+    ) -> None:
         """A writer creates the log if there is none. Readers may run beside it."""
         self.name = str(directory)
-        self._lock: sqlite3.Connection | None = None
+        self.refusal: str | None = None
+        """While it is set, `append` and `ping` fail with it. The processor's own writes go on."""
+        self._path = directory.absolute() / LOG_FILE
+        self._upkeep: Upkeep | None = None
         self._grew = asyncio.Event()
         self._write_error: str | None = None
         try:
-            self._db = _open_reader(directory) if read_only else self._open_writer(directory)
-            version = self._db.execute("PRAGMA user_version").fetchone()[0]
+            with contextlib.ExitStack() as opened:
+                if not read_only:
+                    opened.callback(claim_folder(directory).close)
+                self._store = store = Store(connect_existing(directory, writable=not read_only))
+                opened.callback(store.db.close)
+                self._file = self._path.stat()
+                if not int(read_only) <= store.version <= FORMAT_VERSION:
+                    raise LogUnavailableError(
+                        f"the log in {directory} has format {store.version}, "
+                        f"and this release reads formats 1 to {FORMAT_VERSION}"
+                    )
+                if not read_only:
+                    store.prepare_to_write()
+                    self._upkeep = Upkeep(store, self._path.parent, retention or Retention())
+                    self._upkeep.shrink_format_1()
+                    opened.callback(self._upkeep.finish)
+                self._opened = opened.pop_all()
         except (OSError, sqlite3.Error) as error:
             raise LogUnavailableError(f"cannot open the log in {directory}: {error}") from None
-        if version != FORMAT_VERSION:
-            raise LogUnavailableError(
-                f"the log in {directory} has format {version}, and this release reads format {FORMAT_VERSION}"
-            )
         self._thread = ThreadPoolExecutor(1, "driftline-sqlite")
-
-    def _open_writer(self, directory: Path) -> sqlite3.Connection:
-        directory.mkdir(parents=True, exist_ok=True, mode=0o700)
-        # A held transaction is a lock that works on every platform and dies with its process.
-        self._lock = sqlite3.connect(directory / "writer.lock", timeout=0, check_same_thread=False)
-        try:
-            self._lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-            raise LogUnavailableError(f"another driftline is using {directory}") from None
-        db = sqlite3.connect(directory / "log.sqlite", check_same_thread=False)
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = FULL")
-        db.execute("PRAGMA journal_size_limit = 67108864")
-        if db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] == 0:
-            db.executescript(_SCHEMA)
-        return db
 
     def partition_for(self, key: bytes) -> int:
         return 0
 
     async def append(self, stream: Stream, entries: Sequence[Entry], partition: int | None = None) -> None:
+        if self.refusal is not None:
+            raise LogUnavailableError(self.refusal)
         await self.append_together({stream: entries})
 
     async def append_together(self, writes: Mapping[Stream, Sequence[Entry]]) -> None:
@@ -87,126 +74,94 @@ class SqliteLog:
             self._write_error = str(error)
             raise
         self._write_error = None
+        self._wake_followers()
+
+    def _write(self, writes: Mapping[Stream, Sequence[Entry]]) -> None:
+        self._require_file()
+        self._store.write(writes)
+
+    def _require_file(self) -> None:
+        """SQLite writes on into a file that has been removed, and all of it is lost at exit."""
+        with contextlib.suppress(OSError):
+            if os.path.samestat(self._path.stat(), self._file):
+                return
+        raise LogUnavailableError(f"{self._path} was removed or replaced: put it back, or restart")
+
+    def _wake_followers(self) -> None:
         self._grew.set()
         self._grew = asyncio.Event()
 
-    def _write(self, writes: Mapping[Stream, Sequence[Entry]]) -> None:
-        now = time.time()
-        with self._db as db:
-            for stream, entries in writes.items():
-                if not entries:
-                    continue
-                if declared_topics().topics[stream].compacted:
-                    replaced = [(stream, entry.key) for entry in entries]
-                    db.executemany("DELETE FROM records WHERE stream = ? AND key = ?", replaced)
-                    entries = [entry for entry in entries if entry.value is not None]
-                first = self._end(stream)
-                rows = [(stream, at, now, e.key, e.value, e.mark) for at, e in enumerate(entries, first)]
-                db.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
-                advance = (
-                    "INSERT INTO streams VALUES (?1, 0, ?2) ON CONFLICT (name) DO UPDATE SET next_offset = ?2"
-                )
-                db.execute(advance, (stream, first + len(rows)))
-
-    def _end(self, stream: Stream) -> int:
-        return self._bounds(stream)[1]
-
-    def _bounds(self, stream: Stream) -> tuple[int, int]:
-        """Only retention moves the start, so an audit can tell its work from a deleted record."""
-        row = self._db.execute(
-            "SELECT first_offset, next_offset FROM streams WHERE name = ?", (stream,)
-        ).fetchone()
-        return (row[0], row[1]) if row else (0, 0)
-
-    def _first_offset(self, stream: Stream, since: float) -> int:
-        query = "SELECT position FROM records WHERE stream = ? AND time >= ? ORDER BY position LIMIT 1"
-        row = self._db.execute(query, (stream, since)).fetchone()
-        return int(row[0]) if row else self._end(stream)
-
     async def bounds(self, stream: Stream, partition: int) -> tuple[int, int]:
-        return await self._call(self._bounds, stream)
+        return await self._call(self._store.bounds, stream)
 
     async def offset_at(self, stream: Stream, partition: int, time: float) -> int:
-        return await self._call(self._first_offset, stream, time)
+        return await self._call(self._store.offset_at, stream, time)
 
     async def read(
         self, stream: Stream, partition: int, start: int = 0, end: int | None = None, key: bytes | None = None
     ) -> Batches:
+        compacted = declared_topics().topics[stream].compacted
+        async for records in self._read(stream, start, end, key):
+            # Only a follower needs to hear that a key has gone.
+            if records := [each for each in records if each.value is not None] if compacted else records:
+                yield records
+
+    async def _read(self, stream: Stream, start: int, end: int | None, key: bytes | None) -> Batches:
         if end is None:
             # Compaction moves a record past the end while it is being read, so the read must follow it there.
-            end = 2**62 if declared_topics().topics[stream].compacted else await self._call(self._end, stream)
-        more = start < end
-        while more:
-            records, more = await self._call(self._select, stream, start, end, key)
-            if records:
+            compacted = declared_topics().topics[stream].compacted
+            end = 2**62 if compacted else (await self.bounds(stream, 0))[1]
+        more = True
+        while more and start < end:
+            batches, more = await self._call(self._store.select, stream, start, end, key)
+            for records in batches:
                 start = records[-1].offset + 1
                 yield records
 
-    def _select(self, stream: Stream, start: int, end: int, key: bytes | None) -> tuple[list[Record], bool]:
-        """A batch, and whether it was full."""
-        query = (
-            "SELECT 0, position, time, key, value, mark FROM records WHERE stream = ?1 AND position >= ?2"
-            f" AND position < ?3 AND {'?4 IS NULL' if key is None else 'key = ?4'} ORDER BY position LIMIT ?5"
-        )
-        records, size = [], 0
-        with contextlib.closing(self._db.execute(query, (stream, start, end, key, _BATCH_RECORDS))) as rows:
-            for row in rows:
-                records.append(Record(*row))
-                size += len(row[4] or b"")
-                if size > _BATCH_BYTES:
-                    break
-        return records, size > _BATCH_BYTES or len(records) == _BATCH_RECORDS
-
-    async def follow(self, stream: Stream, start: int = 0) -> Batches:
+    async def follow(self, stream: Stream) -> Batches:
+        start = 0
         while True:
-            grew = self._grew
-            async for records in self.read(stream, 0, start):
-                start = records[-1].offset + 1
-                yield records
-            yield []
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_POLL_S):
-                    await grew.wait()
+            async with self.then_wait():
+                async for records in self._read(stream, start, None, None):
+                    start = records[-1].offset + 1
+                    yield records
+                yield []
 
-    async def enforce_retention(self, now: float, unread_from: int) -> None:
-        """Drops what topics/topics.yaml would, but never a turn that the processor has not read."""
-        for stream, topic in declared_topics().topics.items():
-            if topic.retention_s is not None:
-                keep_from = await self._call(self._first_offset, stream, now - topic.retention_s)
-                keep_from = min(keep_from, unread_from) if stream == "turns" else keep_from
-                while await self._call(self._drop_some, stream, keep_from):
-                    pass
+    @contextlib.asynccontextmanager
+    async def then_wait(self) -> AsyncIterator[None]:
+        """After the block, waits a moment for a write, unless one has come since the block began."""
+        grew = self._grew
+        yield
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_POLL_S):
+                await grew.wait()
 
-    def _drop_some(self, stream: Stream, before: int) -> int:
-        oldest = "SELECT rowid FROM records WHERE stream = ? AND position < ? ORDER BY position LIMIT ?"
-        with self._db as db:
-            db.execute(
-                "UPDATE streams SET first_offset = ?2 WHERE name = ?1 AND first_offset < ?2", (stream, before)
-            )
-            return db.execute(
-                f"DELETE FROM records WHERE rowid IN ({oldest})", (stream, before, _EXPIRE_RECORDS)
-            ).rowcount
+    async def tidy(self, unread_from: int, *, idle: bool) -> AsyncIterator[str]:
+        """Does the upkeep that is due, and yields the id of each run that it has removed."""
+        assert self._upkeep is not None, "only a writer tidies"
+        self._require_file()
+        steps = self._upkeep.steps(unread_from, idle)
+        while (runs := await self._call(next, steps, None)) is not None:
+            for run in runs:
+                yield run.decode()
+            if runs:
+                self._wake_followers()
+
+    async def silent_retention_s(self) -> None:
+        return None
 
     async def ping(self) -> None:
-        if self._write_error is not None:
+        self._require_file()
+        if self._write_error is not None or self.refusal is not None:
             # A server that is not ready gets no traffic, so something must find out that the disk has room.
             await self.append("state", [Entry(b"probe", b"")])
 
     async def close(self) -> None:
-        await self._call(self._db.close)
+        await self._call(self._opened.close)
         self._thread.shutdown()
-        if self._lock is not None:
-            self._lock.close()
 
     async def _call(self, work: Callable[..., _T], *arguments: Any) -> _T:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
-        except sqlite3.Error as error:
+        except (OSError, sqlite3.Error) as error:
             raise LogUnavailableError(f"the log in {self.name} failed: {error}") from None
-
-
-def _open_reader(directory: Path) -> sqlite3.Connection:
-    path = directory / "log.sqlite"
-    if not path.is_file():
-        raise LogUnavailableError(f"there is no driftline log in {directory}")
-    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False)

@@ -9,6 +9,9 @@ from driftline.log.base import Stream
 
 DEFAULT_PREFIX = "driftline"
 
+FIRST_STREAMS = ("turns", "signals", "findings", "runs", "dead-letters", "policies", "state")
+"""Every log has these. One that an earlier release made may lack the others, which then read as empty."""
+
 
 class Topic(msgspec.Struct, forbid_unknown_fields=True):
     description: str
@@ -28,6 +31,7 @@ class Topics(msgspec.Struct, forbid_unknown_fields=True):
     version: int
     partitions: int
     replicas: int
+    tuning: list[str]
     topics: dict[Stream, Topic]
 
 

@@ -13,11 +13,12 @@ from collections.abc import Callable
 
 from aiokafka import AIOKafkaProducer
 
-from driftline.log.base import LogUnavailableError, Record
+from driftline.log.base import LogRefusedError, LogUnavailableError, Record
 from driftline.log.kafka import KafkaLog
 from driftline.log.kafka_client import abandon, reaching, send_in_order, start_producer
 from driftline.processor.faust_app import Fetched, Group
 from driftline.processor.owned import OwnedPartition, Writes
+from driftline.processor.table import ShelfError
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,8 @@ _CHECKPOINT_EVERY_S = (0.5, 5.0)
 _STARVED_S = 5.0
 # It waits longer while other partitions are served, since the consumer drains one fetch at a time.
 _PASSED_OVER_S = 20.0
+# Kafka forgets an idle transactional id. After this long the claim finds out before it counts any turn.
+_QUIET_S = 8.0
 
 
 class Claim:
@@ -46,6 +49,9 @@ class Claim:
     ) -> None:
         self.owned: OwnedPartition | None = None
         """None until the state is restored."""
+        self.has_fenced = False
+        self.problem: str | None = None
+        """What someone must put right, until the claim has caught up and saved its work."""
         self.inbox = asyncio.Queue[Fetched](2)
         self._index = index
         self._log = log
@@ -54,6 +60,7 @@ class Claim:
         self._worker_is_behind = worker_is_behind
         self._closing = False
         self._next_checkpoint = 0.0
+        self._wrote_at = 0.0
         self._saving: asyncio.Task[None] | None = None
         self._publishing: asyncio.Task[None] | None = None
         self._task = asyncio.create_task(self._hold())
@@ -87,14 +94,18 @@ class Claim:
                 continue
             try:
                 await self._take_over_and_fold()
+            except (LogRefusedError, ShelfError) as error:
+                self.problem = str(error)
+                await asyncio.sleep(_RETRY_S)
             except LogUnavailableError as error:
                 logger.warning("partition %d starts again from its checkpoint: %s", self._index, error)
                 await asyncio.sleep(_RETRY_S)
 
     async def _take_over_and_fold(self) -> None:
-        settings = self._log.settings
-        async with reaching(settings):
+        settings, again = self._log.settings, self.has_fenced
+        async with reaching(settings, right="Write"):
             changelog = await start_producer(settings, f"{settings.prefix}-processor-{self._index}")
+        self.has_fenced, self._wrote_at = True, time.monotonic()
         owned = self._new_partition(self._index)
         try:
             async for records in self._log.read("state", self._index):
@@ -102,6 +113,12 @@ class Claim:
             await self._write_state(changelog, owned.take_over())
             owned.meet_log(*await self._log.bounds("turns", self._index))
             self.owned = owned
+            if again:
+                # The group's consumer will not deliver a second time what the last try lost.
+                await self._read_up_to(owned, changelog, owned.end)
+            if self.problem is not None:
+                await self._save_now(owned, changelog)
+                self.problem = None
             await self._fold_until_closed(owned, changelog)
         finally:
             self.owned = None
@@ -119,6 +136,8 @@ class Claim:
             batch = await self._next_batch()
             now = time.monotonic()
             if batch is not None:
+                if now - self._wrote_at > _QUIET_S:
+                    await self._save_now(owned, changelog)
                 if batch.follows is None or batch.follows >= owned.partition.position:
                     await self._read_up_to(owned, changelog, batch.records[0].offset)
                 await self._fold(owned, batch.records)
@@ -133,8 +152,12 @@ class Claim:
         if self._group.is_member:
             await self._checkpoint_saved()
             if owned.has_unsaved_work:
-                await self._checkpoint(owned, changelog)
-                await self._checkpoint_saved()
+                await self._save_now(owned, changelog)
+
+    async def _save_now(self, owned: OwnedPartition, changelog: AIOKafkaProducer) -> None:
+        await self._checkpoint_saved()
+        await self._checkpoint(owned, changelog)
+        await self._checkpoint_saved()
 
     async def _next_batch(self) -> Fetched | None:
         with contextlib.suppress(TimeoutError):
@@ -216,8 +239,9 @@ class Claim:
     async def _write_state(self, changelog: AIOKafkaProducer, writes: Writes) -> None:
         if writes:
             settings = self._log.settings
-            async with reaching(settings, _CHECKPOINT_TIMEOUT_S):
+            async with reaching(settings, _CHECKPOINT_TIMEOUT_S, "Write"):
                 await changelog.begin_transaction()
                 for stream, entries in writes.items():
                     await send_in_order(changelog, settings.topic(stream), self._index, entries)
                 await changelog.commit_transaction()
+            self._wrote_at = time.monotonic()

@@ -1,6 +1,7 @@
 """The embedded runtime: the same fold over the SQLite log, in the server's own process."""
 
 import asyncio
+import contextlib
 import logging
 import time
 
@@ -10,47 +11,89 @@ from driftline.log.base import LogUnavailableError
 from driftline.log.sqlite import SqliteLog
 from driftline.processor.enrich import Enrichers, EnrichmentQueue
 from driftline.processor.owned import OwnedPartition, Writes
+from driftline.processor.table import ShelfError
 
 logger = logging.getLogger(__name__)
 
 _RETRY_S = 0.5
-_RETENTION_EVERY_S = 3600.0
+_START_AGAIN_S = 2.0
+_IDLE_AFTER_S = 1.0
+_TIDY_EVERY_RECORDS = 10_000
 
 
 class EmbeddedProcessor:
     def __init__(self, log: SqliteLog, policy: Policy, exporter: Exporter, enrichers: Enrichers = ()) -> None:
         self.ready = False
+        self.problem: str | None = None
+        """What someone must put right before it can work."""
         self._log = log
+        self._policy = policy
+        self._exporter = exporter
         self._queues = [EnrichmentQueue(enricher, log, exporter) for enricher in enrichers]
-        self._owned = OwnedPartition(0, log, policy, exporter, self._queues)
+        self._owned = self._new_partition()
+        self._upkeep_failure: str | None = None
         exporter.watch(lambda: [self._owned.status()], log.partitions)
+
+    def _new_partition(self) -> OwnedPartition:
+        return OwnedPartition(0, self._log, self._policy, self._exporter, self._queues)
+
+    def held(self) -> list[int]:
+        return [0]
+
+    def adopt(self, policy: Policy) -> None:
+        self._policy = self._owned.next_policy = policy
 
     async def run(self, stop: asyncio.Event) -> None:
         """Returns after `stop` is set and what it has folded is saved."""
+        enriching = [asyncio.create_task(queue.run()) for queue in self._queues]
+        try:
+            while not stop.is_set():
+                try:
+                    await self._restore_and_fold(stop)
+                except ShelfError as error:
+                    await self._pause(str(error), stop)
+        finally:
+            for task in enriching:
+                task.cancel()
+            self._owned.partition.table.close()
+
+    async def _pause(self, problem: str, stop: asyncio.Event) -> None:
+        """Turns are refused meanwhile, so that senders do not take a 200 for being watched."""
+        if self.problem is None:
+            logger.error("%s; trying again until it works", problem)
+        self.ready, self.problem, self._log.refusal = False, problem, problem
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), _START_AGAIN_S)
+        self._owned.partition.table.close()
+        self._owned = self._new_partition()
+
+    async def _restore_and_fold(self, stop: asyncio.Event) -> None:
         owned, log = self._owned, self._log
         async for records in log.read("state", 0):
             owned.restore(records)
         await self._write(owned.take_over(), stop)
-        enriching = [asyncio.create_task(queue.run()) for queue in self._queues]
-        self.ready = True
-        next_retention = time.time()
-        try:
-            async for records in log.follow("turns", owned.partition.position):
-                if records:
-                    outputs = owned.fold(records)
-                    await self._write(outputs | owned.checkpoint(), stop)
-                if stop.is_set():
-                    return
-                await self._hear_end()
-                if controls := owned.due(behind=False):
-                    await self._write({"turns": controls}, stop)
-                if not records and time.time() >= next_retention:
-                    next_retention = time.time() + _RETENTION_EVERY_S
-                    await self._enforce_retention()
-        finally:
-            for task in enriching:
-                task.cancel()
-            owned.partition.table.close()
+        self.ready, busy_at = self.problem is None, time.monotonic()
+        while not stop.is_set():
+            async with log.then_wait():
+                end = min((await log.bounds("turns", 0))[1], owned.partition.position + _TIDY_EVERY_RECORDS)
+                async for records in log.read("turns", 0, owned.partition.position, end):
+                    await self._write(owned.fold(records) | owned.checkpoint(), stop)
+                    if stop.is_set():
+                        return
+                    await self._keep_time(stop)
+                    busy_at = time.monotonic()
+                # The last records may have been deleted before they were read.
+                owned.partition.position = end
+                if owned.has_unsaved_work:
+                    await self._write(owned.checkpoint(), stop)
+                await self._keep_time(stop)
+                await self._tidy(idle=time.monotonic() - busy_at > _IDLE_AFTER_S)
+                self.ready, self.problem, log.refusal = True, None, None
+
+    async def _keep_time(self, stop: asyncio.Event) -> None:
+        self._owned.hear_end((await self._log.bounds("turns", 0))[1])
+        if controls := self._owned.due(behind=False):
+            await self._write({"turns": controls}, stop)
 
     async def _write(self, writes: Writes, stop: asyncio.Event) -> None:
         """Memory is already ahead of the disk, so a failed write is tried until it succeeds."""
@@ -66,17 +109,14 @@ class EmbeddedProcessor:
                     logger.error("%s; trying again until it works", error)
                 warned = True
             await asyncio.sleep(_RETRY_S)
-            await self._hear_end(progressing=False)
+            _, self._owned.end = await self._log.bounds("turns", 0)
 
-    async def _hear_end(self, progressing: bool = True) -> None:
-        _, end = await self._log.bounds("turns", 0)
-        if progressing:
-            self._owned.hear_end(end)
-        else:
-            self._owned.end = end
-
-    async def _enforce_retention(self) -> None:
+    async def _tidy(self, idle: bool) -> None:
+        partition, failure = self._owned.partition, None
         try:
-            await self._log.enforce_retention(time.time(), self._owned.partition.position)
+            async for run_id in self._log.tidy(partition.position, idle=idle):
+                partition.table.remove(run_id)
         except LogUnavailableError as error:
-            logger.warning("could not drop expired records: %s", error)
+            if (failure := str(error)) != self._upkeep_failure:
+                logger.error("cannot look after the log: %s", error)
+        self._upkeep_failure = failure

@@ -15,17 +15,18 @@ import faust
 import msgspec
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
-from aiokafka.errors import KafkaError
+from aiokafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuthorizationFailedError
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 from mode.threads import WorkerThread
 
 from driftline.log.base import Record
-from driftline.log.kafka_client import as_records, new_consumer
+from driftline.log.kafka_client import as_records, explain, new_consumer
 from driftline.log.settings import KafkaSettings
 
 _BATCH_RECORDS = 2000
 _COMMIT_TIMEOUT_S = 5.0
+_REJOIN_S = 1.0
 
 
 class Fetched(msgspec.Struct):
@@ -84,6 +85,16 @@ class _Thread(driver.AIOKafkaConsumerThread):
             return answered
 
         coordinator._do_heartbeat = renew_membership
+        self.add_future(self._hear_refusals(coordinator))
+
+    async def _hear_refusals(self, coordinator: Any) -> None:
+        """After a refusal aiokafka stops joining until a fetch takes the error, and Faust may never fetch."""
+        while True:
+            await asyncio.sleep(_REJOIN_S)
+            try:
+                coordinator.check_errors()
+            except KafkaError as error:
+                self.app.note_refusal(error)
 
     async def commit_quietly(self, offsets: Mapping[TopicPartition, int]) -> None:
         # The position is in the changelog. The group's offset only saves rereading, and shows lag to tools.
@@ -112,8 +123,14 @@ class _BatchConsumer(driver.Consumer):
 
     async def _getmany(self, active_partitions: Any, timeout: float) -> Any:
         await self.app.until_agent_is_free()
+        try:
+            fetches = await super()._getmany(active_partitions, timeout)
+        except (GroupAuthorizationFailedError, TopicAuthorizationFailedError) as error:
+            self.app.note_refusal(error)
+            await asyncio.sleep(_REJOIN_S)
+            return {}
         batches = {}
-        for place, fetched in (await super()._getmany(active_partitions, timeout)).items():
+        for place, fetched in fetches.items():
             if fetched:
                 last = fetched[-1]
                 batch = Fetched(place.partition, as_records(fetched), self._delivered.get(place.partition))
@@ -156,6 +173,7 @@ class Group(faust.App):
         self.kafka = kafka
         self.session_timeout_s = session_timeout_s
         self.heard_at = float("-inf")
+        self._refusal = ("", float("-inf"))
         self._queued: Callable[[], int] = lambda: 0
         self._routed_at = 0.0
         self._took_one = asyncio.Event()
@@ -173,6 +191,15 @@ class Group(faust.App):
     def is_member(self) -> bool:
         """False once the group may have given this worker's partitions away, as after a freeze."""
         return time.monotonic() - self.heard_at < self.session_timeout_s
+
+    def note_refusal(self, error: KafkaError) -> None:
+        self._refusal = (str(explain(self.kafka, error)), time.monotonic())
+
+    @property
+    def refusal(self) -> str | None:
+        """One that holds is repeated with every try."""
+        reason, at = self._refusal
+        return reason if time.monotonic() - at < 3 * _REJOIN_S else None
 
     @property
     def silent_s(self) -> float:

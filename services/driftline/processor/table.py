@@ -8,6 +8,7 @@ import heapq
 import sqlite3
 from collections.abc import Iterator
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 
@@ -17,6 +18,10 @@ from driftline.observer.state import RunState
 STATE_VERSION = 1
 
 _HEADER = bytes([STATE_VERSION])
+
+
+class ShelfError(DriftlineError):
+    """The scratch file failed, and the table can no longer be trusted."""
 
 
 class TrackedRun(msgspec.Struct, omit_defaults=True, gc=False):
@@ -69,45 +74,39 @@ class RunTable:
         """A resting run becomes active again."""
         run = self.active.get(run_id)
         if run is None and self._shelf is not None:
-            row = self._shelf.execute("SELECT value FROM runs WHERE id = ?", (run_id,)).fetchone()
-            if row is not None:
+            for (value,) in self._do("SELECT value FROM runs WHERE id = ?", run_id):
                 self.remove(run_id)
-                run = self.active[run_id] = decode_run(row[0])
+                run = self.active[run_id] = decode_run(value)
         return run
 
     def shelve(self, run: TrackedRun, encoded: bytes, expires_at: float = 0.0) -> None:
         if self._shelf is None:
             # An empty name is a private temporary file, which goes when it is closed or the process dies.
             self._shelf = sqlite3.connect("")
-            self._shelf.executescript(
-                "PRAGMA journal_mode = OFF;"
-                "CREATE TABLE runs (id TEXT PRIMARY KEY, expires_at, arrivals, first_offset, value);"
-                "CREATE INDEX runs_by_expiry ON runs (expires_at);"
-            )
+            self._do("PRAGMA journal_mode = OFF")
+            self._do("CREATE TABLE runs (id TEXT PRIMARY KEY, expires_at, arrivals, first_offset, value)")
+            self._do("CREATE INDEX runs_by_expiry ON runs (expires_at)")
         row = (run.state.run_id, expires_at, run.state.order.arrivals, run.first_offset, encoded)
-        self._shelf.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", row)
+        self._do("REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", *row)
         self.active.pop(run.state.run_id, None)
 
     def remove(self, run_id: str) -> None:
         self.active.pop(run_id, None)
-        if self._shelf is not None:
-            self._shelf.execute("DELETE FROM runs WHERE id = ?", (run_id,))
+        self._do("DELETE FROM runs WHERE id = ?", run_id)
 
     def take_expired(self, now: float, ask_again_at: float, limit: int) -> list[tuple[str, int]]:
         """The id and arrivals of resting runs whose time is up. They stay until they are removed."""
-        if self._shelf is None:
-            return []
-        query = "SELECT id, arrivals FROM runs WHERE expires_at <= ? LIMIT ?"
-        expired = self._shelf.execute(query, (now, limit)).fetchall()
-        postponed = [(ask_again_at, run_id) for run_id, _ in expired]
-        self._shelf.executemany("UPDATE runs SET expires_at = ? WHERE id = ?", postponed)
+        expired = self._do("SELECT id, arrivals FROM runs WHERE expires_at <= ? LIMIT ?", now, limit)
+        for run_id, _ in expired:
+            self._do("UPDATE runs SET expires_at = ? WHERE id = ?", ask_again_at, run_id)
         return expired
 
     def in_order(self) -> Iterator[TrackedRun]:
         """Every run, active or resting, by its first offset."""
         began = attrgetter("first_offset")
-        rows = self._shelf.execute("SELECT value FROM runs ORDER BY first_offset") if self._shelf else ()
-        resting = (decode_run(value) for (value,) in rows)
+        resting = (
+            decode_run(value) for (value,) in self._rows("SELECT value FROM runs ORDER BY first_offset")
+        )
         return heapq.merge(sorted(self.active.values(), key=began), resting, key=began)
 
     def close(self) -> None:
@@ -115,3 +114,16 @@ class RunTable:
         if self._shelf is not None:
             self._shelf.close()
             self._shelf = None
+
+    def _do(self, statement: str, *values: object) -> list[Any]:
+        return list(self._rows(statement, *values))
+
+    def _rows(self, statement: str, *values: object) -> Iterator[Any]:
+        try:
+            if self._shelf is not None:
+                yield from self._shelf.execute(statement, values)
+        except sqlite3.Error as error:
+            raise ShelfError(
+                f"the scratch file of finished runs failed ({error}): make room in the temporary folder, "
+                "or name another with TMPDIR"
+            ) from None

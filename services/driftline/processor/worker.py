@@ -10,6 +10,7 @@ from typing import Any
 from driftline.errors import DriftlineError
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter, PartitionStatus
+from driftline.log.admin import too_few_brokers
 from driftline.log.base import LogUnavailableError
 from driftline.log.kafka import KafkaLog
 from driftline.processor.claim import Claim
@@ -21,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 _WATCH_EVERY_S = 0.5
 _DRAIN_S = 10.0
+# A join or a takeover that lasts this long is looked into.
+_SLOW_START_S = 5.0
 # More records than this are a backlog, and not just those on their way.
 _BEHIND_RECORDS = 5000
 
@@ -41,6 +44,7 @@ class KafkaProcessor:
         self._claims: dict[int, Claim] = {}
         self._generation: int | None = None
         self._stopping = False
+        self._shortages: dict[str | None, str | None] = {}
         self._group = Group(log.settings, session_timeout_s, self._route)
         self._group.on_partitions_revoked.connect(self._on_revoked)
         self._group.on_partitions_assigned.connect(self._on_assigned)
@@ -49,15 +53,35 @@ class KafkaProcessor:
     @property
     def ready(self) -> bool:
         joined = self._generation is not None and self._group.is_member and not self._group.rebalancing
-        return joined and all(claim.owned is not None for claim in self._claims.values())
+        return joined and not self.problem and all(claim.owned is not None for claim in self._claims.values())
+
+    @property
+    def problem(self) -> str | None:
+        """What someone must put right before it can work. A broker that is merely down is not one."""
+        problems = (self._group.refusal, *(claim.problem for claim in self._claims.values()))
+        return next(filter(None, problems), self._shortages.get(self._awaited_setting()))
+
+    def held(self) -> list[int]:
+        return list(self._owned()) if self._group.is_member else []
+
+    def adopt(self, policy: Policy) -> None:
+        self._policy = policy
 
     async def run(self, stop: asyncio.Event) -> None:
         """Returns after `stop` is set, the partitions are checkpointed and the group is left."""
         background = [asyncio.create_task(queue.run()) for queue in self._queues]
-        background += [asyncio.create_task(self._group.start()), asyncio.create_task(self._watch_ends())]
+        background += map(
+            asyncio.create_task, (self._group.start(), self._watch_ends(), self._watch_cluster())
+        )
+        told = None
         try:
             while not stop.is_set():
                 self._raise_if_failed(background)
+                if (problem := self.problem) not in (told, None):
+                    logger.error("%s. This worker keeps trying", problem)
+                elif problem is None and told is not None:
+                    logger.info("that has been put right")
+                told = problem
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), _WATCH_EVERY_S)
         finally:
@@ -120,10 +144,28 @@ class KafkaProcessor:
     def _statuses(self) -> list[PartitionStatus]:
         return [owned.status() for owned in self._owned().values()] if self._group.is_member else []
 
+    async def _watch_cluster(self) -> None:
+        """With too few brokers for its own topics, Kafka refuses nothing: it only says to try again."""
+        while True:
+            await asyncio.sleep(_SLOW_START_S)
+            if (setting := self._awaited_setting()) is not None:
+                with contextlib.suppress(LogUnavailableError):
+                    self._shortages[setting] = await too_few_brokers(self._log.settings, setting)
+
+    def _awaited_setting(self) -> str | None:
+        """Only until each has worked once, since a cluster that then loses a broker mends by itself."""
+        if self._generation is None:
+            return "offsets.topic.replication.factor"
+        if self._claims and not any(claim.has_fenced for claim in self._claims.values()):
+            return "transaction.state.log.replication.factor"
+        return None
+
     async def _watch_ends(self) -> None:
         """Asks over a connection of its own, so that a consumer that has silently stopped shows as lag."""
         while True:
             if owned := self._owned():
+                for each in owned.values():
+                    each.next_policy = self._policy
                 with contextlib.suppress(LogUnavailableError):
                     for index, end in (await self._log.ends("turns", list(owned))).items():
                         owned[index].hear_end(end)

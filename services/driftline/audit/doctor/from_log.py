@@ -78,7 +78,11 @@ async def _check_topics(kafka: KafkaSettings, facts: Facts) -> bool:
 
     reports = await find_topics(kafka, compare=True)
     facts.checks.append(Check("broker", "ok", f"Kafka at {kafka.address} answers"))
-    if missing := [report.name for report in reports if not report.partitions]:
+    if hidden := [report.name for report in reports if report.hidden]:
+        fix = f"grant this user Read and DescribeConfigs on {kafka.prefix}.*"
+        facts.checks.append(Check("topics", "fail", f"cannot look at {', '.join(hidden)}", fix))
+        return False
+    if missing := [report.name for report in reports if report.missing]:
         fix = f"run `driftline topics apply {_options(kafka)}`"
         facts.checks.append(Check("topics", "fail", f"missing: {', '.join(missing)}", fix))
         return False
@@ -89,15 +93,15 @@ async def _check_topics(kafka: KafkaSettings, facts: Facts) -> bool:
         return False
     differing = [report for report in reports if report.differences]
     for report in differing:
-        # Another retention is a choice. Another cleanup policy loses state, or turns.
-        loses_data = any(each.startswith("cleanup.policy") for each in report.differences)
         message = f"{report.name}: {'; '.join(report.differences)}"
-        fix = f"change it with `kafka-configs.sh --alter --entity-type topics --entity-name {report.name}`"
-        facts.checks.append(
-            Check("topics", "fail", message, fix)
-            if loses_data
-            else Check("topics", "warn", message, f"unless you chose this, {fix}")
-        )
+        if report.config is None:
+            check = Check("topics", "fail", message, f"grant this user DescribeConfigs on {kafka.prefix}.*")
+        elif report.loses_data:
+            check = Check("topics", "fail", message, f"run `driftline topics apply {_options(kafka)}`")
+        else:
+            alter = f"kafka-configs.sh --alter --entity-type topics --entity-name {report.name}"
+            check = Check("topics", "warn", message, f"unless you chose this, change it with `{alter}`")
+        facts.checks.append(check)
     if not differing:
         message = f"all {len(reports)} are as declared, with {counts.pop()} partitions each"
         facts.checks.append(Check("topics", "ok", message))

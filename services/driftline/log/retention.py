@@ -1,0 +1,114 @@
+"""How much of the log is kept, and how the embedded log tells a record's age without trusting the clock."""
+
+import math
+import re
+import time
+from dataclasses import dataclass
+
+from driftline.errors import DriftlineError
+from driftline.log.base import Stream
+from driftline.log.store import Store
+from driftline.log.topics import declared_topics
+
+_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
+_BYTES = {
+    **{prefix + end: 1000**power for power, prefix in enumerate("kmgt", 1) for end in ("", "b")},
+    **{prefix + end: 1024**power for power, prefix in enumerate("kmgt", 1) for end in ("i", "ib")},
+    "b": 1,
+    "": 1,
+}
+_SMALLEST_CAP = 1_000_000
+_LONGEST_S = 10**10
+# A stop looks just like a clock that has jumped, so either counts for at most this share of a retention.
+_UNSEEN_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Retention:
+    seconds: float | None = None
+    """For turns and results. None leaves it to topics/topics.yaml, or to whoever set it on the broker."""
+    max_bytes: int | None = None
+
+    @classmethod
+    def parse(cls, age: str | None, size: str | None = None) -> "Retention":
+        seconds = None if age is None else _amount(age, _SECONDS)
+        if seconds is not None and not 1 <= seconds <= _LONGEST_S:
+            raise DriftlineError(f"--retention is a time such as 30d, 12h or 90m, not {age!r}")
+        max_bytes = None if size is None else int(_amount(size, _BYTES))
+        if max_bytes is not None and max_bytes < _SMALLEST_CAP:
+            raise DriftlineError(f"--max-size is a size such as 500MB or 10GB, from 1MB up, not {size!r}")
+        return cls(seconds, max_bytes)
+
+    def of(self, stream: Stream) -> float | None:
+        """None is for ever. A stream that is declared shorter than the turns never outlasts either limit."""
+        topics = declared_topics().topics
+        declared = topics[stream].retention_s
+        if declared is None or self.seconds is None:
+            return declared
+        if self.seconds == math.inf:
+            return None
+        return self.seconds if declared == topics["turns"].retention_s else min(declared, self.seconds)
+
+    @property
+    def expiring(self) -> list[Stream]:
+        return [stream for stream in declared_topics().topics if self.of(stream) is not None]
+
+    @property
+    def shortest(self) -> float:
+        return min(self.of(stream) or 0 for stream in self.expiring)
+
+
+FOREVER = Retention(math.inf)
+
+
+def _amount(text: str, units: dict[str, int]) -> float:
+    """0 if it cannot be read."""
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([a-zA-Z]*)", text.strip())
+    # 6M could be meant as months.
+    unit = found and (found[2] if units is _SECONDS and found[2] == "M" else found[2].lower())
+    return float(found[1]) * units.get(unit or "", 0) if found else 0
+
+
+def spell(seconds: float) -> str:
+    unit = next((unit for unit in "dhm" if seconds >= _SECONDS[unit]), "s")
+    return f"{seconds / _SECONDS[unit]:.4g}{unit}"
+
+
+class Ages:
+    """The log has an age of its own, which grows by the time that a writer has seen pass.
+
+    Each mark says that a stream had reached some offset at some age. A record expires once its mark is old
+    enough both by that age and by the wall clock.
+    """
+
+    def __init__(self, store: Store, retention: Retention) -> None:
+        self._store = store
+        self._retention = retention
+        self._marked_at = time.monotonic()
+
+    def mark(self) -> float:
+        """Returns how much time the wall clock claims that is not believed."""
+        now, running = time.time(), time.monotonic()
+        with self._store.transaction() as db:
+            age, latest = db.execute("SELECT age, coalesce(latest, ?) FROM clock", (now,)).fetchone()
+            seen = running - self._marked_at
+            unseen = max(0.0, now - latest - seen)
+            believed = min(unseen, _UNSEEN_SHARE * self._retention.shortest)
+            age += seen + believed
+            # `latest` never goes back, so a clock that keeps jumping is believed only once.
+            db.execute("UPDATE clock SET age = ?, latest = ?", (age, max(now, latest)))
+            db.executemany(
+                "INSERT OR IGNORE INTO ages SELECT name, next_offset, ?, ? FROM streams WHERE name = ?",
+                [(age, now, stream) for stream in self._retention.expiring],
+            )
+        self._marked_at = running
+        return float(unseen - believed)
+
+    def expired_before(self, stream: Stream) -> int:
+        if (keep_s := self._retention.of(stream)) is None:
+            return 0
+        query = (
+            "SELECT coalesce(max(position), 0) FROM ages WHERE stream = ?1"
+            " AND age <= (SELECT age FROM clock) - ?2 AND time NOT BETWEEN ?3 - ?2 AND ?3"
+        )
+        return int(self._store.db.execute(query, (stream, keep_s, time.time())).fetchone()[0])
