@@ -23,6 +23,8 @@ COMMANDS = {
     "topics": "topics:topics",
     "send": "send:send",
     "audit": "audit:audit",
+    "fleet": "fleet:fleet",
+    "learn": "learn:learn",
     "compare": "compare:compare",
     "calibrate": "calibrate:calibrate",
     "anchor": "anchor:anchor",

@@ -150,6 +150,14 @@ class Summary(msgspec.Struct, gc=False):
     tokens: int | None = None
     cost_usd: float | None = None
     tool_calls: int = 0
+    tools: dict[str, tuple[int, int]] = {}
+    """By name: its calls, and those that failed."""
+    started_at: float | None = None
+    """The earliest of its turns' own timestamps, in epoch seconds."""
+    duration_s: float | None = None
+    risk: float | None = None
+    risk_reasons: list[tuple[str, float]] = []
+    """What moved the risk most, each with what it added to the log-odds."""
     duplicates: int = 0
     gaps: int = 0
     late: int = 0
@@ -212,6 +220,7 @@ class Summary(msgspec.Struct, gc=False):
     judge_error: float | None = None
     model_judges: dict[str, dict[str, float | int | None]] | None = None
     judge_agreement: float | None = None
+    fold_version: int = 1
     schema_version: int = 1
     log: Location | msgspec.UnsetType = msgspec.UNSET
     """Only on the runs topic."""

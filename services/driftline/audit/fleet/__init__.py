@@ -1,0 +1,1 @@
+"""Compares groups of runs, such as releases, with a baseline."""

@@ -1,0 +1,1 @@
+"""Learns each system's risk of failure from its outcomes."""
