@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import re
 import signal
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass, field
+import socket
+from collections.abc import AsyncIterator, Callable, Collection
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -23,9 +25,14 @@ from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from driftline.log.sqlite import SqliteLog
 from driftline.log.topics import DEFAULT_PREFIX
+from driftline.notify.notifier import Notifier, NotifySettings
 from driftline.processor.embedded import EmbeddedProcessor
 from driftline.processor.embeddings import embedding_enricher
-from driftline.processor.judges import judge_enricher
+from driftline.processor.enrich import Enrichers
+from driftline.processor.judges import ModelJudges
+from driftline.server.act_routes import mount_acts
+from driftline.server.live_policy import LivePolicy
+from driftline.server.standing import StandingActs
 
 Role = Literal["gateway", "processor", "explorer"]
 
@@ -42,6 +49,9 @@ class ServiceSettings:
     port: int = DEFAULT_PORT
     """0 takes a free one."""
     policy: Policy = field(default_factory=Policy)
+    policy_file: Path | None = None
+    """It is watched, and replaces `policy` whenever it changes."""
+    notify: NotifySettings = field(default_factory=NotifySettings)
     access: Access = field(default_factory=Access)
     gateway: GatewaySettings = field(default_factory=GatewaySettings)
     embeddings: str = "auto"
@@ -53,6 +63,10 @@ class ServiceSettings:
 class Processor(Protocol):
     @property
     def ready(self) -> bool: ...
+
+    def held(self) -> Collection[int]: ...
+
+    def adopt(self, policy: Policy) -> None: ...
 
     async def run(self, stop: asyncio.Event) -> None: ...
 
@@ -77,43 +91,84 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
     """Leaving it drains: requests finish, then the processor saves its work or raises its error."""
     app = web.Application()
     protect(app, settings.access)
-    exporter = Exporter(
-        settings.policy,
-        _audit_options(settings.log),
-        max_systems=settings.max_systems,
-        max_named_findings=settings.max_named_findings,
-    )
+    policy = LivePolicy(settings.policy, settings.policy_file)
     async with open_log(settings.log, create_topics=settings.roles != {"explorer"}) as log:
-        checks: dict[str, Callable[[], bool]] = {}
+        standing = StandingActs(log)
+        exporter = Exporter(
+            settings.policy,
+            _audit_options(settings.log),
+            max_systems=settings.max_systems,
+            max_named_findings=settings.max_named_findings,
+            silenced=standing.silenced,
+        )
+        exporter.policy_refused = lambda: policy.refusal is not None
+        checks: dict[str, Callable[[], bool]] = {"halts and feedback are being read": standing.loaded.is_set}
+        if settings.roles != {"processor"}:
+            mount_acts(app, log, policy, standing)
         if "gateway" in settings.roles:
-            mount_gateway(app, log, settings.policy, exporter, settings.gateway)
+            mount_gateway(app, log, policy, exporter, settings.gateway)
         if "explorer" in settings.roles:
             # An explorer that has only a read token only reads, so it cannot start lab runs.
             access = settings.access
             lab = "gateway" in settings.roles or access.read_token is None or access.write_token is not None
             checks["the explorer is reading the log"] = mount_explorer(app, log, settings.policy, lab=lab)
-        processor = _processor(settings, log, exporter) if "processor" in settings.roles else None
+        processor = _processor(settings, log, exporter, policy) if "processor" in settings.roles else None
         if processor is not None:
             checks["the processor is joining or restoring state"] = lambda: processor.ready
+        policy.listeners.append(exporter.adopt)
         _mount_probes(app, log, exporter, checks)
 
         runner = web.AppRunner(
             app, access_log=None, auto_decompress=False, shutdown_timeout=_DRAIN_REQUESTS_S
         )
         stop, drained = asyncio.Event(), asyncio.Event()
+        following = [asyncio.create_task(each) for each in (standing.follow(), policy.follow())]
         processing = None
         try:
             await runner.setup()
             url = await _listen(runner, settings.access.host, settings.port)
             if processor is not None:
-                processing = asyncio.create_task(processor.run(drained))
+                notify = replace(
+                    settings.notify, explorer_url=settings.notify.explorer_url or _reachable(url)
+                )
+                notifiers = [
+                    Notifier(log, each, notify, exporter, standing.silenced) for each in notify.receivers
+                ]
+                for notifier in notifiers:
+                    await notifier.prepare()
+                processing = asyncio.create_task(_process(processor, notifiers, standing, drained))
                 processing.add_done_callback(lambda _: stop.set())
             yield Service(url, log, stop)
         finally:
             await runner.cleanup()
             drained.set()
+            for task in following:
+                task.cancel()
+            await asyncio.wait(following)
             if processing is not None:
                 await processing
+
+
+async def _process(
+    processor: Processor, notifiers: list[Notifier], standing: StandingActs, stop: asyncio.Event
+) -> None:
+    # Until then, a page that a person has stopped would be raised again.
+    while not standing.loaded.is_set():
+        if stop.is_set():
+            return
+        await asyncio.sleep(0.02)
+    notifying = [asyncio.create_task(each.run(processor.held)) for each in notifiers]
+    try:
+        await processor.run(stop)
+    finally:
+        for task in notifying:
+            task.cancel()
+        await asyncio.gather(*notifying, return_exceptions=True)
+
+
+def _reachable(url: str) -> str:
+    """An address that stands for all interfaces is no link."""
+    return re.sub(r"//(0\.0\.0\.0|\[::\]):", f"//{socket.gethostname()}:", url)
 
 
 def _audit_options(log: KafkaSettings | Path) -> list[str]:
@@ -126,16 +181,20 @@ def _audit_options(log: KafkaSettings | Path) -> list[str]:
     return [*options, "--kafka-tls"] if log.ssl_context() else options
 
 
-def _processor(settings: ServiceSettings, log: Log, exporter: Exporter) -> Processor:
-    candidates = (embedding_enricher(settings.embeddings), judge_enricher(settings.policy))
-    enrichers = [enricher for enricher in candidates if enricher is not None]
+def _processor(settings: ServiceSettings, log: Log, exporter: Exporter, policy: LivePolicy) -> Processor:
+    judges, embeddings = ModelJudges(policy()), embedding_enricher(settings.embeddings)
+    enrichers: Enrichers = [judges] if embeddings is None else [embeddings, judges]
+    processor: Processor
     if isinstance(log, SqliteLog):
-        return EmbeddedProcessor(log, settings.policy, exporter, enrichers)
-    from driftline.log.kafka import KafkaLog
-    from driftline.processor.worker import KafkaProcessor
+        processor = EmbeddedProcessor(log, policy(), exporter, enrichers)
+    else:
+        from driftline.log.kafka import KafkaLog
+        from driftline.processor.worker import KafkaProcessor
 
-    assert isinstance(log, KafkaLog)
-    return KafkaProcessor(log, settings.policy, exporter, enrichers, settings.session_timeout_s)
+        assert isinstance(log, KafkaLog)
+        processor = KafkaProcessor(log, policy(), exporter, enrichers, settings.session_timeout_s)
+    policy.listeners += [judges.adopt, processor.adopt]
+    return processor
 
 
 def _mount_probes(

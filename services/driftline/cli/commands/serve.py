@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from driftline.cli.network import access_options, gateway_options
+from driftline.cli.notifying import NotifyOptions, notify_options
 from driftline.cli.options import (
     DataDirectory,
     Embeddings,
@@ -27,6 +28,7 @@ from driftline.log.settings import KafkaSettings
 from driftline.server.service import DEFAULT_PORT, ServiceSettings, run_service
 
 DEFAULT_DATA = Path(".driftline")
+DEFAULT_POLICY = "policy.yaml"
 
 
 def _processing(
@@ -52,11 +54,13 @@ processing_options = option_group("processing", _processing)
 @access_options
 @gateway_options
 @processing_options
+@notify_options
 def serve(
     kafka: KafkaSettings | None,
     access: Access,
     intake: GatewaySettings,
     processing: dict[str, Any],
+    notifying: NotifyOptions,
     data: DataDirectory = None,
     port: Port = DEFAULT_PORT,
     policy: PolicyFile = None,
@@ -64,28 +68,37 @@ def serve(
     """Run the gateway, processor, metrics and explorer in one process, on Kafka or the embedded log."""
     if kafka is not None and data is not None:
         raise DriftlineError("give --kafka or --data, not both")
+    data = data or DEFAULT_DATA
     settings = ServiceSettings(
-        kafka or data or DEFAULT_DATA, port=port, policy=load_policy(policy), access=access
+        kafka or data,
+        port=port,
+        # So that a server that began with no policy can be given one without a restart.
+        policy_file=data / DEFAULT_POLICY,
+        notify=notifying.settings(None if kafka else data),
+        access=access,
+        gateway=replace(intake, kafka=kafka),
+        **processing,
     )
-    _run(replace(settings, gateway=replace(intake, kafka=kafka), **processing))
+    _run(settings, policy)
 
 
 @kafka_options
 @access_options
 @processing_options
+@notify_options
 def processor(
     kafka: KafkaSettings | None,
     access: Access,
     processing: dict[str, Any],
+    notifying: NotifyOptions,
     port: Port = 9464,
     policy: PolicyFile = None,
 ) -> None:
     """Run one worker, which folds its share of the partitions and serves their metrics."""
-    _run(
-        ServiceSettings(
-            required(kafka), frozenset({"processor"}), port, load_policy(policy), access, **processing
-        )
-    )
+    if notifying.urls and notifying.explorer_url is None:
+        raise DriftlineError("a processor serves no explorer, so --notify needs --explorer-url for its links")
+    settings = ServiceSettings(required(kafka), frozenset({"processor"}), port, access=access, **processing)
+    _run(replace(settings, notify=notifying.settings(None)), policy)
 
 
 @kafka_options
@@ -99,8 +112,8 @@ def gateway(
     policy: PolicyFile = None,
 ) -> None:
     """Take turns and spans over HTTP and write them to Kafka."""
-    settings = ServiceSettings(required(kafka), frozenset({"gateway"}), port, load_policy(policy), access)
-    _run(replace(settings, gateway=replace(intake, kafka=kafka)))
+    settings = ServiceSettings(required(kafka), frozenset({"gateway"}), port, access=access)
+    _run(replace(settings, gateway=replace(intake, kafka=kafka)), policy)
 
 
 @kafka_options
@@ -109,10 +122,14 @@ def explorer(
     kafka: KafkaSettings | None, access: Access, port: Port = 4319, policy: PolicyFile = None
 ) -> None:
     """Serve the run explorer from Kafka's topics."""
-    _run(ServiceSettings(required(kafka), frozenset({"explorer"}), port, load_policy(policy), access))
+    _run(ServiceSettings(required(kafka), frozenset({"explorer"}), port, access=access), policy)
 
 
-def _run(settings: ServiceSettings) -> None:
+def _run(settings: ServiceSettings, policy: Path | None) -> None:
+    path = policy or settings.policy_file
+    if path is not None and (policy or path.exists()):
+        settings = replace(settings, policy=load_policy(path), policy_file=path)
+
     async def serve_until_stopped() -> None:
         async with run_service(settings) as service:
             gc.freeze()
