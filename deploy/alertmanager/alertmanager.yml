@@ -20,6 +20,10 @@ inhibit_rules:
   - source_matchers: [alertname =~ "DriftlineClosureOnset|DriftlineAgentLoop", severity = critical, run_id != __overflow__]
     target_matchers: [alertname =~ "DriftlineConfidenceEscalation|DriftlineCorridorBreach", severity = warning]
     equal: [system, run_id]
+  # One ticket is enough for a system that shows nothing.
+  - source_matchers: [alertname = DriftlineUnmeasured]
+    target_matchers: [alertname = DriftlineBlind]
+    equal: [system]
   # Lag is a symptom of these two.
   - source_matchers: [alertname =~ "DriftlineProcessorDown|DriftlineProcessorStalled"]
     target_matchers: [alertname = DriftlineLagging]

@@ -35,6 +35,23 @@ groups:
             http://localhost:4318/{{ if ne $labels.system "__overflow__" }}#/?system={{ urlquery $labels.system }}{{ end }}
           runbook_url: http://localhost:4318/runbook#driftlineunmeasured
 
+      - record: system:driftline_recent_blind_causes:sum
+        expr: sum by (system, cause) (driftline_recent_blind_causes)
+      - alert: DriftlineBlind
+        expr: (sum by (system) (driftline_recent_blind_runs) >= 3) / sum by (system) (driftline_recent_runs) >= 0.5
+        for: 30s
+        labels:
+          severity: warning
+        annotations:
+          summary: driftline cannot see the whole of most of a system's runs.
+          description: >-
+            Something was hidden, lost, cut off or not understood in {{ $value | humanizePercentage }} of the recent runs of
+            system {{ printf "%q" $labels.system }}. Runs by cause:
+            {{- range printf "system:driftline_recent_blind_causes:sum{system=%q}" $labels.system | query | sortByLabel "cause" }}
+            {{ .Labels.cause }} ({{ .Value }}){{ end }}.
+          explorer_url: *explorer_url
+          runbook_url: http://localhost:4318/runbook#driftlineblind
+
       # The second clause is a system that keeps sending turns, but has dropped `interaction` altogether.
       - alert: DriftlineAnchorUninformative
         expr: |

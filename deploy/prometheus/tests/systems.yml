@@ -87,3 +87,31 @@ tests:
                 Below zero, the judge is the harsher.
               explorer_url: http://localhost:4318/#/?system=s
               runbook_url: http://localhost:4318/runbook#driftlineanchorgap
+
+  - name: a system is blind when half of its recent runs are, and at least three, over all workers
+    interval: 15s
+    input_series:
+      - {series: 'driftline_recent_runs{system="s",instance="a"}', values: 3x12}
+      - {series: 'driftline_recent_runs{system="s",instance="b"}', values: 2x12}
+      - {series: 'driftline_recent_blind_runs{system="s",instance="a"}', values: 2x6 0x5}
+      - {series: 'driftline_recent_blind_runs{system="s",instance="b"}', values: 2x12}
+      - {series: 'driftline_recent_blind_causes{system="s",cause="redacted",instance="a"}', values: 2x6}
+      - {series: 'driftline_recent_blind_causes{system="s",cause="redacted",instance="b"}', values: 2x12}
+      - {series: 'driftline_recent_blind_causes{system="s",cause="gap",instance="b"}', values: 1x12}
+      - {series: 'driftline_recent_runs{system="busy"}', values: 100x12}
+      - {series: 'driftline_recent_blind_runs{system="busy"}', values: 10x12}
+      - {series: 'driftline_recent_runs{system="quiet"}', values: 1x12}
+      - {series: 'driftline_recent_blind_runs{system="quiet"}', values: 1x12}
+    alert_rule_test:
+      - eval_time: 60s
+        alertname: DriftlineBlind
+        exp_alerts:
+          - exp_labels: {system: s, severity: warning}
+            exp_annotations:
+              summary: driftline cannot see the whole of most of a system's runs.
+              description: >-
+                Something was hidden, lost, cut off or not understood in 80% of the recent runs of system "s".
+                Runs by cause: gap (1) redacted (4).
+              explorer_url: http://localhost:4318/#/?system=s
+              runbook_url: http://localhost:4318/runbook#driftlineblind
+      - {eval_time: 2m30s, alertname: DriftlineBlind}

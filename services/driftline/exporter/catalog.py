@@ -55,6 +55,9 @@ BLIND = _counter(
 )
 RECENT_TURNS = _gauge("recent_turns", "system", "Live turns in the recent window.")
 RECENT_READABLE = _gauge("recent_readable_ratio", "system", "Share of those that had anything to read.")
+RECENT_RUNS = _gauge("recent_runs", "system", "Runs in the recent window.")
+RECENT_BLIND = _gauge("recent_blind_runs", "system", "Those whose summary has anything in `blind`.")
+RECENT_BLIND_CAUSES = _gauge("recent_blind_causes", "system cause", "Those that have that `cause`.")
 
 # Calls
 TOOL_CALLS = _counter("tool_calls", "system tool", "Tool calls, backfill left out.")
@@ -70,6 +73,7 @@ RELEASE_FLAGGED = _counter("release_flagged_runs", "system release", "Those that
 RELEASE_FINDINGS = _counter("release_findings", "system release kind", "Their findings.")
 RELEASE_TURNS = _counter("release_turns", "system release", "Their turns.")
 RELEASE_TOKENS = _counter("release_tokens", "system release", "Their tokens.")
+RELEASE_COST = _counter("release_cost_usd", "system release", "Their cost, where it is known.")
 RELEASE_FIRST_SEEN = _gauge("release_first_seen_timestamp_seconds", "system release", "Its first turn here.")
 RELEASE_LAST_SEEN = _gauge("release_last_seen_timestamp_seconds", "system release", "Its latest.")
 

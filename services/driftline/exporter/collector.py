@@ -127,7 +127,9 @@ class Exporter:
 
     def observe_run(self, run: Summary, counted: Totals | None) -> Totals | None:
         """Each summary that is published. What it returns must come back as `counted` with the next."""
-        return self._tally(run.system).releases.add(run, counted, self._clock())
+        tally, now = self._tally(run.system), self._clock()
+        tally.blind_runs.add(run, now)
+        return tally.releases.add(run, counted, now)
 
     def observe_embedding(self, system: str, semantic_drift: float) -> None:
         """A model's measurement, which reaches the fold after its turn."""

@@ -16,6 +16,7 @@ _MEASURES = {
     "flagged": catalog.RELEASE_FLAGGED,
     "turns": catalog.RELEASE_TURNS,
     "tokens": catalog.RELEASE_TOKENS,
+    "cost": catalog.RELEASE_COST,
 }
 
 
@@ -26,6 +27,8 @@ def _totals(run: Summary) -> Totals:
         "turns": run.turns,
         "tokens": run.tokens or 0,
     }
+    if run.cost_usd is not None:
+        totals["cost"] = run.cost_usd
     return totals | Counter(finding.kind for finding in run.findings)
 
 

@@ -8,6 +8,7 @@ from typing import get_args
 from driftline.events.outputs import CorridorStatus, Severity
 from driftline.events.policy import Policy
 from driftline.exporter import catalog
+from driftline.exporter.blind_runs import BlindRuns
 from driftline.exporter.calls import CallTally, tool_failed
 from driftline.exporter.model_judges import JudgeTally
 from driftline.exporter.releases import Releases
@@ -32,6 +33,7 @@ class Tally:
         self.tools = CallTally(catalog.TOOL_CALLS, catalog.TOOL_ERRORS)
         self.models = CallTally(catalog.MODEL_CALLS, catalog.MODEL_ERRORS)
         self.releases = Releases()
+        self.blind_runs = BlindRuns(RECENT_TURNS, RECENT_FOR_S)
         self.model_judges = JudgeTally((judge.label for judge in anchor.judges), RECENT_TURNS)
         self.turns = self.backfilled = self.readable = self.evidence = self.tool_calls = self.duplicates = 0
         self.blind = dict.fromkeys(_BLIND_REASONS, 0)
@@ -129,6 +131,7 @@ class Tally:
         self._forget_if_old(now)
         self._report_counts(samples)
         self._report_recent(samples)
+        self.blind_runs.report(samples, self.label, now)
         for part in (self.tools, self.models, self.releases):
             part.report(samples, self.label)
         self.model_judges.report(samples, self.label, self.min_target_fire)
