@@ -49,8 +49,12 @@ def _gateway(
     max_request_mb: Annotated[
         int, _gateway_option("--max-request-mb", "The largest body, inflated, in MiB.", min=1, max=1024)
     ] = DEFAULT_MAX_REQUEST_MB,
+    grpc_port: Annotated[
+        int | None,
+        _gateway_option("--grpc-port", "Also take OTLP over gRPC, usually on 4317.", min=1, max=65535),
+    ] = None,
 ) -> GatewaySettings:
-    return GatewaySettings(max_request_mb * 1024 * 1024, run_from, collector_topic)
+    return GatewaySettings(max_request_mb * 1024 * 1024, run_from, collector_topic, grpc_port=grpc_port)
 
 
 access_options = option_group("access", _access)
