@@ -21,6 +21,7 @@ COMMANDS = {
     "gateway": "serve:gateway",
     "explorer": "serve:explorer",
     "topics": "topics:topics",
+    "delete": "delete:delete",
     "send": "send:send",
     "audit": "audit:audit",
     "fleet": "fleet:fleet",
