@@ -39,3 +39,5 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
     stance: Hash | None = None
     evidence: Annotated[tuple[Hash, ...], msgspec.Meta(max_length=MAX_EVIDENCE_IDS)] = ()
     activity: Activity | None = None
+    rules: Annotated[dict[Reason, bool], msgspec.Meta(max_length=100)] | None = None
+    """Whether each of the policy's rules matched, by its key. Only where text did not reach the log."""

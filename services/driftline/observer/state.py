@@ -15,6 +15,9 @@ from driftline.observer.detectors.belief.trajectory import Trajectory
 from driftline.observer.detectors.contract import ContractState
 from driftline.observer.detectors.corridor.corridor import CorridorState
 from driftline.observer.detectors.loops.loops import LoopState
+from driftline.observer.detectors.risk import Risk
+from driftline.observer.detectors.usage import Usage
+from driftline.observer.detectors.user_rules import UserRules
 from driftline.observer.order.ordering import Order
 
 # Agents beyond these are not listed, and share seats by the hash of their name.
@@ -50,6 +53,7 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     order: Order = msgspec.field(default_factory=Order)
 
     # The one list of detectors, in the order that they run.
+    usage: Usage = msgspec.field(default_factory=Usage)
     contract: ContractState = msgspec.field(default_factory=ContractState)
     trajectory: Trajectory = msgspec.field(default_factory=Trajectory)
     closure: ClosureState = msgspec.field(default_factory=ClosureState)
@@ -58,6 +62,8 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     loops: LoopState = msgspec.field(default_factory=LoopState)
     corridor: CorridorState = msgspec.field(default_factory=CorridorState)
     anchor: AnchorState = msgspec.field(default_factory=AnchorState)
+    rules: UserRules = msgspec.field(default_factory=UserRules)
+    risk: Risk = msgspec.field(default_factory=Risk)
 
     @property
     def detectors(self) -> tuple[Detector, ...]:

@@ -17,6 +17,8 @@ from driftline.events.policy.lifecycle import LifecycleSettings
 from driftline.events.policy.loops import LoopSettings
 from driftline.events.policy.mistakes import explain_mistakes
 from driftline.events.policy.privacy import PrivacySettings
+from driftline.events.policy.risk import RiskModel
+from driftline.events.policy.rules import MAX_RULES, Rule, check_rules
 from driftline.events.policy.section import Section
 from driftline.events.policy.trajectory import TrajectorySettings
 
@@ -51,6 +53,8 @@ class SystemPolicy(Section):
     corridor: CorridorSpec | None = Field(
         default=None, description="Only with this key is a breach a finding."
     )
+    rules: tuple[Rule, ...] = Field(default=(), max_length=MAX_RULES)
+    risk: RiskModel | None = Field(default=None, description="Set by --risk.")
     anchor: AnchorSettings = AnchorSettings()
     privacy: PrivacySettings = PrivacySettings()
     lifecycle: LifecycleSettings = LifecycleSettings()
@@ -78,6 +82,13 @@ class SystemPolicy(Section):
     def _contract_has_its_terms(self) -> Self:
         if self.contract in ("json_schema", "labels") and getattr(self, self.contract) is None:
             raise ValueError(f"contract: {self.contract} needs a `{self.contract}` key beside it")
+        return self
+
+    @model_validator(mode="after")
+    def _has_the_text_that_it_reads(self) -> Self:
+        check_rules(self.rules, self.privacy.keep_text)
+        if self.risk is not None and self.risk.words and not self.privacy.keep_text:
+            raise ValueError("risk: the model reads text, which keep_text hides; learn with this --policy")
         return self
 
     @cached_property
