@@ -1,6 +1,7 @@
 from dashboards.generator.board import Panels, board, system_variable
 from dashboards.generator.panels import distribution, findings, lines, number
 from dashboards.generator.queries import rate, recent_mean, share, total
+from driftline.observer.state import KINDS
 
 
 def fleet() -> str:
@@ -8,20 +9,20 @@ def fleet() -> str:
     open_now: Panels = [
         number(
             "Critical findings",
-            "Closures and loops that are open now.",
+            "Those that page, and are open now.",
             total("open_findings", 'severity="critical"'),
             limit=1,
         ),
         number(
             "Warnings",
-            "Escalations, contract failures and corridor breaches that are open now.",
+            "Those that open a ticket, and are open now.",
             total("open_findings", 'severity="warning"'),
             limit=1,
             colour="orange",
         ),
         number(
             "Unmeasured runs",
-            "Live runs with under half of their turns readable. They are not known to be healthy.",
+            "Live runs that could not be seen whole. They are not known to be healthy.",
             total("runs", 'status="unmeasured"'),
             limit=1,
             colour="purple",
@@ -50,6 +51,31 @@ def fleet() -> str:
             stacked=True,
             span=12,
         ),
+    ]
+    # The last row of panels is widened to fill the grid.
+    last_row = len(KINDS) % 4 or 4
+    kinds: Panels = [
+        lines(
+            detector.title,
+            f"{detector.help} Findings raised in a minute.",
+            {"{{system}}": "60 * " + rate("findings_total", f'kind="{kind}"', by="system")},
+            span=6 if index < len(KINDS) - last_row else 24 // last_row,
+        )
+        for index, (kind, detector) in enumerate(KINDS.items())
+    ]
+    errors: Panels = [
+        lines(
+            f"{what.title()} errors",
+            f"The share of each {what}'s calls that fail, across runs.",
+            {
+                f"{{{{{what}}}}}": share(
+                    rate(f"{what}_errors_total", by=what), rate(f"{what}_calls_total", by=what)
+                )
+            },
+            unit="percentunit",
+            span=12,
+        )
+        for what in ("tool", "model")
     ]
     flags = {
         "cv": ("Cv: contract violations", "The output differs from `expected` in some byte."),
@@ -107,5 +133,12 @@ def fleet() -> str:
             unit="ops",
         ),
     ]
-    rows = {"Findings": open_now, "Contracts": contracts, "Trajectory": trajectory, "Coverage": coverage}
+    rows = {
+        "Findings": open_now,
+        "By kind": kinds,
+        "Errors": errors,
+        "Contracts": contracts,
+        "Trajectory": trajectory,
+        "Coverage": coverage,
+    }
     return board("fleet", "Fleet drift", "What is drifting now, across systems.", system_variable(), rows)

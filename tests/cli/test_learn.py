@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from driftline.events.policy import Policy, PolicyError
-from driftline.events.policy.risk_file import with_risk
+from driftline.events.policy.risk_file import read_risk, with_risk
 from tests.support import invoke
 from tests.support.harness import write_turns
 from tests.support.runs import call, replay, stored
@@ -42,7 +42,7 @@ def model(tmp_path_factory):
 
 
 def scored(model, turns):
-    return replay(turns, with_risk(Policy(), model).document, between=stored).summary
+    return replay(turns, with_risk(Policy(), read_risk(model)).document, between=stored).summary
 
 
 def test_the_risk_follows_what_failed_runs_share_and_says_so(model):
@@ -70,7 +70,7 @@ def test_a_model_that_shows_nothing_admits_it_and_gives_no_risk(tmp_path, option
 def test_where_no_text_is_kept_the_model_has_no_words(model, tmp_path):
     private = {"privacy": {"keep_text": False}}
     with pytest.raises(PolicyError, match="the model reads text"):
-        with_risk(Policy(private), model)
+        with_risk(Policy(private), read_risk(model))
     (tmp_path / "p.json").write_text(json.dumps(private))
     _, textless = learn(tmp_path, "--policy", tmp_path / "p.json")
     assert "transfer" in model.read_text() and "transfer" not in textless.read_text()
@@ -79,13 +79,14 @@ def test_where_no_text_is_kept_the_model_has_no_words(model, tmp_path):
 def test_a_file_that_is_no_model_is_refused(tmp_path):
     (tmp_path / "m").write_text('{"version": 2, "systems": {}}')
     with pytest.raises(PolicyError, match="not a model that `driftline learn` wrote: version"):
-        with_risk(Policy(), tmp_path / "m")
+        read_risk(tmp_path / "m")
 
 
 def test_scoring_loads_no_heavy_library(model):
     script = (
-        "import sys, driftline; from driftline.events.policy.risk_file import with_risk;"
-        f"watch = driftline.ResonanceCorridor(policy=with_risk(driftline.Policy(), {str(model)!r})).watch();"
+        "import sys, pathlib, driftline; from driftline.events.policy.risk_file import *;"
+        f"risk = read_risk(pathlib.Path({str(model)!r}));"
+        "watch = driftline.ResonanceCorridor(policy=with_risk(driftline.Policy(), risk)).watch();"
         "watch.turn('desk', output='Hello.'); assert watch.summary().risk and 'numpy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,17 +1,22 @@
 """Which runs a command replays: its files or its log, and a stretch of time."""
 
+import asyncio
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from driftline.audit.in_force import last_policy_change
 from driftline.audit.selection import Selection, parse_time
 from driftline.cli.files import InputFiles
 from driftline.cli.options import option
 from driftline.cli.shards import choose_jobs
 from driftline.cli.sources import FileSource, LogSource, Source
 from driftline.errors import DriftlineError
+from driftline.events.policy import Policy, load_policy
+from driftline.events.policy.risk_file import read_risk, with_risk
 from driftline.formats.reader import ReadOptions
+from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 
 Files = Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="Recorded runs; - is stdin.")]
@@ -37,3 +42,19 @@ def choose_source(
     if (where := kafka or data) is None or (kafka and data):
         raise DriftlineError("give files, --kafka HOST:PORT or --data DIR")
     return LogSource(where, selection)
+
+
+def replay_policy(source: Source, policy: Path | None, risk: Path | None) -> Policy | None:
+    """None stands for a log's recorded policies, or for files the default. A risk joins a log's latest."""
+    chosen = load_policy(policy) if policy else None
+    if risk is None:
+        return chosen
+    if chosen is None and isinstance(source, LogSource):
+        chosen = asyncio.run(_recorded_policy(source.where))
+    return with_risk(chosen or Policy(), read_risk(risk))
+
+
+async def _recorded_policy(where: KafkaSettings | Path) -> Policy | None:
+    async with open_log(where, read_only=True) as log:
+        change = await last_policy_change(log, 0)
+    return None if change is None else Policy(change.policy)

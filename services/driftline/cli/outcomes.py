@@ -1,6 +1,7 @@
-"""`--outcomes FILE`, for the commands that take it."""
+"""`--outcomes` and `--risk`, for the commands that take them."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Annotated
 
 from driftline.cli.options import option
@@ -10,6 +11,7 @@ from driftline.cli.terminal import warn
 OutcomesFile = Annotated[
     str | None, option("--outcomes", "`run_id` and `success`, as CSV or JSON Lines.", metavar="FILE")
 ]
+RiskOption = Annotated[Path | None, option("--risk", "A model that `learn` wrote.", metavar="MODEL")]
 
 _MAX_NAMED = 3
 

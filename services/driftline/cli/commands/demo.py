@@ -2,21 +2,28 @@
 
 import asyncio
 import contextlib
+import secrets
 import socket
 import tempfile
+import time
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
 import aiohttp
 import msgspec
+from msgspec.structs import replace
 
+from driftline.audit.fleet.facts import run_facts
 from driftline.cli.commands.compare import print_comparison
+from driftline.cli.commands.fleet import print_regression
 from driftline.cli.options import DataDirectory, PolicyFile, option
+from driftline.cli.summaries import describe
 from driftline.cli.terminal import warn
-from driftline.errors import DriftlineError
+from driftline.errors import DriftlineError, MissingExtraError
 from driftline.events.outputs import Summary
 from driftline.events.policy import load_policy
+from driftline.lab.releases import release_runs
 from driftline.lab.run import scripted_turns
 from driftline.lab.script import load_script
 from driftline.server.service import DEFAULT_PORT, ServiceSettings, run_service
@@ -32,7 +39,7 @@ def demo(
     data: DataDirectory = None,
     policy: PolicyFile = None,
 ) -> None:
-    """Run a drifting team and its control through the embedded server, and print the verdict."""
+    """Play a closure, a loop and a bad release through the embedded server, and print what it finds."""
     if port is None:
         port = DEFAULT_PORT if serve and _is_free(DEFAULT_PORT) else 0
     with tempfile.TemporaryDirectory(prefix="driftline-demo-") as scratch:
@@ -49,24 +56,59 @@ async def _demonstrate(settings: ServiceSettings, serve: bool) -> None:
         async with aiohttp.ClientSession(service.url, raise_for_status=False) as http:
             raw = await _play(http, list(scripted_turns(script, "raw")))
             sanitized = await _play(http, list(scripted_turns(script, "sanitized")))
+            tickets = await _play_releases(http)
         print_comparison(raw, sanitized)
+        stuck = next(run for run in tickets if run.findings)
+        print(f"\nA support team works {len(tickets)} tickets, under two releases. This one is stuck:")
+        print(describe(stuck), end="\n\n")
+        _print_regression(tickets)
         if serve:
-            page = f"{service.url}/#/compare/{quote(raw.run_id, safe='')}/{quote(sanitized.run_id, safe='')}"
+            raw_id, control_id, stuck_id = (quote(run.run_id, safe="") for run in (raw, sanitized, stuck))
             print(
-                f"\nSee both runs: {page}\nSend your own turns to {service.url}/v1/turns. Ctrl-C stops.",
+                f"\nThe closure:    {service.url}/#/compare/{raw_id}/{control_id}"
+                f"\nThe loop:       {service.url}/#/runs/{stuck_id}/turns/{stuck.findings[0].turn}"
+                f"\nThe regression: {service.url}/#/fleet?by=release"
+                f"\nSend your own turns to {service.url}/v1/turns. Ctrl-C stops.",
                 flush=True,
             )
             await service.until_stopped()
 
 
+def _print_regression(tickets: list[Summary]) -> None:
+    try:
+        from driftline.audit.fleet.compare import compare
+    except MissingExtraError as error:
+        warn(str(error))
+        return
+    for measure in compare(map(run_facts, tickets), "release")[-1].measures:
+        if measure.verdict == "worse":
+            print_regression(measure, None)
+
+
+async def _play_releases(http: aiohttp.ClientSession) -> list[Summary]:
+    runs = list(release_runs(secrets.token_hex(2), time.time()))
+    await _play(http, [turn for turns, _ in runs for turn in turns])
+    outcomes = {turns[0]["run_id"]: success for turns, success in runs}
+    await _post(http, "/v1/outcomes", [{"run_id": key, "success": each} for key, each in outcomes.items()])
+    return [replace(await _ended(http, key), outcome=success) for key, success in outcomes.items()]
+
+
 async def _play(http: aiohttp.ClientSession, turns: list[dict[str, Any]]) -> Summary:
-    async with http.post("/v1/turns", json=turns) as reply:
+    await _post(http, "/v1/turns", turns)
+    return await _ended(http, turns[-1]["run_id"])
+
+
+async def _post(http: aiohttp.ClientSession, route: str, events: list[dict[str, Any]]) -> None:
+    async with http.post(route, json=events) as reply:
         if not reply.ok:
             raise DriftlineError(f"the demo's server answered {reply.status}: {await reply.text()}")
+
+
+async def _ended(http: aiohttp.ClientSession, run_id: str) -> Summary:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_PATIENCE_S):
             while True:
-                async with http.get(f"/v1/runs/{quote(turns[0]['run_id'], safe='')}") as reply:
+                async with http.get(f"/v1/runs/{quote(run_id, safe='')}") as reply:
                     if reply.ok and (run := msgspec.json.decode(await reply.read(), type=Summary)).final:
                         return run
                 await asyncio.sleep(0.05)

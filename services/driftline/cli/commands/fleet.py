@@ -115,7 +115,7 @@ def print_comparisons(rows: Sequence[Comparison], by: str, links: Links | None) 
             print_table(headings, map(_cells, shown), text_columns=2)
             for measure in row.measures:
                 if measure.verdict == "worse":
-                    _print_regression(measure, links)
+                    print_regression(measure, links)
             print()
 
 
@@ -133,7 +133,7 @@ def _number(value: float | None, measure: Measure) -> str:
     return f"{value:.1%}" if measure.unit == "share" else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _print_regression(measure: Measure, links: Links | None) -> None:
+def print_regression(measure: Measure, links: Links | None) -> None:
     before, now = _number(measure.baseline, measure), _number(measure.value, measure)
     print(printable(f"Worse: {measure.title}, from {before} to {now}."))
     for each in measure.culprits:

@@ -17,20 +17,19 @@ class RiskFile(Section):
     systems: dict[str, RiskModel]
 
 
-def with_risk(policy: Policy, path: Path | str | None) -> Policy:
-    """The policy with each system's model from that file, if there is one. Raises PolicyError."""
-    if path is None:
+def with_risk(policy: Policy, risk: RiskFile | None) -> Policy:
+    """The policy with each system's model. Raises PolicyError."""
+    if risk is None:
         return policy
     systems = dict(policy.document.get("systems") or {})
-    for name, model in _read(Path(path)).systems.items():
+    for name, model in risk.systems.items():
         systems[name] = {**(systems.get(name) or {}), "risk": model.model_dump(mode="json")}
-    try:
-        return Policy({**policy.document, "systems": systems})
-    except PolicyError as error:
-        raise PolicyError(f"{path}: {error}") from None
+    return Policy({**policy.document, "systems": systems})
 
 
-def _read(path: Path) -> RiskFile:
+def read_risk(path: Path | None) -> RiskFile | None:
+    if path is None:
+        return None
     try:
         with path.open("rb") as file:
             # An editor may have indented it.
