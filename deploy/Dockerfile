@@ -1,7 +1,7 @@
 # Build from the repository's root: docker build -f deploy/Dockerfile -t driftline:0.1.0 .
 FROM python:3.11.13-slim-bookworm AS build
-# Use "kafka,embeddings" to measure semantic drift.
-ARG EXTRAS=kafka
+# Use "kafka,fleet,embeddings" to measure semantic drift.
+ARG EXTRAS=kafka,fleet
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/driftline \
