@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from driftline.audit.doctor.facts import Check, Coverage, DeadLetters, Facts, Progress
+from driftline.audit.doctor.notifications import check_deliveries
 from driftline.audit.in_force import last_policy_change
 from driftline.errors import DriftlineError
 from driftline.events.outputs import DeadLetter
@@ -141,6 +142,7 @@ async def _read_facts(log: Log, running: bool, facts: Facts) -> None:
             if record.time >= letters.latest_at:
                 letters.latest_at, letters.latest_detail = record.time, letter.detail
 
+    facts.checks += await check_deliveries(log)
     facts.systems = await _coverage(log, policies[0] if policies else Policy())
     facts.window = "among the log's latest records"
     facts.reached = True
