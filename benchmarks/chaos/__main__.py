@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.chaos import drill
-from benchmarks.chaos.faults import BROKER_FAULTS, EMBEDDED_FAULTS, WORKER_FAULTS
+from benchmarks.chaos.faults import BROKER_FAULTS, EMBEDDED_FAULTS, NOTIFY_FAULTS, WORKER_FAULTS
 from deploy.stack import KafkaCluster
 
 
@@ -26,16 +26,16 @@ def _shuffled(names: Iterable[str], count: int, seed: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--kafka-faults", type=int, default=42)
-    parser.add_argument("--embedded-faults", type=int, default=10)
+    parser.add_argument("--kafka-faults", type=int, default=44)
+    parser.add_argument("--embedded-faults", type=int, default=12)
     options = parser.parse_args()
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
 
     directory, seed, turns = Path(tempfile.mkdtemp(prefix="driftline-chaos-")), options.seed, 0
     try:
-        if faults := _shuffled(EMBEDDED_FAULTS, options.embedded_faults, seed):
+        if faults := _shuffled(EMBEDDED_FAULTS | NOTIFY_FAULTS, options.embedded_faults, seed):
             turns += asyncio.run(drill.embedded(directory, faults, seed))
-        if faults := _shuffled(WORKER_FAULTS | BROKER_FAULTS, options.kafka_faults, seed):
+        if faults := _shuffled(WORKER_FAULTS | BROKER_FAULTS | NOTIFY_FAULTS, options.kafka_faults, seed):
             with KafkaCluster(directory / "kafka", brokers=3) as cluster:
                 turns += asyncio.run(drill.on_kafka(cluster, directory, faults, seed))
     except BaseException:

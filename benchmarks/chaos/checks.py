@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import msgspec
 
+from benchmarks.chaos.receiver import Receiver
 from benchmarks.workloads import Event
 from deploy.stack import Service
 from driftline.audit.offline import audit_turns
@@ -56,6 +57,20 @@ class Checker:
 
         await eventually(unverified)
         await eventually(lambda: asyncio.to_thread(self._wrong_exports, workers))
+
+    async def check_pages(self, receiver: Receiver) -> None:
+        """After `check`. Messages are paced, so this may wait for a quarter of a minute."""
+        paging = {
+            run.run_id
+            for run in self._expected.values()
+            if any(finding.severity == "critical" for finding in run.findings)
+        }
+
+        async def untold() -> str | None:
+            wrong = paging ^ receiver.told().keys()
+            return f"the receiver was not told of these, or wrongly: {sorted(wrong)}" if wrong else None
+
+        await eventually(untold)
 
     async def _missing_turns(self) -> str | None:
         for index in range(self._log.partitions):

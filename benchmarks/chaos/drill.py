@@ -10,8 +10,9 @@ from pathlib import Path
 import orjson
 
 from benchmarks.chaos.checks import Checker
-from benchmarks.chaos.faults import BROKER_FAULTS, EMBEDDED_FAULTS, WORKER_FAULTS, Scene
+from benchmarks.chaos.faults import BROKER_FAULTS, EMBEDDED_FAULTS, NOTIFY_FAULTS, WORKER_FAULTS, Scene
 from benchmarks.chaos.load import Load
+from benchmarks.chaos.receiver import Receiver
 from benchmarks.workloads import ROOT
 from deploy.stack import KafkaCluster, Service
 from driftline.events.policy import Policy
@@ -24,7 +25,7 @@ from driftline.log.settings import KafkaSettings
 # counted as late, which is right, but would hide a turn that was really lost.
 POLICY = Policy({"lifecycle": {"reorder_window_s": 3600, "idle_after_s": 86_400}})
 
-_FAULTS = WORKER_FAULTS | BROKER_FAULTS | EMBEDDED_FAULTS
+_FAULTS = WORKER_FAULTS | BROKER_FAULTS | EMBEDDED_FAULTS | NOTIFY_FAULTS
 _PARTITIONS = 6
 
 
@@ -43,8 +44,10 @@ async def on_kafka(cluster: KafkaCluster, directory: Path, faults: Sequence[str]
     await find_topics(settings, create=True, partitions=_PARTITIONS)
     options = ["--kafka", settings.address, "--topic-prefix", settings.prefix]
     gateway = _service("gateway", directory, *options)
-    spare, *workers = (_service("processor", directory, *options) for _ in range(3))
     with contextlib.ExitStack() as cleanup:
+        receiver = cleanup.enter_context(Receiver())
+        options += ["--notify", receiver.url, "--explorer-url", gateway.url]
+        spare, *workers = (_service("processor", directory, *options) for _ in range(3))
         cleanup.callback(spare.kill)
         for service in (gateway, *workers):
             cleanup.callback(service.kill)
@@ -52,20 +55,26 @@ async def on_kafka(cluster: KafkaCluster, directory: Path, faults: Sequence[str]
         async with open_log(settings) as log:
             load = Load(gateway.url, log, seed)
             return await _run(
-                Scene(load, random.Random(seed), gateway, workers, _PARTITIONS, cluster, [spare]), log, faults
+                Scene(load, random.Random(seed), gateway, receiver, workers, _PARTITIONS, cluster, [spare]),
+                log,
+                faults,
             )
 
 
 async def embedded(directory: Path, faults: Sequence[str], seed: int) -> int:
-    server = _service("serve", directory, "--data", directory / "data")
+    receiver = Receiver().start()
+    server = _service("serve", directory, "--data", directory / "data", "--notify", receiver.url)
     try:
         await asyncio.to_thread(server.start)
         async with open_log(directory / "data", read_only=True) as log:
             return await _run(
-                Scene(Load(server.url, None, seed), random.Random(seed), server, [server]), log, faults
+                Scene(Load(server.url, None, seed), random.Random(seed), server, receiver, [server]),
+                log,
+                faults,
             )
     finally:
         server.kill()
+        receiver.stop()
 
 
 async def _run(scene: Scene, log: Log, faults: Sequence[str]) -> int:
@@ -77,6 +86,8 @@ async def _run(scene: Scene, log: Log, faults: Sequence[str]) -> int:
             await asyncio.sleep(scene.chance.uniform(0.3, 1.0))
             await _FAULTS[name](scene)
         await checker.check(scene.workers, since=began)
+        if name in NOTIFY_FAULTS:
+            await checker.check_pages(scene.receiver)
         print(f"ok  {time.time() - began:5.1f} s  {name}", flush=True)
     await checker.check(scene.workers, since=None)
     return sum(map(len, scene.load.acknowledged.values()))

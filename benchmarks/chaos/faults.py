@@ -12,6 +12,7 @@ import psutil
 
 from benchmarks.chaos.checks import eventually
 from benchmarks.chaos.load import Load
+from benchmarks.chaos.receiver import Receiver
 from benchmarks.chaos.victim import STEPS, tripwire
 from deploy.stack import KafkaCluster, Process, Service
 
@@ -23,6 +24,7 @@ class Scene:
     load: Load
     chance: random.Random
     gateway: Service
+    receiver: Receiver
     workers: list[Service]
     """On the embedded log, the one server, which is also the gateway."""
     partitions: int = 1
@@ -140,6 +142,36 @@ async def fill_disk(scene: Scene) -> None:
     server.rlimit(psutil.RLIMIT_FSIZE, limits)
 
 
+async def dead_receiver(scene: Scene) -> None:
+    """With no worker lost, what it missed must be told exactly once."""
+
+    def failed() -> float:
+        return sum(
+            worker.metric("driftline_notifications_total", outcome="failed") for worker in scene.workers
+        )
+
+    earlier, failures = set(scene.load.acknowledged), await asyncio.to_thread(failed)
+    scene.receiver.stop()
+    await _until(lambda: failed() > failures + 3, "deliveries had failed")
+    scene.receiver.start()
+    await _until(lambda: bool(scene.receiver.told().keys() - earlier), "a later run was told of")
+    if twice := [run for run, count in scene.receiver.told().items() if count > 1 and run not in earlier]:
+        raise AssertionError(f"these runs were told of twice: {twice}")
+
+
+async def kill_during_delivery(scene: Scene) -> None:
+    scene.receiver.answering.clear()
+    await _until(scene.receiver.holding.is_set, "a delivery was under way")
+    for worker in scene.workers:
+        worker.kill()
+    scene.receiver.answering.set()
+    await _start(*scene.workers)
+
+
+NOTIFY_FAULTS: dict[str, Fault] = {
+    "the receiver of notifications dies": dead_receiver,
+    "SIGKILL every worker during a delivery": kill_during_delivery,
+}
 WORKER_FAULTS: dict[str, Fault] = {
     **{f"SIGKILL a worker {step}": partial(kill_worker, step) for step in STEPS},
     **{f"freeze a worker {step}": partial(freeze_worker, step) for step in STEPS},
