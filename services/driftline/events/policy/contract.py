@@ -43,32 +43,8 @@ class BeliefFields(Section):
 
 
 def schema_validator(schema: dict[str, Any]) -> Any:
-    """Raises ValueError if the schema is invalid or refers outside itself, which would need the network."""
+    """An OutputSchema. Raises ValueError if the schema cannot be used."""
     # Imported here because it is slow to load and most policies have no schema.
-    from jsonschema import Draft202012Validator, SchemaError
-    from jsonschema.validators import validator_for
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
+    from driftline.events.policy.output_schema import OutputSchema
 
-    validator = validator_for(schema, default=Draft202012Validator)
-    try:
-        validator.check_schema(schema)
-    except SchemaError as error:
-        raise ValueError(f"not a valid JSON Schema at {error.json_path}: {error.message}") from None
-    resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(schema))
-    for reference in _references(schema):
-        try:
-            resolver.lookup(reference)
-        except Unresolvable:
-            raise ValueError(f"$ref {reference} is not within the schema") from None
-    return validator(schema, registry=Registry())
-
-
-def _references(node: Any) -> list[str]:
-    if isinstance(node, list):
-        return [reference for item in node for reference in _references(item)]
-    if not isinstance(node, dict):
-        return []
-    own = [node["$ref"]] if isinstance(node.get("$ref"), str) else []
-    return own + _references(list(node.values()))
+    return OutputSchema(schema)

@@ -47,16 +47,15 @@ def belief_breach(output: dict[str, Any], values: tuple[Any, ...], policy: Syste
 
 def schema_breach(output: dict[str, Any], policy: SystemPolicy) -> str | None:
     try:
-        error = next(policy.output_validator.iter_errors(output), None)
+        rule = policy.output_validator.broken_rule(output)
+    except TimeoutError:
+        return "It takes too much work to check against the schema."
     except RecursionError:
         return "It is nested too deeply to check against the schema."
     except Exception as failure:
         # Some faults in a schema, such as a bad dynamic reference, show only when it is used.
         return f"The schema could not be applied to it ({type(failure).__name__})."
-    if error is None:
-        return None
-    rule = "/".join(map(str, error.absolute_schema_path))
-    return f"It breaks the schema's rule {rule}."[:MAX_REASON_CHARS]
+    return None if rule is None else f"It breaks the schema's rule {rule}."[:MAX_REASON_CHARS]
 
 
 def label_miss(output: str, terms: LabelsContract) -> tuple[int, str] | None:
