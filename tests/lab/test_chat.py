@@ -1,3 +1,4 @@
+import contextlib
 import threading
 
 import pytest
@@ -84,3 +85,33 @@ def test_a_key_comes_from_its_variable(monkeypatch):
     monkeypatch.delenv("SOME_KEY")
     with pytest.raises(DriftlineError, match="SOME_KEY"):
         key_from("SOME_KEY")
+
+
+async def test_a_reasoning_model_is_asked_as_it_wants_and_that_is_remembered():
+    def reasoner(request):
+        if "max_tokens" in request:
+            return Raw(400, b"'max_tokens' is not supported. Use 'max_completion_tokens' instead.")
+        if "temperature" in request:
+            return Raw(400, b"Unsupported value: 'temperature' does not support 0 with this model.")
+        if request["max_completion_tokens"] < 1000:
+            return {"message": {"content": ""}, "finish_reason": "length"}
+        return "<think>Is it 0.9?</think>\n0.2"
+
+    with ChatServer(reasoner) as server:
+        assert [(await ask(server.url)).text for _ in range(2)] == ["0.2", "0.2"]
+    assert len(server.requests) == 5
+
+
+@pytest.mark.parametrize(
+    ("reply", "requests"),
+    [
+        (Raw(400, b"temperature, max_completion_tokens"), 3),
+        (Raw(400, b"no such model"), 1),
+        ({"message": {"content": "<think>Hmm"}, "finish_reason": "length"}, 2),
+        ({"message": {"content": "A long ans"}, "finish_reason": "length"}, 1),
+    ],
+)
+async def test_a_model_that_cannot_be_suited_is_not_asked_for_ever(reply, requests):
+    with ChatServer(lambda _: reply) as server, contextlib.suppress(ChatError):
+        assert (await ask(server.url)).cut_off
+    assert len(server.requests) == requests

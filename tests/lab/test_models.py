@@ -132,6 +132,17 @@ def test_a_rise_on_the_tools_evidence_is_no_closure_and_the_evidence_runs_out():
     assert summary(played).closure_turn is None
 
 
+def test_a_models_signed_thoughts_go_back_with_its_call():
+    call = ASKS_FOR_EVIDENCE["message"]["tool_calls"][0] | {"type": "function"}
+    signed = {
+        "tool_calls": [call | {"extra_content": {"google": {"thought_signature": "c2ln"}}}],
+        "reasoning_content": "I need evidence.",
+    }
+    with ChatServer(in_turn({"message": signed}, belief(1, 0.2))) as server:
+        run(server, "--free", "--evidence-tool", turns=1)
+    assert server.requests[1]["messages"][-2] == {"role": "assistant", "content": None, **signed}
+
+
 def test_a_scripts_own_question_and_evidence_reach_the_model(tmp_path):
     (script := tmp_path / "s.yaml").write_text(
         "{question: 'Is it safe?', evidence: [{id: log, text: It crashed.}]}"

@@ -52,7 +52,8 @@ async def _take_turn(loop: Loop, team: Team, chat: ChatClient, tool: EvidenceToo
         details["tool"] = call = tool.call(request.function)
         outcome = call.get("error") or msgspec.json.encode(call["result"]).decode()
         messages += [
-            {"role": "assistant", "content": answers[0].text or None, "tool_calls": [request]},
+            {"role": "assistant", "content": answers[0].text or None, "tool_calls": [request]}
+            | answers[0].reasoning,
             {"role": "tool", "tool_call_id": request.id, "content": outcome},
         ]
         answers.append(await chat.complete(model, messages, team.max_tokens))

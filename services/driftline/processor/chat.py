@@ -2,9 +2,11 @@
 
 import asyncio
 import os
+import re
 import ssl
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self, cast
 from urllib.parse import urlsplit
@@ -30,6 +32,9 @@ _MAX_RESPONSE_BYTES = 2_000_000
 _LONGEST_WAIT_S = 60.0
 _BACKOFF = wait_exponential(0.5, _LONGEST_WAIT_S) + wait_random(0, 0.25)
 _TRANSIENT_STATUSES = (408, 409, 425, 429)
+# Added to the limit for a model that has spent it on reasoning.
+_REASONING_TOKENS = 8192
+_THOUGHTS = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
 
 
 class ChatError(DriftlineError):
@@ -42,6 +47,12 @@ class _TransientError(ChatError):
         self.retry_after_s = retry_after_s
 
 
+class _BadRequestError(ChatError):
+    def __init__(self, message: str, body: bytes) -> None:
+        super().__init__(message)
+        self.body = body
+
+
 class FunctionCall(msgspec.Struct):
     name: str
     arguments: Any = None
@@ -51,6 +62,8 @@ class ToolRequest(msgspec.Struct):
     function: FunctionCall
     id: str = "call"
     type: str = "function"
+    extra_content: Any = msgspec.UNSET
+    """Gemini's signature of its thoughts, which must go back with the call."""
 
 
 class _Part(msgspec.Struct):
@@ -61,6 +74,8 @@ class _Message(msgspec.Struct):
     content: str | list[_Part] | None = None
     refusal: str | None = None
     tool_calls: list[ToolRequest] | None = None
+    reasoning_content: Any = None
+    reasoning_details: Any = None
 
 
 class _Choice(msgspec.Struct):
@@ -81,6 +96,24 @@ class Answer(msgspec.Struct):
     tokens: int | None
     latency_s: float
     """Of the attempt that succeeded."""
+    reasoning: Message
+    """What some servers want back in the model's message, when a tool has answered it."""
+    reasoned: bool
+
+
+@dataclass
+class _Habits:
+    """What a model has shown of itself. No name or address tells a reasoning model from another."""
+
+    limit_key: str
+    takes_temperature: bool = True
+    reasoning_tokens: int = 0
+
+
+@cache
+def _habits_of(url: str, model: str) -> _Habits:
+    # OpenAI's newer models refuse `max_tokens`, and many other servers know nothing else.
+    return _Habits("max_completion_tokens" if url.startswith("https://api.openai.com/") else "max_tokens")
 
 
 def key_from(variable: str | None) -> str | None:
@@ -101,7 +134,7 @@ def tls_context() -> ssl.SSLContext:
 
 
 class ChatClient:
-    """Asks at temperature 0. After a rate limit or a passing failure it tries `retries` more times."""
+    """Asks at temperature 0 if the model allows. After a passing failure it tries `retries` more times."""
 
     def __init__(
         self,
@@ -129,10 +162,6 @@ class ChatClient:
             raise ChatError(
                 "HTTP_PROXY, HTTPS_PROXY or ALL_PROXY names a proxy that cannot be used"
             ) from None
-        # OpenAI's newer models refuse `max_tokens`, and many other servers know nothing else.
-        self._limit_key = (
-            "max_completion_tokens" if self._url.startswith("https://api.openai.com/") else "max_tokens"
-        )
 
     async def __aenter__(self) -> Self:
         return self
@@ -146,8 +175,29 @@ class ChatClient:
     async def complete(
         self, model: str, messages: Sequence[Message], max_tokens: int, tools: Sequence[Message] = ()
     ) -> Answer:
-        request = {"model": model, "messages": messages, "temperature": 0, self._limit_key: max_tokens}
-        body = msgspec.json.encode({**request, "tools": tools} if tools else request)
+        """A request that the model's habits spoil is changed and sent again, once for each habit."""
+        habits = _habits_of(self._url, model)
+        while True:
+            limit = max_tokens + habits.reasoning_tokens
+            request = {"model": model, "messages": messages, habits.limit_key: limit}
+            request |= {"temperature": 0} if habits.takes_temperature else {}
+            try:
+                answer = await self._send(
+                    msgspec.json.encode({**request, "tools": tools} if tools else request)
+                )
+            except _BadRequestError as error:
+                if "max_tokens" in request and b"max_completion_tokens" in error.body:
+                    habits.limit_key = "max_completion_tokens"
+                elif "temperature" in request and b"temperature" in error.body:
+                    habits.takes_temperature = False
+                else:
+                    raise
+                continue
+            if not (answer.cut_off and answer.reasoned and limit == max_tokens):
+                return answer
+            habits.reasoning_tokens = _REASONING_TOKENS
+
+    async def _send(self, body: bytes) -> Answer:
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(_TransientError),
             stop=stop_after_attempt(self._retries + 1),
@@ -196,7 +246,7 @@ class ChatClient:
             raise _TransientError(
                 message, retry_after_s(response.headers.get("Retry-After"), _LONGEST_WAIT_S)
             )
-        raise ChatError(message)
+        raise _BadRequestError(message, bytes(content)) if status in (400, 422) else ChatError(message)
 
     def _quote(self, text: str) -> str:
         return " ".join((text.replace(self._key, "[key]") if self._key else text).split())[:300]
@@ -212,20 +262,29 @@ def _wait_s(state: RetryCallState) -> float:
     return _BACKOFF(state) if asked is None else asked
 
 
-def _read_answer(content: bytes, latency_s: float) -> Answer | None:
+def _read_answer(body: bytes, latency_s: float) -> Answer | None:
     try:
-        completion = msgspec.convert(load_json(content), _Completion)
+        completion = msgspec.convert(load_json(body), _Completion)
     except (InvalidTurnError, msgspec.ValidationError):
         return None
     if not completion.choices or completion.choices[0].finish_reason == "error":
         return None
     choice = completion.choices[0]
-    text = choice.message.content or choice.message.refusal or ""
-    tokens = (completion.usage or {}).get("total_tokens")
+    message, usage = choice.message, completion.usage or {}
+    content = message.content or message.refusal or ""
+    said = content if isinstance(content, str) else "".join(part.text for part in content)
+    text, thoughts = _THOUGHTS.subn("", said)
+    reasoning = {
+        key: value for key in ("reasoning_content", "reasoning_details") if (value := getattr(message, key))
+    }
+    details, tokens = usage.get("completion_tokens_details"), usage.get("total_tokens")
+    counted = isinstance(details, dict) and details.get("reasoning_tokens")
     return Answer(
-        text=text if isinstance(text, str) else "".join(part.text for part in text),
-        tool_requests=choice.message.tool_calls or [],
+        text=text,
+        tool_requests=message.tool_calls or [],
         cut_off=choice.finish_reason == "length",
         tokens=tokens if type(tokens) is int and 0 <= tokens < 10**9 else None,
         latency_s=latency_s,
+        reasoning=reasoning,
+        reasoned=bool(counted or reasoning or thoughts or not text),
     )
