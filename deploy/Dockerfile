@@ -13,8 +13,8 @@ COPY --from=build /opt/driftline /opt/driftline
 ENV PATH="/opt/driftline/bin:${PATH}" PYTHONUNBUFFERED=1
 USER 10001
 WORKDIR /home/driftline
-EXPOSE 4318
-HEALTHCHECK --interval=5s --timeout=5s --start-period=60s \
-    CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:4318/readyz', timeout=4)"]
+EXPOSE 4318 4319 9464
+COPY deploy/healthcheck.py /opt/driftline/
+HEALTHCHECK --interval=5s --timeout=5s --start-period=60s CMD ["python", "-I", "/opt/driftline/healthcheck.py"]
 ENTRYPOINT ["driftline"]
 CMD ["serve", "--host", "0.0.0.0"]

@@ -13,6 +13,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from deploy import healthcheck
 from deploy.stack import KafkaCluster, tool
 from deploy.stack.tools import ROOT
 from driftline.cli.app import build_app
@@ -118,3 +119,15 @@ def test_kubernetes_manifests(role):
     assert parse_command(container["args"])["port"] == container["ports"][0]["containerPort"]
     paths = [container[f"{probe}Probe"]["httpGet"]["path"] for probe in ("startup", "liveness", "readiness")]
     assert paths == ["/healthz", "/healthz", "/readyz"]
+
+
+@pytest.mark.parametrize("role", ["serve", "gateway", "processor", "explorer"])
+def test_the_images_health_check_asks_where_the_role_listens(role):
+    def asked(*options, **environment):
+        return healthcheck.address(["python", "/opt/driftline/bin/driftline", role, *options], environment)
+
+    assert asked("--host", "0.0.0.0") == f"http://127.0.0.1:{parse_command([role])['port']}/readyz"
+    assert asked(DRIFTLINE_PORT="81") == "http://127.0.0.1:81/readyz"
+    assert asked("--port=82", "--host", "::", DRIFTLINE_PORT="81") == "http://[::1]:82/readyz"
+    assert healthcheck.address(["sh", "-c", role], {}) is None
+    assert "COPY deploy/healthcheck.py" in (ROOT / "deploy/Dockerfile").read_text()
