@@ -8,6 +8,7 @@ from pathlib import Path
 from driftline.errors import DriftlineError
 from driftline.events.policy import Policy, PolicyError, load_policy
 from driftline.events.policy.data_file import MAX_FILE_BYTES
+from driftline.events.policy.risk_file import RiskFile, with_risk
 
 logger = logging.getLogger(__name__)
 
@@ -18,13 +19,14 @@ _POLLS_BETWEEN_RUBRICS = 4
 class LivePolicy:
     """Call it for the policy. The file is read by its path each time, as a ConfigMap's moving links need."""
 
-    def __init__(self, policy: Policy, path: Path | None = None) -> None:
+    def __init__(self, policy: Policy, path: Path | None = None, risk: RiskFile | None = None) -> None:
         self.path = path
+        self._risk = risk
         self.refusal: str | None = None
         """Why the file as it stands is not in force."""
         self.listeners: list[Callable[[Policy], None]] = []
         """Told of a new policy in this order. The first may refuse it, by raising DriftlineError."""
-        self._policy = policy
+        self._policy = with_risk(policy, risk)
 
     def __call__(self) -> Policy:
         return self._policy
@@ -48,7 +50,7 @@ class LivePolicy:
 
     async def _load(self, path: Path, content: bytes | None) -> None:
         try:
-            policy = await asyncio.to_thread(load_policy, path)
+            policy = await asyncio.to_thread(lambda: with_risk(load_policy(path), self._risk))
             if await asyncio.to_thread(_content, path) != content:
                 return
             if policy.digest != self._policy.digest:

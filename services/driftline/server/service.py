@@ -15,6 +15,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from driftline.errors import DriftlineError
 from driftline.events.policy import Policy
+from driftline.events.policy.risk_file import RiskFile
 from driftline.explorer.routes import mount_explorer
 from driftline.exporter.collector import MAX_NAMED_FINDINGS, MAX_SYSTEMS, Exporter
 from driftline.exporter.runbook import runbook_html
@@ -49,6 +50,7 @@ class ServiceSettings:
     port: int = DEFAULT_PORT
     """0 takes a free one."""
     policy: Policy = field(default_factory=Policy)
+    risk: RiskFile | None = None
     policy_file: Path | None = None
     """It is watched, and replaces `policy` whenever it changes."""
     notify: NotifySettings = field(default_factory=NotifySettings)
@@ -91,11 +93,11 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
     """Leaving it drains: requests finish, then the processor saves its work or raises its error."""
     app = web.Application()
     protect(app, settings.access)
-    policy = LivePolicy(settings.policy, settings.policy_file)
+    policy = LivePolicy(settings.policy, settings.policy_file, settings.risk)
     async with open_log(settings.log, create_topics=settings.roles != {"explorer"}) as log:
         standing = StandingActs(log)
         exporter = Exporter(
-            settings.policy,
+            policy(),
             _audit_options(settings.log),
             max_systems=settings.max_systems,
             max_named_findings=settings.max_named_findings,

@@ -18,9 +18,11 @@ from driftline.cli.options import (
     option_group,
     required,
 )
+from driftline.cli.outcomes import RiskOption
 from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import load_policy
+from driftline.events.policy.risk_file import read_risk
 from driftline.exporter.collector import MAX_NAMED_FINDINGS, MAX_SYSTEMS
 from driftline.gateway.access import Access
 from driftline.gateway.routes import GatewaySettings
@@ -42,9 +44,10 @@ def _processing(
     max_named_findings: Annotated[
         int, option("--max-named-findings", "Open findings with series that name their run.", min=1)
     ] = MAX_NAMED_FINDINGS,
+    risk: RiskOption = None,
 ) -> dict[str, Any]:
     limits = {"max_systems": max_systems, "max_named_findings": max_named_findings}
-    return {"embeddings": embeddings, "session_timeout_s": session_timeout, **limits}
+    return {"embeddings": embeddings, "session_timeout_s": session_timeout, "risk": read_risk(risk), **limits}
 
 
 processing_options = option_group("processing", _processing)
