@@ -137,7 +137,8 @@ def findings(title: str, *matchers: str, scope: str = SYSTEM, height: int = 9) -
         .datasource(DATASOURCE)
         .with_target(_query(expression).instant().format(PromQueryFormat.TABLE))
         .with_transformation(model.DataTransformerConfig(id_val="organize", options=order))
-        .unit("none")
+        # Under any other unit Grafana rewrites an id such as 007 as a number.
+        .unit("string")
         .sort_by([common.TableSortByFieldState().display_name("severity")])
         .override_by_name("path", [_Setting("custom.hidden", True)])
         .override_by_name("run_key", [_Setting("custom.hidden", True)])

@@ -10,7 +10,7 @@ from deploy.stack.tools import ROOT
 from tests.deploy.shipped import DASHBOARDS, expressions, interpolate, panels
 
 DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
-UNITS = {"none", "short", "percentunit", "ops", "reqps", "s", "bytes"}
+UNITS = {"none", "short", "percentunit", "ops", "reqps", "s", "bytes", "string"}
 
 
 @pytest.fixture(params=DASHBOARDS)
@@ -82,6 +82,14 @@ def test_queries(dashboard):
             matchers = {(matcher.name, matcher.value) for matcher in selector.matchers.matchers}
             assert matchers >= {("job", "$job"), ("instance", "$instance")}, expression
             assert (function == "rate") == selector.name.endswith(("_total", "_bucket", "_count")), expression
+
+
+def test_a_table_of_runs_leaves_their_ids_as_text():
+    tables = [panel for each in DASHBOARDS.values() for panel in panels(each) if panel["type"] == "table"]
+    units = {
+        panel["fieldConfig"]["defaults"]["unit"] for panel in tables if "run_id" in str(panel["targets"])
+    }
+    assert units == {"string"}
 
 
 def test_every_dashboard_links_to_the_explorer(dashboard):
