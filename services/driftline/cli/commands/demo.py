@@ -80,9 +80,9 @@ def _print_regression(tickets: list[Summary]) -> None:
     except MissingExtraError as error:
         warn(str(error))
         return
-    for measure in compare(map(run_facts, tickets), "release")[-1].measures:
-        if measure.verdict == "worse":
-            print_regression(measure, None)
+    measures = compare(map(run_facts, tickets), "release")[-1].measures
+    for measure in [each for each in measures if each.verdict == "worse"][:2]:
+        print_regression(measure, None)
 
 
 async def _play_releases(http: aiohttp.ClientSession) -> list[Summary]:
