@@ -20,17 +20,31 @@ def releases() -> str:
             "By their `release` tag. A release with few runs gives noisy lines below.",
             {legend: rate("release_runs_total", by=_RELEASE)},
             unit="ops",
+            span=12,
         ),
         lines(
             "Runs with a finding",
             "Against the runs begun in the same time. `driftline fleet` says whether a difference is real.",
             {legend: _per_run("release_flagged_runs_total")},
             unit="percentunit",
+            span=12,
         ),
         lines(
             "Findings for each run",
             "By kind.",
             {f"{legend} {{{{kind}}}}": _per_run("release_findings_total", "kind")},
+            span=12,
+        ),
+        lines(
+            "Tool calls that failed",
+            "The share of the release's calls.",
+            {
+                legend: share(
+                    *(rate(f"release_tool_{each}_total", by=_RELEASE) for each in ("errors", "calls"))
+                )
+            },
+            unit="percentunit",
+            span=12,
         ),
     ]
     spending: Panels = [
@@ -39,11 +53,11 @@ def releases() -> str:
             "The mean, against the runs begun in the same time.",
             {legend: _per_run(metric)},
             unit="short",
-            span=12,
         )
         for title, metric in (
             ("Turns for each run", "release_turns_total"),
             ("Tokens for each run", "release_tokens_total"),
+            ("US dollars for each run", "release_cost_usd_total"),
         )
     ]
     rows = {"Findings": findings, "Spending": spending}

@@ -90,13 +90,20 @@ async def test_what_a_dead_receiver_missed_is_sent_after_a_restart_once_it_is_me
 
 
 def test_the_test_message_reaches_a_webhook_and_an_apprise_service(hook, tmp_path):
-    options = ["--notify", hook.url, "--notify", hook.url.replace("http", "json"), "--data", tmp_path]
+    options = [
+        "--notify",
+        hook.url,
+        "--notify",
+        hook.url.replace("http", "json") + "?format=markdown",
+        "--data",
+        tmp_path,
+    ]
     assert invoke("notify-test", *options, "--explorer-url", "https://drift.example.com").returncode == 0
     signed, apprised = hook.taken
     assert Webhook((tmp_path / "notify.secret").read_text().strip()).verify(signed.body, signed.headers)[
         "test"
     ]
-    assert apprised.message["message"].endswith("\nhttps://drift.example.com/")
+    assert apprised.message["message"].endswith("\n<https://drift.example.com/>")
 
     hook.stop()
     failed = invoke("notify-test", *options)

@@ -249,3 +249,12 @@ async def test_a_loop_of_messages_is_offered_the_one_threshold_that_quiets_it(tm
         assert (
             await suggest(server.log, Policy({"loops": {"enabled": False}}), run, run.findings[0], []) is None
         )
+
+
+async def test_a_failed_model_call_counts_though_it_makes_no_turn(tmp_path):
+    good = {"run_id": "r", "agent": "a", "model": "m", "output": "Done.", "span": {"end_ns": 2}}
+    failed = good | {"output": None, "ending": {"how": "error"}, "span": {"end_ns": 1, "role": "scope"}}
+    async with serving(tmp_path) as server:
+        await server.play([failed, good | {"span": None, "run_id": "other"}])
+        assert await server.shows('driftline_model_calls_total{model="m",system="default"} 2.0')
+        assert await server.shows('driftline_model_errors_total{model="m",system="default"} 1.0')

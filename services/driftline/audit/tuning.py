@@ -21,6 +21,8 @@ from driftline.processor.partition import Partition
 MAX_RECENT_RUNS = 200
 MAX_RECENT_BYTES = 20_000_000
 MAX_RUN_BYTES = 10_000_000
+# A quiet system's recent runs may lie far apart among the turns of busy ones.
+MAX_SCANNED_RECORDS = 200_000
 
 Keys = dict[str, Any]
 
@@ -58,7 +60,10 @@ async def _records(log: Log, runs: Sequence[Summary], room: int) -> list[list[Re
     found: dict[bytes, list[Record]] = {}
     for index in {place.partition for place in places.values()}:
         retained, _ = await log.bounds("turns", index)
-        here = {k: at for k, at in places.items() if at.partition == index and at.first_offset >= retained}
+        here = {key: at for key, at in places.items() if at.partition == index}
+        if len(runs) > 1:
+            retained = max(retained, max(at.last_offset for at in here.values()) - MAX_SCANNED_RECORDS)
+        here = {key: at for key, at in here.items() if at.first_offset >= retained}
         if not here:
             continue
         start, last = (

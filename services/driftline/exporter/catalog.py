@@ -62,8 +62,10 @@ RECENT_BLIND_CAUSES = _gauge("recent_blind_causes", "system cause", "Those that 
 # Calls
 TOOL_CALLS = _counter("tool_calls", "system tool", "Tool calls, backfill left out.")
 TOOL_ERRORS = _counter("tool_errors", "system tool", "Those that failed.")
-MODEL_CALLS = _counter("model_calls", "system model", "Turns that name a model, backfill left out.")
-MODEL_ERRORS = _counter("model_errors", "system model", "Those that ended in an error.")
+MODEL_CALLS = _counter(
+    "model_calls", "system model", "Turns and failed calls that name a model, less backfill."
+)
+MODEL_ERRORS = _counter("model_errors", "system model", "Those that failed.")
 
 # Releases
 RELEASE_RUNS = _counter(
@@ -74,6 +76,8 @@ RELEASE_FINDINGS = _counter("release_findings", "system release kind", "Their fi
 RELEASE_TURNS = _counter("release_turns", "system release", "Their turns.")
 RELEASE_TOKENS = _counter("release_tokens", "system release", "Their tokens.")
 RELEASE_COST = _counter("release_cost_usd", "system release", "Their cost, where it is known.")
+RELEASE_TOOL_CALLS = _counter("release_tool_calls", "system release", "Their tool calls.")
+RELEASE_TOOL_ERRORS = _counter("release_tool_errors", "system release", "Those that failed.")
 RELEASE_FIRST_SEEN = _gauge("release_first_seen_timestamp_seconds", "system release", "Its first turn here.")
 RELEASE_LAST_SEEN = _gauge("release_last_seen_timestamp_seconds", "system release", "Its latest.")
 

@@ -15,7 +15,7 @@ from driftline.events.controls import Judgement
 from driftline.events.outputs import Finding, Summary
 from driftline.events.parsing import Refusal
 from driftline.events.policy import CorridorSpec, Policy
-from driftline.events.turn import DEFAULT_SYSTEM
+from driftline.events.turn import DEFAULT_SYSTEM, Turn
 from driftline.exporter import catalog
 from driftline.exporter.catalog import OVERFLOW, Metric
 from driftline.exporter.census import Census
@@ -130,6 +130,12 @@ class Exporter:
         tally, now = self._tally(run.system), self._clock()
         tally.blind_runs.add(run, now)
         return tally.releases.add(run, counted, now)
+
+    def observe_ending(self, record: Turn) -> None:
+        """A span of a model call that failed makes no turn, so `observe` never sees it."""
+        failed = record.ending is not None and record.ending.how == "error"
+        if failed and record.model and record.span and record.span.role == "scope" and not record.backfill:
+            self._tally(record.system).models.add(record.model, failed=True)
 
     def observe_embedding(self, system: str, semantic_drift: float) -> None:
         """A model's measurement, which reaches the fold after its turn."""

@@ -17,6 +17,8 @@ _MEASURES = {
     "turns": catalog.RELEASE_TURNS,
     "tokens": catalog.RELEASE_TOKENS,
     "cost": catalog.RELEASE_COST,
+    "tool_calls": catalog.RELEASE_TOOL_CALLS,
+    "tool_errors": catalog.RELEASE_TOOL_ERRORS,
 }
 
 
@@ -26,6 +28,8 @@ def _totals(run: Summary) -> Totals:
         "flagged": int(bool(run.findings)),
         "turns": run.turns,
         "tokens": run.tokens or 0,
+        "tool_calls": run.tool_calls,
+        "tool_errors": sum(failed for _, failed in run.tools.values()),
     }
     if run.cost_usd is not None:
         totals["cost"] = run.cost_usd

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import logging
+import re
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Protocol
@@ -102,15 +103,19 @@ class Apprised:
         logging.getLogger(apprise.LOGGER_NAME).propagate = False
         self.name = f"{scheme}-{digest}"
         self._apprise = apprise.Apprise(asset=apprise.AppriseAsset(async_mode=False))
-        if not self._apprise.add(url):
+        if not self._apprise.add(url) or len(self._apprise) != 1:
             raise DriftlineError(
                 f"Apprise cannot use the {scheme}:// URL of --notify: its manual gives each service's form"
             )
 
     async def send(self, message: Message) -> None:
         level = "failure" if message.severity == "critical" else "warning"
+        body, form = message.text, "text"
+        if self._apprise[0].resolve_format(form) == "markdown":
+            # Apprise would escape the links' punctuation. They are the only ones, since the rest is inert.
+            body, form = re.sub(r"https?://\S+", r"<\g<0>>", body).replace("\n", "  \n"), "markdown"
         result = await asyncio.to_thread(
-            self._apprise.notify, message.text, message.title, level, "text", timeout=3 * TIMEOUT_S
+            self._apprise.notify, body, message.title, level, form, timeout=3 * TIMEOUT_S
         )
         if not result:
             raise DeliveryError("its service could not be reached, or refused the message")

@@ -7,6 +7,7 @@ The runtimes differ only in how they read and write. The order of their writes i
 3. On Kafka the group's offset is committed last. It only says where to start looking.
 """
 
+import contextlib
 import logging
 import time
 from collections.abc import Iterable, Sequence
@@ -16,6 +17,7 @@ import msgspec
 
 from driftline.errors import DriftlineError
 from driftline.events.controls import Embedding, Judgement, PolicyChange
+from driftline.events.parsing import InvalidTurnError, parse_turn
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter, PartitionStatus
 from driftline.log.base import Entry, Log, Record, Stream
@@ -147,6 +149,7 @@ class OwnedPartition:
         """Entries for `turns` go where their keys say. The others stay on this partition's number."""
         self.progress_at = now = time.time()
         writes: Writes = {"findings": [], "signals": [], "dead-letters": [], "turns": []}
+        self._report_endings(records)
         for start in range(0, len(records), _SLICE_RECORDS):
             batch = self.partition.apply(records[start : start + _SLICE_RECORDS], now)
             self._timers.start_windows(batch.disordered.values(), now)
@@ -163,6 +166,14 @@ class OwnedPartition:
 
     def _unsaved(self, run: TrackedRun) -> bool:
         return self._saved is None or run.last_offset >= self._saved.offset
+
+    def _report_endings(self, records: Sequence[Record]) -> None:
+        for record in records:
+            # A marked record is a control, or a copy of one that was counted where it arrived.
+            is_new = record.mark is None and record.offset >= self.partition.position
+            if is_new and b'"ending"' in (value := record.value or b""):
+                with contextlib.suppress(InvalidTurnError):
+                    self._exporter.observe_ending(parse_turn(value).turn)
 
     def _report(self, batch: FoldResult) -> None:
         exporter = self._exporter

@@ -33,5 +33,5 @@ class KnownRuns:
 
     async def _note_keys(self, stream: Stream, partition: int, start: int) -> None:
         async for records in self._log.read(stream, partition, max(start, self._read_to[stream, partition])):
-            self._hashes.update(hash_bytes(record.key or b"") for record in records)
+            self._hashes.update(hash_bytes(record.key or b"") for record in records if record.value)
             self._read_to[stream, partition] = records[-1].offset + 1

@@ -44,15 +44,15 @@ class LivePolicy:
             settled, previous = content == previous, content
             # A rubric is a file of its own, which may have changed alone.
             recheck = polls % _POLLS_BETWEEN_RUBRICS == 0 and b"rubric" in (content or b"")
-            if settled and (content != loaded or recheck):
+            if settled and (content != loaded or recheck) and await self._load(path, content):
                 loaded = content
-                await self._load(path, content)
 
-    async def _load(self, path: Path, content: bytes | None) -> None:
+    async def _load(self, path: Path, content: bytes | None) -> bool:
+        """False if the file changed meanwhile."""
         try:
             policy = await asyncio.to_thread(lambda: with_risk(load_policy(path), self._risk))
             if await asyncio.to_thread(_content, path) != content:
-                return
+                return False
             if policy.digest != self._policy.digest:
                 if not (content or b"").strip():
                     raise PolicyError(f"{path}: the file is empty; for the defaults, write `version: 1`")
@@ -67,6 +67,7 @@ class LivePolicy:
                     "%s. The policy in force stays (%s)", str(error).rstrip("."), self._policy.digest
                 )
             self.refusal = str(error)
+        return True
 
 
 def _content(path: Path) -> bytes | None:
