@@ -1,10 +1,12 @@
 """Run summaries as text and as JSON Lines."""
 
 import sys
+from datetime import UTC, datetime
 
 import msgspec
 
 from driftline.cli.terminal import printable
+from driftline.events.acts import Act, Feedback, Halt
 from driftline.events.outputs import Finding, Summary
 
 _encoder = msgspec.json.Encoder()
@@ -31,7 +33,19 @@ def describe(run: Summary) -> str:
     if run.status == "unmeasured":
         lines.append(f"only {run.coverage or 0:.0%} of its turns had anything to read")
     lines += [line for line in (_belief(run), _contract(run), _anchor(run), _delivery(run)) if line]
+    lines += map(_act, run.acts)
     return "\n  ".join([printable(heading), *lines])
+
+
+def _act(act: Act) -> str:
+    if isinstance(act, Feedback):
+        what, words = f"finding {act.finding} marked {act.state}", act.note
+    elif isinstance(act, Halt):
+        what, words = "halt lifted" if act.lift else "halted", act.reason
+    else:
+        what, words = f"outcome {'success' if act.success else 'failure'}", ""
+    when = datetime.fromtimestamp(act.at, UTC).isoformat(timespec="seconds")
+    return printable(f"{when}  {what}{words and ': '}{words}")
 
 
 def _belief(run: Summary) -> str | None:
