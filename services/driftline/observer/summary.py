@@ -2,6 +2,7 @@
 
 from driftline.events.outputs import Status, Summary
 from driftline.events.policy import Policy
+from driftline.observer.fold import FOLD_VERSION
 from driftline.observer.order.spans import agent_names
 from driftline.observer.state import RunState
 
@@ -17,6 +18,7 @@ def summarize(state: RunState, policy: Policy) -> Summary:
     rules, order = policy.for_system(state.system), state.order
     summary = Summary(
         run_id=state.run_id,
+        fold_version=FOLD_VERSION,
         system=state.system,
         turns=state.turns,
         agents=agent_names(order.span_window, state.seats),
