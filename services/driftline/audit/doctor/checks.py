@@ -74,7 +74,12 @@ def _policy(facts: Facts, policy: Policy | None, path: Path | None) -> Iterator[
         yield Check("policy", "ok", f"{path} is valid and in force ({policy.digest})")
     else:
         message = f"{path} ({policy.digest}) is not the policy in force ({in_force})"
-        yield Check("policy", "fail", message, f"restart every driftline process with --policy {path}")
+        yield Check(
+            "policy",
+            "fail",
+            message,
+            f"save it over the file that the servers watch, or start them with --policy {path}",
+        )
 
     if policy is not None and facts.systems:
         unnamed = [name for name in facts.systems if name not in policy.systems]
