@@ -9,7 +9,7 @@ from pathlib import Path
 from driftline.audit.doctor.facts import Check, Coverage, Facts, Level
 from driftline.events.policy import Policy, PolicyError
 from driftline.events.policy.file import load_policy
-from driftline.formats.spans.mapping import ADVICE
+from driftline.formats.spans.records import CURES
 
 MAX_WAIT_S = 60
 RECENT_DEAD_LETTERS_S = 3600
@@ -25,11 +25,11 @@ _DEAD_LETTER_FIXES = {
     "internal": "this is a bug in driftline: report it, with the dead letter",
 }
 _BLIND = {
-    "missing": ("came without their content", ADVICE["missing"].partition(": ")[2]),
-    "redacted": ("came with their content hidden", ADVICE["redacted"].partition(": ")[2]),
+    "missing": ("came without their content", CURES["missing"]),
+    "redacted": ("came with their content hidden", CURES["redacted"]),
     "truncated": (
         "came truncated",
-        f"{ADVICE['dropped'].partition(': ')[2]}, and {ADVICE['cut'].partition(': ')[2]}",
+        f"{CURES['dropped']}, and {CURES['cut']}",
     ),
     "gap": ("never came in time", "number turns from 1 with no holes, or raise lifecycle.reorder_window_s"),
     "late": ("came too late to count", "raise lifecycle.reorder_window_s in the policy"),
