@@ -78,6 +78,13 @@ def restored_watch():
 def carry_on(where, folder):
     rest, stored = json.loads((folder / "rest.json").read_text()), where.latest()
     assert stored.keys() == rest["findings"].keys()
+    if folder == EVERY_FINDING:
+        # With no text, its first two calls have unkeyed hashes, which no later call can match.
+        again = next(turn for turn in rest["turns"] if turn["run_id"] == "private") | {"turn": 6}
+        rest["turns"].insert(
+            next(at for at, turn in enumerate(rest["turns"]) if turn.get("end_of_run")), again
+        )
+        rest["findings"]["private"], rest["counts"]["private"] = [["loop", 6]], 6
     with where.serve("--policy", folder / "policy.yaml") as server:
         for request in rest.get("traces", []):
             httpx.post(f"{server.url}/v1/traces", json=request, trust_env=False).raise_for_status()
