@@ -4,6 +4,14 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+BATCH_WINDOWS = 3
+"""Reorder windows that are enough for an exporter's next batch, 5 s on."""
+RETRY_WINDOWS = 30
+"""Enough for a batch that had to be sent again."""
+WAITS = (1, BATCH_WINDOWS, RETRY_WINDOWS)
+FOR_EVER = 2**31
+"""Nothing more is expected."""
+
 _Number = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 _Name = Annotated[str, msgspec.Meta(max_length=200)]
 
@@ -14,7 +22,14 @@ class _Control(msgspec.Struct, kw_only=True, tag_field="control", tag=str.lower)
 
 
 class Release(_Control):
-    """The reorder window has passed for the run's first `arrivals` records."""
+    """The run's first `arrivals` records have waited for so many reorder windows."""
+
+    arrivals: _Number
+    windows: _Number = 1
+
+
+class Overdue(_Control):
+    """The calls that were open after the run's first `arrivals` records have had `hang.after_s`."""
 
     arrivals: _Number
 
@@ -50,7 +65,7 @@ class Judgement(_Control):
     ground_truth: Annotated[float, msgspec.Meta(ge=-1, le=1)] | None = None
 
 
-Control = Release | Rest | Expire | Embedding | Judgement
+Control = Release | Overdue | Rest | Expire | Embedding | Judgement
 
 
 class PolicyChange(msgspec.Struct, kw_only=True):
