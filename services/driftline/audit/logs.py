@@ -124,7 +124,7 @@ class PartitionAudit:
         partition.changed.clear()
         shelve_finished(partition.table, outputs.steps)
         self._caveats.dead_letters += len(batch.dead_letters)
-        if self._skipped or self._selection.system is not None:
+        if self._skipped or self.selective:
             outputs.steps = [
                 each for each in outputs.steps if self.wants(each.signals.run_id, each.signals.system)
             ]
