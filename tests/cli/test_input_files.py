@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from driftline.cli import files as files_module
-from driftline.cli.files import MAX_SHOWN_PROBLEMS, InputFiles
+from driftline.cli.file_tally import MAX_SHOWN_PROBLEMS
+from driftline.cli.files import InputFiles
 from driftline.cli.shards import choose_jobs
 from driftline.errors import DriftlineError
 from tests.formats.samples import lines, otlp, save, steps, turns
@@ -16,8 +17,8 @@ def test_a_folder_gives_its_recordings_in_the_order_of_their_numbers(tmp_path, c
         save(tmp_path / name, lines(turns(1, name)))
     save(tmp_path / "labels.jsonl", lines([{"run_id": "r", "success": True}] * 50))
     files = InputFiles([str(tmp_path)])
-    assert [each.turn.run_id for each in files] == ["part-2.json", "part-10.jsonl"]
-    (warning,) = capsys.readouterr().err.splitlines()
+    assert [each.turn.run_id for each in files] == ["notes.txt", "part-2.json", "part-10.jsonl"]
+    warning, _ = capsys.readouterr().err.splitlines()
     assert "labels.jsonl: skipped" in warning
 
 

@@ -42,10 +42,10 @@ def save(path, content):
 
 
 def read(path, content, options=None):
-    """The file's turns as dicts, and its problems."""
+    """The file's turns as dicts, without the notices of what it lost, and its problems."""
     problems = []
     found = [json.loads(each.body) for each in read_turns(save(path, content), problems.append, options)]
-    return found, problems
+    return [turn for turn in found if "lost_turns" not in turn or "turn" in turn], problems
 
 
 def call(call_id, name, arguments):

@@ -1,6 +1,8 @@
 """The files that a command was given, as one stream of turns."""
 
-import re
+import contextlib
+import functools
+import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -8,24 +10,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from driftline.cli.file_tally import FileTally
 from driftline.cli.options import option, option_group
 from driftline.cli.terminal import console, printable, warn
 from driftline.errors import DriftlineError
 from driftline.events.parsing import Arrival
 from driftline.events.turn import MAX_TAG_KEY_CHARS, MAX_TAG_VALUE_CHARS, MAX_TAGS, read_tags
-from driftline.formats.problems import Problem
-from driftline.formats.reader import Reader, ReadOptions
-from driftline.formats.source import STDIN, display_name
+from driftline.formats.folders import by_name, families, in_time_order, may_be_log, walk
+from driftline.formats.reader import SPANS, FileReader, Found, HeldSpans, ReadOptions
+from driftline.formats.source import STDIN, Source, display_name
 from driftline.formats.spans.span import RunFrom
+from driftline.formats.spans.spool import Place
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-MAX_SHOWN_PROBLEMS = 100
-"""For each file. The rest are counted."""
-
 _BAR_AFTER_S = 0.3
-_RECORDED = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
 
 
 def _read_options(
@@ -42,7 +42,12 @@ def _read_options(
     ] = "trace",
     tag: Annotated[
         list[str] | None,
-        option("--tag", "Tags the files' runs. Repeatable.", metavar="KEY=VALUE", rich_help_panel="Files"),
+        option(
+            "--tag",
+            "Tags the files' runs, or selects a log's. Repeatable.",
+            metavar="KEY=VALUE",
+            rich_help_panel="Files",
+        ),
     ] = None,
 ) -> ReadOptions:
     if system is not None and not 1 <= len(system) <= 200:
@@ -78,90 +83,76 @@ class InputFiles:
         silent: bool = False,
     ) -> None:
         """`before_waiting` is called before each read from a pipe, which may have nothing for a while."""
-        self.problems = 0
         self.paths = paths
-        self.options = options
-        self._reader = Reader(self._note, options)
+        self.options = options or ReadOptions()
         self._silent = silent
         self._passes = 0
         self._before_waiting = before_waiting
         self._bar = _Bar(None)
-        self._held: list[Problem] | None = None
-        self._in_file = 0
+        self._tally = FileTally(warn)
+        self._place: Place = "", 0
+
+    @property
+    def problems(self) -> int:
+        """The records and the files that could not be read."""
+        return self._tally.problems
 
     @property
     def place(self) -> str:
         """Where the latest turn came from."""
-        return "{}:{}".format(*self._reader.place)
+        return "{}:{}".format(*self._place)
 
     def __iter__(self) -> Iterator[Arrival]:
         files = [file for path in self.paths for file in expand(path)]
-        self._bar = _Bar(sum(file.size for file in files) or None)
-        self._reader = Reader(self._note, self.options)
+        by_path = {file.path: file for file in files}
         self._passes += 1
-        self.problems = 0
+        self._bar = _Bar(sum(file.size for file in files) or None)
+        self._tally = tally = FileTally(warn if self._passes == 1 and not self._silent else lambda _: None)
         found = False
-        try:
-            with self._reader as reader:
-                for file in files:
-                    self._bar.begin(file)
-                    spans_before = reader.span_records
-                    # Until a file proves usable its problems wait: one of the wrong kind needs only one line.
-                    self._held, self._in_file = [], 0
-                    turns = reader.read(file.path, self._before_read)
-                    first = next(turns, None)
-                    self._release_problems(file, first is not None or reader.span_records > spans_before)
-                    if first is not None:
-                        found = True
-                        yield first
-                        yield from turns
-                    self._count_the_rest(display_name(file.path))
-                for arrival in reader.finish():
-                    found = True
+        with HeldSpans(self.options) as spans, contextlib.closing(self._bar):
+            streams = (
+                in_time_order([self._read(by_path[path], spans) for path in family])
+                for family in families(file.path for file in files)
+            )
+            of_spans = tally.notes("spans", shown=True)
+            for stream in itertools.chain(streams, [spans.turns(of_spans.add)]):
+                for arrival, place in stream:
+                    found, self._place = True, place
                     yield arrival
-                self._count_the_rest("spans")
-        finally:
-            self._bar.close()
+            of_spans.close()
+        tally.report(in_folder=not all(file.named for file in files))
         if files and not found:
-            why = ": no span is a model call, a tool call or an agent" if reader.span_records else ""
+            why = ": no span is a model call, a tool call or an agent" if tally.read[SPANS] else ""
+            if not tally.read and not any(file.named for file in files):
+                why = ": it has no log of a known format; for an embedded log, use --data"
             raise DriftlineError(f"{', '.join(map(display_name, self.paths))}: no usable turn{why}")
 
-    def _before_read(self, position: int | None) -> None:
+    def _read(self, file: _File, spans: HeldSpans) -> Iterator[Found]:
+        # Until a file proves usable its problems wait: one of the wrong kind needs only one line.
+        notes = self._tally.notes(display_name(file.path), shown=False)
+        reader = FileReader(file.path, notes.add, self.options, spans)
+        try:
+            if file.named or may_be_log(Path(file.path)):
+                source = Source(file.path, functools.partial(self._before_read, file))
+                turns = itertools.chain(reader.read(source), reader.finish())
+                if (first := next(turns, None)) is not None or reader.format == SPANS:
+                    notes.show()
+                if first is not None:
+                    yield first
+                    yield from turns
+        except (DriftlineError, OSError) as error:
+            if file.named or notes.shown:
+                raise DriftlineError(str(error)) from None
+            notes.refusal = str(error).removeprefix(f"{file.path}: ")
+        self._bar.end(file)
+        self._tally.count(notes, reader, file.named)
+
+    def _before_read(self, file: _File, position: int | None) -> None:
         if position is not None:
             if not self._silent:
-                self._bar.move(position)
+                self._bar.move(file, position)
         elif self._before_waiting is not None:
             self._before_waiting()
-
-    def _note(self, problem: Problem) -> None:
-        self.problems += problem.skipped
-        self._in_file += 1
-        if self._in_file <= MAX_SHOWN_PROBLEMS:
-            (self._warn if self._held is None else self._held.append)(problem)
-
-    def _release_problems(self, file: _File, usable: bool) -> None:
-        held, self._held = self._held or [], None
-        if usable:
-            for problem in held:
-                self._warn(problem)
-            return
-        why = f"line {held[0].line}: {held[0].reason}" if held else "it has no turns, messages or spans"
-        if self._in_file > 1:
-            why += f" (and {self._in_file - 1:,} more)"
-        self.problems -= self._in_file
-        self._in_file = 0
-        if file.named:
-            raise DriftlineError(f"{display_name(file.path)}: no usable turn: {why}")
-        self._warn(f"{file.path}: skipped: {why}")
-
-    def _warn(self, message: object) -> None:
-        if self._passes == 1 and not self._silent:
-            warn(message)
-
-    def _count_the_rest(self, name: str) -> None:
-        if self._in_file > MAX_SHOWN_PROBLEMS:
-            self._warn(f"{name}: {self._in_file - MAX_SHOWN_PROBLEMS:,} more problems are not shown")
-        self._in_file = 0
 
 
 def expand(path: str) -> list[_File]:
@@ -170,25 +161,17 @@ def expand(path: str) -> list[_File]:
     try:
         if not (place := Path(path)).is_dir():
             return [_File(path, place.stat().st_size)]
-        found = [
-            file
-            for file in place.rglob("*")
-            if _RECORDED.search(file.name)
-            and not any(part.startswith(".") for part in file.relative_to(place).parts)
-            and file.is_file()
-        ]
-        files = [_File(str(file), file.stat().st_size, named=False) for file in sorted(found, key=_by_number)]
+        found = sorted(walk(place, _refuse), key=by_name)
+        files = [_File(str(file), file.stat().st_size, named=False) for file in found]
     except OSError as error:
         raise DriftlineError(f"{error.filename}: {error.strerror}") from None
     if not files:
-        hint = "for an embedded log, use --data"
-        raise DriftlineError(f"{path}: this folder has no .json, .jsonl or .ndjson file; {hint}")
+        raise DriftlineError(f"{path}: this folder has no files")
     return files
 
 
-def _by_number(file: Path) -> str:
-    """Puts part-2 before part-10."""
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(20), str(file))
+def _refuse(error: OSError) -> None:
+    raise error
 
 
 class _Bar:
@@ -197,20 +180,18 @@ class _Bar:
     def __init__(self, total: int | None) -> None:
         self._total = total
         self._due = time.monotonic() + _BAR_AFTER_S
-        self._file = _File("")
         self._done = 0
         self._progress: Progress | None = None
 
-    def begin(self, file: _File) -> None:
-        self._done += self._file.size
-        self._file = file
+    def end(self, file: _File) -> None:
+        self._done += file.size
 
-    def move(self, position: int) -> None:
+    def move(self, file: _File, position: int) -> None:
         if self._progress is None:
             if time.monotonic() < self._due or not sys.stderr.isatty():
                 return
             self._progress = self._start()
-        name = printable(Path(display_name(self._file.path)).name)
+        name = printable(Path(display_name(file.path)).name)
         self._progress.update(self._progress.task_ids[0], completed=self._done + position, description=name)
 
     def close(self) -> None:

@@ -35,8 +35,8 @@ class BrokenError(Exception):
 
 
 class Cursor:
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self.line = 0
+    def __init__(self, chunks: Iterator[bytes], first_line: int = 1) -> None:
+        self.line = first_line - 1
         self.indent = 0
         """Of the line that the cursor is on."""
         self.guess: tuple[int, str] | None = None
@@ -75,6 +75,10 @@ class Cursor:
     def peek(self, size: int) -> bytes:
         self._fill(size)
         return self._buffer[self._at : self._at + size]
+
+    def line_ahead(self, size: int) -> bytes:
+        """As much of it as has been read."""
+        return self._buffer[self._at : self._at + size].partition(b"\n")[0]
 
     def whole_lines(self) -> Iterator[dict[str, Any]]:
         """The hot path: the buffered lines, for as long as each is one strict JSON object."""

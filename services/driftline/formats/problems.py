@@ -1,7 +1,8 @@
 """What a reader says about the parts of a file that it cannot use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -11,6 +12,10 @@ class Problem:
     reason: str
     skipped: bool = True
     """False for a remark on something that was read all the same."""
+    lost: bool | Literal["rest"] = False
+    """A turn may have been in it, or in the rest of the file."""
+    head: bytes = field(default=b"", repr=False)
+    """How a broken record starts."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: {self.reason}"

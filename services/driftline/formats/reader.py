@@ -1,23 +1,33 @@
 """Tells each record's format from its content, and gives the turns that it holds."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
-from driftline.events.parsing import Arrival, InvalidTurnError, validate_turn
+from driftline.events.parsing import Arrival, InvalidTurnError, load_json, validate_turn
 from driftline.events.turn import DEFAULT_SYSTEM, read_tags
 from driftline.formats.logs.base import Held, Json, LogFormat, OpenFile
-from driftline.formats.logs.chats import is_conversation
+from driftline.formats.logs.chats import Chats, is_conversation
 from driftline.formats.logs.known import FORMATS
 from driftline.formats.problems import OnProblem, Problem, UnreadableError
 from driftline.formats.scanner import ENVELOPES, Scanner
-from driftline.formats.source import Source
+from driftline.formats.source import Source, display_name
 from driftline.formats.spans.exports import resource_spans_in
 from driftline.formats.spans.span import RunFrom
 from driftline.formats.spans.spool import Place, SpanStore
+from driftline.formats.values import first_label
 
-_UNKNOWN = "not a turn (an object with run_id and agent), a chat transcript or a span export"
+SPANS = "span exports"
+
+_UNKNOWN = "not a turn (an object with run_id and agent), a known log, a chat transcript or a span export"
+_RUN_ID = re.compile(rb'"run_id"\s*:\s*("(?:[^"\\]|\\.)+")')
 _MAX_WRAPPING = 3
+_MAX_EARLY_LINES = 100
+_MAX_OPEN_RUNS = 100_000
 
 
 @dataclass(frozen=True)
@@ -27,107 +37,236 @@ class ReadOptions:
     run_from: RunFrom = "trace"
     tags: Mapping[str, str] = field(default_factory=dict)
 
+    def arrival(self, turn: Json) -> Arrival:
+        """Raises InvalidTurnError."""
+        if self.system is not None and turn.get("system") in (None, DEFAULT_SYSTEM):
+            turn["system"] = self.system
+        if self.tags:
+            turn["tags"] = {**self.tags, **(read_tags(turn.get("tags")) or {}), **self.tags}
+        return validate_turn(turn)
 
-class Reader:
-    """Call `read` for each file, and then `finish`, which gives the turns made from the spans of them all."""
 
-    def __init__(self, on_problem: OnProblem, options: ReadOptions | None = None) -> None:
-        self.span_records = 0
-        self.place: Place = "", 0
-        """The file and line of the latest turn."""
-        self._on_problem = on_problem
-        self._options = options or ReadOptions()
-        self._spans: SpanStore | None = None
-        self._logs: dict[type[LogFormat], LogFormat] = {}
+class Found(NamedTuple):
+    arrival: Arrival
+    place: Place
 
-    def read(self, path: str, before_read: Callable[[int | None], None] | None = None) -> Iterator[Arrival]:
-        source = Source(path, before_read)
-        file = OpenFile(source.name, Scanner(source, source.name, self._on_problem))
-        self._logs = {}
-        for record in file.scanner:
-            yield from self._record(record, file, "", 0)
-        for log in self._logs.values():
-            yield from self._validated(log.finish(), file)
 
-    def finish(self) -> Iterator[Arrival]:
-        if self._spans is not None:
-            for turn, place in self._spans.turns(self._options.run_from, self._on_problem):
-                self.place = place
-                try:
-                    yield self._arrival(turn)
-                except InvalidTurnError as error:
-                    self._on_problem(Problem(*self.place, str(error)))
+class HeldSpans:
+    """The spans of any number of files, whose turns can be made only when all are known."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._store: SpanStore | None = None
+
+    def add(self, resources: list[Json], place: Place) -> None:
+        self._store = self._store or SpanStore()
+        self._store.add(resources, place)
+
+    def turns(self, on_problem: OnProblem) -> Iterator[Found]:
+        for turn, place in self._store.turns(self._options.run_from, on_problem) if self._store else ():
+            try:
+                yield Found(self._options.arrival(turn), place)
+            except InvalidTurnError as error:
+                on_problem(Problem(*place, str(error)))
+        self.__exit__()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._spans is not None:
-            self._spans.close()
+        if self._store is not None:
+            self._store.close()
+        self._store = None
 
-    def _record(self, record: Any, file: OpenFile, within: str, depth: int) -> Iterator[Arrival]:
+
+class FileReader:
+    """Call `read` with a file's text, or with each new stretch of it, and `finish` when no more will come."""
+
+    def __init__(
+        self,
+        path: str,
+        on_problem: OnProblem,
+        options: ReadOptions,
+        spans: HeldSpans,
+        *,
+        growing: bool = False,
+    ) -> None:
+        self.name = display_name(path)
+        self.format: str | None = None
+        """That of the first record that had one."""
+        self.owner: LogFormat | None = None
+        """The format that takes lines of any type."""
+        self._on_problem = on_problem
+        self._options = options
+        self._spans = spans
+        self._file = OpenFile(Path(self.name).absolute(), Scanner([], "", on_problem), growing)
+        self._logs: dict[type[LogFormat], LogFormat] = {}
+        self._early: list[tuple[Any, Problem]] = []
+        self._open_runs: dict[str, str] = {}
+        self._lost = Counter[tuple[str | None, int]]()
+        self._remarks: set[str] = set()
+        self._half_written = False
+
+    def read(
+        self, chunks: Iterable[bytes], first_line: int = 1, *, half_written: bool = False
+    ) -> Iterator[Found]:
+        """With `half_written`, a record that is cut off is no problem."""
+        self._half_written = half_written
+        scanner = self._file.scanner = Scanner(chunks, self.name, self._note, first_line=first_line)
+        for record in scanner:
+            yield from self._record(record, "", 0)
+            if self._lost:
+                yield from self._losses()
+        yield from self._losses()
+
+    def pause(self) -> Iterator[Found]:
+        for log in self._logs.values():
+            yield from self._validated(log.pause())
+        yield from self._losses()
+
+    def finish(self) -> Iterator[Found]:
+        self._report_early_lines()
+        for log in self._logs.values():
+            yield from self._validated(log.finish())
+        yield from self._losses()
+
+    @property
+    def unknown(self) -> Counter[str]:
+        return self._file.unknown
+
+    def _record(self, record: Any, within: str, depth: int) -> Iterator[Found]:
+        file = self._file
         file.within = within
-        if isinstance(record, list) and is_conversation(record):
+        if isinstance(record, list) and is_conversation(record) and not self._is_log(record[0]):
             record = {"messages": record}
         try:
-            if isinstance(record, dict) and (log := self._log_of(record, file)):
-                yield from self._validated(log.turns(record), file)
+            if isinstance(record, dict) and (log := self._log_of(record)):
+                yield from self._validated(log.turns(record))
             elif isinstance(record, dict) and (resources := resource_spans_in(record)) is not None:
-                self._spans = self._spans or SpanStore()
-                self._spans.add(resources, (file.name, file.scanner.line))
-                self.span_records += 1
+                self.format = self.format or SPANS
+                self._spans.add(resources, (self.name, file.scanner.line))
             else:
                 items = _items_in(record, depth)
                 for number, item in enumerate(items, 1):
-                    label = f"{within}item {number}: " if len(items) > 1 else within
-                    yield from self._record(item, file, label, depth + 1)
-        except (UnreadableError, InvalidTurnError) as error:
-            file.report(str(error))
+                    yield from self._record(
+                        item, f"{within}item {number}: " if len(items) > 1 else within, depth + 1
+                    )
+        except InvalidTurnError as error:
+            self._reject(record, f"{within}{error}", None)
+        except UnreadableError as error:
+            typed = isinstance(record, dict) and "type" in record
+            known = not str(error).startswith(_UNKNOWN)
+            # A newer version of a tool may begin its log with lines of a type that is not known yet.
+            if not known and self.format is None and typed and len(self._early) < _MAX_EARLY_LINES:
+                self._early.append(
+                    (record["type"], Problem(self.name, file.scanner.line, f"{within}{error}"))
+                )
+            else:
+                self._report_early_lines()
+                file.report(str(error), lost=known)
 
-    def _log_of(self, record: Json, file: OpenFile) -> LogFormat | None:
+    @staticmethod
+    def _is_log(record: Any) -> bool:
+        return isinstance(record, dict) and any(kind.matches(record) for kind in FORMATS if kind is not Chats)
+
+    def _log_of(self, record: Json) -> LogFormat | None:
+        if self.owner is not None and self.owner.matches(record):
+            return self.owner
         for kind in FORMATS:
-            if kind.matches(record):
-                return self._logs.get(kind) or self._logs.setdefault(kind, kind(file))
-        return None
+            if kind.matches(record) and not (self.owner and kind is Chats):
+                log = self._logs.get(kind) or self._begin(kind)
+                self.owner = log if kind.typed_lines else self.owner
+                return log
+        return self.owner
 
-    def _validated(self, turns: Iterable[Json | Held], file: OpenFile) -> Iterator[Arrival]:
-        for found in turns:
-            turn, line = found if isinstance(found, Held) else (found, file.scanner.line)
-            self.place = file.name, line
+    def _begin(self, kind: type[LogFormat]) -> LogFormat:
+        log = self._logs[kind] = kind(self._file)
+        self.format = self.format or kind.name
+        while kind.typed_lines and self._early:
+            self.unknown[str(self._early.pop(0)[0])] += 1
+        self._report_early_lines()
+        return log
+
+    def _report_early_lines(self) -> None:
+        while self._early:
+            self._on_problem(self._early.pop(0)[1])
+
+    def _validated(self, turns: Iterable[Json | Held]) -> Iterator[Found]:
+        for each in turns:
+            turn, line = each if isinstance(each, Held) else (each, self._file.scanner.line)
             try:
-                yield self._arrival(turn)
+                arrival = self._options.arrival(turn)
             except InvalidTurnError as error:
-                if turn is found:
-                    file.report(str(error))
-                else:
-                    self._on_problem(Problem(*self.place, f"turn {turn['turn']}: {error}"))
+                label = self._file.within if turn is each else f"turn {turn['turn']}: "
+                self._reject(turn, f"{label}{error}", None if turn is each else line)
+                continue
+            run_id = self._file.run_id = arrival.turn.run_id
+            if arrival.turn.final or arrival.turn.end_of_run:
+                self._open_runs.pop(run_id, None)
+            elif len(self._open_runs) < _MAX_OPEN_RUNS:
+                self._open_runs[run_id] = arrival.turn.system
+            yield Found(arrival, (self.name, line))
 
-    def _arrival(self, turn: Json) -> Arrival:
-        if self._options.system is not None and turn.get("system") in (None, DEFAULT_SYSTEM):
-            turn["system"] = self._options.system
-        if tags := self._options.tags:
-            turn["tags"] = {**tags, **(read_tags(turn.get("tags")) or {}), **tags}
-        return validate_turn(turn)
+    def _reject(self, turn: Json, reason: str, line: int | None) -> None:
+        if line is None:
+            self._file.scanner.report(reason)
+        else:
+            self._on_problem(Problem(self.name, line, reason))
+        if self.format is not None:
+            self._lost[first_label(turn, "run_id") or self._file.run_id, line or self._file.scanner.line] += 1
+
+    def _note(self, problem: Problem) -> None:
+        if self._half_written and "cut off" in problem.reason:
+            return
+        self._on_problem(problem)
+        if problem.lost == "rest":
+            self._lost.update((run_id, problem.line) for run_id in self._open_runs)
+        elif problem.lost:
+            self._lost[_run_named_in(problem.head) or self._file.run_id, problem.line] += 1
+
+    def _losses(self) -> Iterator[Found]:
+        """A notice for each run that lacks something. What comes before any run is the first one's."""
+        if (latest := self._file.run_id) is None:
+            return
+        lost, self._lost = self._lost, Counter()
+        for (run_id, line), count in lost.items():
+            notice = {"run_id": run_id or latest, "agent": "unknown", "lost_turns": count}
+            notice["event_id"] = f"lost:{self._file.new_run_id()[-10:]}:{line}"
+            if system := self._open_runs.get(run_id or latest):
+                notice["system"] = system
+            with suppress(InvalidTurnError):
+                yield Found(self._options.arrival(notice), (self.name, line))
+
+
+def _run_named_in(head: bytes) -> str | None:
+    with suppress(InvalidTurnError):
+        return str(load_json(named[1])) if (named := _RUN_ID.search(head)) else None
+    return None
 
 
 def _items_in(record: Any, depth: int) -> list[Any]:
     """The records in a list or an envelope. For anything else it raises the likeliest reason."""
+    items = record
     if isinstance(record, dict):
         items = next((record[key] for key in ENVELOPES if isinstance(record.get(key), list)), None)
         if items is None and ("run_id" in record or "agent" in record):
             validate_turn(record)
-        if "resourceLogs" in record or "resourceMetrics" in record:
-            raise UnreadableError("this is OTLP logs or metrics, and only traces are read")
-        record = items
-    if not isinstance(record, list) or depth >= _MAX_WRAPPING:
+        if "resourceMetrics" in record:
+            raise UnreadableError("this is OTLP metrics, and only traces and logs are read")
+        if items is None:
+            keys = ", ".join(key[:30] for key in list(record)[:8]) + (", ..." if len(record) > 8 else "")
+            raise UnreadableError(f"{_UNKNOWN}; it is an object with {keys or 'no keys'}")
+    if not isinstance(items, list) or depth >= _MAX_WRAPPING:
         raise UnreadableError(_UNKNOWN)
-    if record and not any(isinstance(item, dict | list) for item in record):
+    if items and not any(isinstance(item, dict | list) for item in items):
         raise UnreadableError(_UNKNOWN)
-    return record
+    return items
 
 
 def read_turns(path: str, on_problem: OnProblem, options: ReadOptions | None = None) -> Iterator[Arrival]:
     """The turns of one file, or of stdin for `-`. Raises DriftlineError if it cannot be opened."""
-    with Reader(on_problem, options) as reader:
-        yield from reader.read(path)
-        yield from reader.finish()
+    options = options or ReadOptions()
+    with HeldSpans(options) as spans:
+        reader = FileReader(path, on_problem, options, spans)
+        for found in (reader.read(Source(path)), reader.finish(), spans.turns(on_problem)):
+            yield from (each.arrival for each in found)

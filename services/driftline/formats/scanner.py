@@ -5,7 +5,7 @@ A streaming parser such as ijson would give no line numbers, and could not go on
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 from driftline.formats.cursor import BrokenError, Cursor
 from driftline.formats.problems import OnProblem, Problem
@@ -27,6 +27,7 @@ _SPLITTABLE = re.compile(
 )
 _ARRAY_OF_RECORDS = re.compile(rb"\[\s*[\n\[{]")
 _FENCE = re.compile(rb"```\w*[ \r]*(\n|$)")
+_RECORD_LIKE = re.compile(rb'^\[*\{|"\s*:')
 _MAX_MEMBERS = 64
 
 
@@ -34,7 +35,13 @@ class Scanner:
     """An iterable of records. Its attributes say where the latest one lies."""
 
     def __init__(
-        self, chunks: Iterable[bytes], name: str, on_problem: OnProblem, *, split: bool = True
+        self,
+        chunks: Iterable[bytes],
+        name: str,
+        on_problem: OnProblem,
+        *,
+        split: bool = True,
+        first_line: int = 1,
     ) -> None:
         """Without `split`, a long or cut-off document is never read piece by piece."""
         self.item = 0
@@ -46,7 +53,7 @@ class Scanner:
         self._name = name
         self._split = split
         self._on_problem = on_problem
-        self._cursor = Cursor(iter(chunks))
+        self._cursor = Cursor(iter(chunks), first_line)
         self._array_line: int | None = None
         self._start_line: int | None = None
         self._lost_track = False
@@ -55,9 +62,11 @@ class Scanner:
     def line(self) -> int:
         return self._start_line or self._cursor.line
 
-    def report(self, reason: str, line: int | None = None) -> None:
+    def report(
+        self, reason: str, line: int | None = None, *, lost: bool | Literal["rest"] = False, head: bytes = b""
+    ) -> None:
         item = f"item {self.item}: " if self.item else ""
-        self._on_problem(Problem(self._name, line or self.line, item + reason))
+        self._on_problem(Problem(self._name, line or self.line, item + reason, lost=lost, head=head))
 
     def __iter__(self) -> Iterator[Any]:
         cursor = self._cursor
@@ -153,7 +162,7 @@ class Scanner:
         """Skips the broken record: its line, and the lines that continue it if it was laid out on several."""
         cursor = self._cursor
         first = last = cursor.line
-        start = cursor.offset
+        start, head = cursor.offset, cursor.line_ahead(4096)
         if cursor.skip_line() in (b"{", b"[", b",", b":"):
             while (byte := cursor.next_byte()) and (
                 cursor.indent > indent or (cursor.indent == indent and byte in b'"}')
@@ -162,11 +171,15 @@ class Scanner:
                 cursor.skip_line()
         self.skipped = slice(start, cursor.offset)
         if last > first:
-            fault = min(first + error.lines_down, last)
-            self.report(f"{error}; lines {first} to {last} are skipped", fault)
+            reason, line = (
+                f"{error}; lines {first} to {last} are skipped",
+                min(first + error.lines_down, last),
+            )
         else:
             # A fault found on a later line means that this one stops short.
-            self.report("not JSON: the record is cut off" if error.lines_down else str(error), first)
+            reason, line = "not JSON: the record is cut off" if error.lines_down else str(error), first
+        # Prose between records, such as a program's own logging, was never a turn.
+        self.report(reason, line, lost=_RECORD_LIKE.search(head) is not None, head=head)
         self._lost_track = True
         if self._array_line == first or (error.unfinished and not cursor.next_byte()):
             self._array_line, self.item = None, 0
@@ -174,9 +187,11 @@ class Scanner:
     def _finish(self) -> None:
         self.item, self.skipped, cursor = 0, slice(0), self._cursor
         if cursor.damage:
-            self.report(cursor.damage, cursor.line)
+            self.report(cursor.damage, cursor.line, lost="rest")
         elif self._array_line is not None:
-            self.report(f"the array that starts on line {self._array_line} is cut off", cursor.line)
+            self.report(
+                f"the array that starts on line {self._array_line} is cut off", cursor.line, lost="rest"
+            )
         if cursor.guess is not None:
             line, encoding = cursor.guess
             remark = f"text that is not UTF-8 was read as {encoding}; if that is wrong, save it as UTF-8"

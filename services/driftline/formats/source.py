@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import cast
 
 from driftline.errors import DriftlineError
+from driftline.formats.bundles import event_files, inspect_archive
 from driftline.formats.problems import DamageError
 
 STDIN = "-"
 CHUNK_BYTES = 256 * 1024
 
 _NOT_JSON = {
-    rb"PK\x03\x04": "a zip archive or a spreadsheet; unpack it, or export it as JSON",
+    rb"PK\x03\x04": "a zip archive or a spreadsheet, and no whole Inspect log; unpack it, or export it",
     rb"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it in with zstdcat",
     rb"BZh[1-9]": "compressed with bzip2; pipe it in with bzcat",
     rb"\xfd7zXZ": "compressed with xz; pipe it in with xzcat",
@@ -54,7 +55,18 @@ class Source:
         yield from text
 
     def _inflated(self) -> Iterator[bytes]:
+        try:
+            yield from event_files(Path(self._path)) if Path(self._path).is_dir() else self._file()
+        except OSError as error:
+            raise DriftlineError(f"{self.name}: {error.strerror}") from None
+
+    def _file(self) -> Iterator[bytes]:
         with self._open() as file:
+            if file.seekable() and file.peek(4).startswith(b"PK\x03\x04"):
+                if (members := inspect_archive(file, CHUNK_BYTES)) is not None:
+                    yield from members
+                    return
+                file.seek(0)
             # A pipe may have only one byte so far.
             zipped = file.peek(2)[:2] in (b"\x1f\x8b", b"\x1f")
             stream = gzip.GzipFile(fileobj=file) if zipped else file
@@ -67,8 +79,6 @@ class Source:
                     raise DamageError("the gzip data is cut off here") from None
                 except (gzip.BadGzipFile, zlib.error) as error:
                     raise DamageError(f"the gzip data is damaged here ({error})") from None
-                except OSError as error:
-                    raise DriftlineError(f"{self.name}: {error.strerror}") from None
                 if not chunk:
                     return
                 yield chunk
@@ -76,10 +86,7 @@ class Source:
     def _open(self) -> AbstractContextManager[io.BufferedReader]:
         if self._path == STDIN:
             return nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
-        try:
-            return Path(self._path).open("rb")
-        except OSError as error:
-            raise DriftlineError(f"{self.name}: {error.strerror}") from None
+        return Path(self._path).open("rb")
 
 
 def display_name(path: str) -> str:

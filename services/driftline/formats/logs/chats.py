@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import PurePath
 from typing import Any
 
 from driftline.formats.logs.base import Held, Json, LogFormat, OpenFile
 from driftline.formats.logs.transcript import Transcript
-from driftline.formats.messages import is_message, read_message
+from driftline.formats.messages import Message, is_message, read_message
 from driftline.formats.problems import UnreadableError
+from driftline.formats.values import objects
 
 MAX_OPEN_CONVERSATIONS = 1000
 
 _WRAPPERS = ("messages", "traj", "trajectory", "history", "chat_history", "conversation", "conversations")
 _CONVERSATION_KEYS = ("conversation_id", "session_id", "thread_id")
-_EXTENSIONS = re.compile(r"(\.(json|jsonl|ndjson|txt|log|gz))+$", re.IGNORECASE)
+_CALL_LIKE = re.compile(r"tool.?(call|use|invocation)|function.?call|^actions?$|^tool$", re.IGNORECASE)
 
 
 class Chats(LogFormat):
@@ -33,20 +33,28 @@ class Chats(LogFormat):
     def turns(self, record: Json) -> Iterator[Held]:
         return self._loose_message(record) if is_message(record) else self._conversation(record)
 
+    def pause(self) -> Iterator[Held]:
+        for transcript in self._loose.values():
+            yield from transcript.pause()
+
     def finish(self) -> Iterator[Held]:
         for transcript in self._loose.values():
             yield from transcript.finish()
         self._loose.clear()
 
     def _conversation(self, wrapper: Json) -> Iterator[Held]:
-        transcript = self._begin(wrapper)
-        for number, raw in enumerate(_messages_in(wrapper) or (), 1):
+        messages = _messages_in(wrapper) or []
+        transcript = self._begin(wrapper, messages[0])
+        for number, raw in enumerate(messages, 1):
             try:
-                if message := read_message(raw):
-                    yield from transcript.add(message, self.file.scanner.line)
+                yield from transcript.add(_read(raw), self.file.scanner.line)
             except UnreadableError as error:
+                transcript.lost += 1
                 self.file.report(f"message {number}: {error}")
-        yield from transcript.finish()
+        if self.file.growing:
+            yield from self._keep_open(f"\0{self._begun}", transcript)
+        else:
+            yield from transcript.finish()
 
     def _loose_message(self, raw: Json) -> Iterator[Held]:
         """The messages of one array, or on lines of their own, are one run unless they name their own."""
@@ -55,16 +63,43 @@ class Chats(LogFormat):
             yield from self.finish()
             self._loose_array = scanner.arrays
         name = next((str(raw[key]) for key in _CONVERSATION_KEYS if raw.get(key) is not None), "")
-        # Put back at the end, so that the one that has been silent longest is first.
-        transcript = self._loose[name] = self._loose.pop(name, None) or self._begin({})
+        transcript = self._loose.pop(name, None) or self._begin({}, raw)
+        yield from self._keep_open(name, transcript)
+        try:
+            yield from transcript.add(_read(raw), scanner.line)
+        except UnreadableError as error:
+            transcript.lost += 1
+            self.file.report(str(error))
+
+    def _keep_open(self, name: str, transcript: Transcript) -> Iterator[Held]:
+        """Put at the end, so that the one that has been silent longest is first."""
+        self._loose[name] = transcript
         if len(self._loose) > MAX_OPEN_CONVERSATIONS:
             yield from self._loose.pop(next(iter(self._loose))).finish()
-        if message := read_message(raw):
-            yield from transcript.add(message, scanner.line)
 
-    def _begin(self, wrapper: Json) -> Transcript:
+    def _begin(self, wrapper: Json, first: Any) -> Transcript:
         self._begun += 1
-        return Transcript(f"{_EXTENSIONS.sub('', PurePath(self.file.name).name)}:{self._begun}", wrapper)
+        label = f"{self.file.stem}:{self._begun}"
+        # An id made from all its turns would change as it grows.
+        stable = {"run_id": self.file.new_run_id(first, label=label)} if self.file.growing else {}
+        return Transcript(label, stable | wrapper)
+
+
+def _read(raw: Any) -> Message | None:
+    """Calls in a shape that is not known must not pass for a run without any."""
+    message = read_message(raw)
+    if message is not None and not message.calls and not message.results:
+        parts = raw.get("content") or raw.get("parts")
+        holders = [raw, *(objects(parts) if isinstance(parts, list) else ())]
+        names = [
+            key for each in holders for key, value in each.items() if value and isinstance(value, dict | list)
+        ]
+        for name in [*names, *(str(part.get("type")) for part in holders[1:])]:
+            if _CALL_LIKE.search(name):
+                raise UnreadableError(
+                    f"it seems to call a tool, with {name[:40]}, in a shape that is not known"
+                )
+    return message
 
 
 def is_conversation(items: list[Any]) -> bool:

@@ -31,6 +31,8 @@ class Transcript:
 
     def __init__(self, label: str, wrapper: dict[str, Any]) -> None:
         """The run's id is the wrapper's `run_id`, or else `label` and a hash of the turns."""
+        self.lost = 0
+        """The messages that could not be read since the latest turn left."""
         self._label = label
         self._run_id = wrapper.get("run_id")
         tasks = (wrapper.get("task"), wrapper.get("question"))
@@ -41,7 +43,9 @@ class Transcript:
         self._last_caller: str | None = None
         self._code: str | None = None
 
-    def add(self, message: Message, line: int) -> Iterator[Held]:
+    def add(self, message: Message | None, line: int) -> Iterator[Held]:
+        if message is None:
+            return
         self._messages += 1
         if self._messages == 1 and message.text:
             self._task = self._task or message.text
@@ -54,6 +58,10 @@ class Transcript:
         for result in message.results:
             self._answer(result, message.speaker, line)
         while len(self._drafts) > MAX_WAITING:
+            yield self._next_turn()
+
+    def pause(self) -> Iterator[Held]:
+        while self._drafts and self._drafts[0].unanswered is None:
             yield self._next_turn()
 
     def finish(self) -> Iterator[Held]:
@@ -120,4 +128,6 @@ class Transcript:
         turn = {"run_id": self._run_id, "turn": self._number, **draft.fields}
         if self._number == 1 and self._task:
             turn["task"] = self._task
+        if self.lost:
+            turn["lost_turns"], self.lost = self.lost, 0
         return Held(turn, draft.line)
