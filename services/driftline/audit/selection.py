@@ -4,10 +4,11 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from typing import Self
 
 from driftline.errors import DriftlineError
 from driftline.events.parsing import Arrival
+from driftline.events.times import epoch_seconds
 
 _AGO = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhd])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
@@ -21,13 +22,29 @@ class Selection:
     system: str | None = None
     since: float | None = None
     until: float | None = None
+    among: frozenset[str] = frozenset()
+    """Several runs. One alone is `run_id`, for which a log is read by key."""
+
+    @classmethod
+    def of(cls, runs: Iterable[str], system: str | None, since: str | None, until: str | None) -> Self:
+        """From a command's options."""
+        first, last = (parse_time(text) if text else None for text in (since, until))
+        names = frozenset(runs)
+        return (
+            cls(min(names), system, first, last) if len(names) == 1 else cls(None, system, first, last, names)
+        )
+
+    @property
+    def named_runs(self) -> frozenset[str]:
+        return self.among if self.run_id is None else frozenset([self.run_id])
 
     @property
     def by_time(self) -> bool:
         return self.since is not None or self.until is not None
 
     def takes_name(self, run_id: str, system: str) -> bool:
-        return self.run_id in (None, run_id) and self.system in (None, system)
+        named = run_id in self.among if self.among else self.run_id in (None, run_id)
+        return named and self.system in (None, system)
 
     def takes_time(self, started_at: float, updated_at: float) -> bool:
         return (self.since is None or updated_at >= self.since) and (
@@ -44,18 +61,6 @@ def parse_time(text: str) -> float:
             f"{text!r} is not a time: write 2026-03-01T12:00:00Z, epoch seconds, or 90m for 90 minutes ago"
         )
     return moment
-
-
-def epoch_seconds(timestamp: float | str | None) -> float | None:
-    if not isinstance(timestamp, str):
-        return timestamp
-    if re.fullmatch(r"[0-9]{9,11}(\.[0-9]+)?", timestamp):
-        return float(timestamp)
-    try:
-        moment = datetime.fromisoformat(timestamp.upper())
-    except ValueError:
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def select_turns(arrivals: Iterable[Arrival], selection: Selection) -> Iterable[Arrival]:

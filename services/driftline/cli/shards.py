@@ -8,7 +8,7 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.process import BaseProcess
 from operator import itemgetter
 from pathlib import Path
@@ -18,7 +18,7 @@ import msgspec
 from driftline.audit.offline import Shard, fold_runs
 from driftline.audit.selection import Selection, select_turns
 from driftline.cli.files import InputFiles, expand
-from driftline.cli.terminal import warn
+from driftline.cli.terminal import printable
 from driftline.cli.tuning import tune_for_batches
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
@@ -31,7 +31,7 @@ _WORTHWHILE_BYTES = 8_000_000
 # Every process parses every line, so more than these add little.
 _MAX_USEFUL_JOBS = 4
 
-_decode = msgspec.json.Decoder(tuple[int, Summary]).decode
+_decode = msgspec.json.Decoder(tuple[int, Summary] | str).decode
 
 
 def choose_jobs(paths: list[str], asked: int | None) -> int:
@@ -42,7 +42,9 @@ def choose_jobs(paths: list[str], asked: int | None) -> int:
     return asked or (min(os.cpu_count() or 1, _MAX_USEFUL_JOBS) if large else 1)
 
 
-def audit_in_shards(files: InputFiles, selection: Selection, policy: Policy, jobs: int) -> Iterator[Summary]:
+def audit_in_shards(
+    files: InputFiles, selection: Selection, policy: Policy, jobs: int, on_refused: Callable[[str], None]
+) -> Iterator[Summary]:
     """Gives what one process would, in the same order."""
     # A fork spares each helper half a second of imports, but is safe only on Linux and without threads.
     can_fork = sys.platform == "linux" and threading.active_count() == 1
@@ -55,18 +57,18 @@ def audit_in_shards(files: InputFiles, selection: Selection, policy: Policy, job
             helper = context.Process(target=_write_share, args=work, daemon=True)
             helper.start()
             cleanup.callback(helper.kill)
-            shares.append(_read_share(helper, results))
-        own = _share(files, selection, policy, Shard(0, jobs))
+            shares.append(_read_share(helper, results, on_refused))
+        own = _share(files, selection, policy, Shard(0, jobs), on_refused)
         for _, summary in heapq.merge(own, *shares, key=itemgetter(0)):
             yield summary
 
 
 def _share(
-    files: InputFiles, selection: Selection, policy: Policy, shard: Shard
+    files: InputFiles, selection: Selection, policy: Policy, shard: Shard, on_refused: Callable[[str], None]
 ) -> Iterator[tuple[int, Summary]]:
     turns = select_turns(files, selection)
     for run in fold_runs(
-        turns, policy, on_refused=lambda error: warn(f"{files.place}: {error}"), shard=shard
+        turns, policy, on_refused=lambda error: on_refused(f"{files.place}: {error}"), shard=shard
     ):
         yield run.first_offset, summarize(run.state, policy)
 
@@ -85,15 +87,27 @@ def _write_share(
     # The first process meets the same error in the same input, and reports it.
     try:
         with path.open("wb") as results:
-            share = _share(files, selection, Policy(policy), shard)
-            results.writelines(msgspec.json.encode(each) + b"\n" for each in share)
+
+            def write(row: object) -> None:
+                results.write(msgspec.json.encode(row) + b"\n")
+
+            for each in _share(
+                files, selection, Policy(policy), shard, lambda refusal: write(printable(refusal))
+            ):
+                write(each)
     except DriftlineError:
         sys.exit(2)
 
 
-def _read_share(helper: BaseProcess, path: Path) -> Iterator[tuple[int, Summary]]:
+def _read_share(
+    helper: BaseProcess, path: Path, on_refused: Callable[[str], None]
+) -> Iterator[tuple[int, Summary]]:
     helper.join()
     if helper.exitcode:
         raise DriftlineError("one of the audit's processes failed; try --jobs 1")
     with path.open("rb") as results:
-        yield from map(_decode, results)
+        for row in map(_decode, results):
+            if isinstance(row, str):
+                on_refused(row)
+            else:
+                yield row

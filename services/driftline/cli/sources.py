@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -43,27 +43,35 @@ class FileSource:
     kept: list[Arrival] | None = None
     """The turns, where the input must be gone through twice and cannot be read twice."""
     jobs: int = 1
+    refused: int = 0
+    """The turns that were valid, but could not join their run."""
 
     def replay(self, policy: Policy | None, on_summary: OnSummary, on_steps: OnSteps | None = None) -> None:
         policy = policy or Policy()
         if self.jobs > 1 and on_steps is None and not self.enrichers:
-            summaries = audit_in_shards(self.files, self.selection, policy, self.jobs)
+            summaries = audit_in_shards(self.files, self.selection, policy, self.jobs, self._refuse)
         else:
             summaries = audit_turns(
                 select_turns(self.files if self.kept is None else self.kept, self.selection),
                 policy,
                 self.enrichers,
                 on_steps and (lambda steps: on_steps(steps, [])),
-                lambda error: warn(f"{self.files.place}: {error}"),
+                lambda error: self._refuse(f"{self.files.place}: {error}"),
             )
         for summary in summaries:
             on_summary(summary)
+
+    def _refuse(self, message: str) -> None:
+        self.refused += 1
+        warn(message)
 
 
 @dataclass
 class LogSource:
     where: KafkaSettings | Path
     selection: Selection
+    tags: Mapping[str, str] = field(default_factory=dict)
+    """Only runs that have these are given."""
     _warned: bool = False
     _ends: dict[int, int] = field(default_factory=dict)
 
@@ -77,7 +85,8 @@ class LogSource:
         async def replay_log() -> None:
             async with open_log(self.where, read_only=True) as log:
                 async for summary in audit_log(log, self.selection, policy, caveats, on_batch, self._ends):
-                    on_summary(summary)
+                    if self.tags.items() <= summary.tags.items():
+                        on_summary(summary)
 
         asyncio.run(replay_log())
         if not self._warned:
@@ -86,8 +95,8 @@ class LogSource:
 
 
 def report_caveats(caveats: Caveats, selection: Selection) -> None:
-    if selection.run_id in caveats.cut_runs:
-        raise StartRemovedError(selection.run_id or "")
+    if asked := selection.named_runs & caveats.cut_runs:
+        raise StartRemovedError(min(asked))
     if cut := sorted(caveats.cut_runs):
         names = ", ".join(cut[:10]) + (", ..." if len(cut) > 10 else "")
         warn(f"left out {count(len(cut), 'run')} whose start retention has removed: {names}")

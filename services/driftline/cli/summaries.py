@@ -27,14 +27,26 @@ def describe_finding(finding: Finding) -> str:
 
 
 def describe(run: Summary) -> str:
-    size = f"{count(run.turns, 'turn')}, {count(len(run.agents), 'agent')}"
-    heading = f"{run.run_id}  [{run.system}]  {run.status}  {size}"
+    size = [count(run.turns, "turn"), count(len(run.agents), "agent")]
+    size += [count(run.tokens, "token")] if run.tokens else []
+    size += [f"${run.cost_usd:,.{2 if run.cost_usd >= 0.1 else 4}f}"] if run.cost_usd else []
+    heading = f"{run.run_id}  [{run.system}]  {run.status}  {', '.join(size)}"
     lines = [describe_finding(finding) for finding in run.findings]
-    if run.status == "unmeasured":
+    lines += [f"blind ({each.cause}): {each.message} {each.cure}" for each in run.blind]
+    if run.status == "unmeasured" and not run.blind:
         lines.append(f"only {run.coverage or 0:.0%} of its turns had anything to read")
+    lines += [f"sign {sign.name} at turn {sign.turn}: {sign.message}" for sign in run.signs]
     lines += [line for line in (_belief(run), _contract(run), _anchor(run), _delivery(run)) if line]
     lines += map(_act, run.acts)
-    return "\n  ".join([printable(heading), *lines])
+    if run.tags:
+        lines.append(f"tags: {', '.join(f'{key}={value}' for key, value in run.tags.items())}")
+    return "\n  ".join(map(printable, [heading, *lines]))
+
+
+def worth_reading(run: Summary) -> tuple[int, ...]:
+    """Greater for a run that should be read sooner. All zero if nothing speaks for it."""
+    critical = sum(finding.severity == "critical" for finding in run.findings)
+    return critical, len(run.findings), len(run.signs), run.status == "unmeasured"
 
 
 def _act(act: Act) -> str:

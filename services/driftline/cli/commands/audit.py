@@ -2,17 +2,18 @@
 
 import sys
 from collections import Counter
+from operator import itemgetter
 from typing import Annotated, Literal
 
 import typer
 
-from driftline.audit.selection import Selection, parse_time
+from driftline.audit.selection import Selection
 from driftline.cli.checks import print_diff, print_verification
 from driftline.cli.files import InputFiles, reading_options
 from driftline.cli.options import DataDirectory, Embeddings, PolicyFile, kafka_options, option
 from driftline.cli.shards import choose_jobs
 from driftline.cli.sources import FileSource, LogSource, Source, histories
-from driftline.cli.summaries import count, describe, print_json
+from driftline.cli.summaries import count, describe, print_json, worth_reading
 from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
@@ -22,6 +23,9 @@ from driftline.log.settings import KafkaSettings
 from driftline.processor.embeddings import embedding_enricher
 
 Format = Literal["text", "json", "html"]
+
+_ONE_SCREEN = 20
+_REPEATED = 5
 
 
 @kafka_options
@@ -33,7 +37,7 @@ def audit(
         list[str] | None, typer.Argument(metavar="[FILE]...", help="Recorded runs; - is stdin.")
     ] = None,
     data: DataDirectory = None,
-    run: Annotated[str | None, option("--run", "Only this run.", metavar="ID")] = None,
+    run: Annotated[list[str] | None, option("--run", "Only this run. Repeatable.", metavar="ID")] = None,
     since: Annotated[
         str | None, option("--since", "Only runs active since then: a time, or 90m, 7d.")
     ] = None,
@@ -51,7 +55,8 @@ def audit(
         str | None, option("--baseline", "The policy that --diff compares with.", metavar="FILE")
     ] = None,
     fail_on: Annotated[
-        Literal["critical", "warning"] | None, option("--fail-on", "Exit 1 on a finding this severe.")
+        Literal["critical", "warning"] | None,
+        option("--fail-on", "Exit 1 on a finding this severe, and 2 if anything went unjudged."),
     ] = None,
     embeddings: Embeddings = "auto",
     jobs: Annotated[
@@ -59,7 +64,7 @@ def audit(
     ] = None,
 ) -> None:
     """Replay runs from files, Kafka or the embedded log. It never writes to a topic or pages."""
-    selection = Selection(run, reading.system, *(parse_time(at) if at else None for at in (since, until)))
+    selection = Selection.of(run or (), reading.system, since, until)
     if sum((signals, verify, diff, output == "html")) > 1:
         raise DriftlineError("choose one of --signals, --verify, --diff and --format html")
 
@@ -79,12 +84,14 @@ def audit(
         source = FileSource(inputs, selection, [enricher] if enricher else [], kept, choose_jobs(files, jobs))
     elif (where := kafka or data) is None or (kafka and data):
         raise DriftlineError("give files, --kafka HOST:PORT or --data DIR")
+    elif reading.tags and (verify or signals):
+        raise DriftlineError("on a log, --tag does not apply to --verify or --signals")
     elif verify:
         if policy is not None:
             warn("--verify uses the policies that the log recorded, and ignores --policy")
         raise typer.Exit(0 if print_verification(where, selection, output == "json") else 1)
     else:
-        source = LogSource(where, selection)
+        source = LogSource(where, selection, reading.tags)
 
     chosen = load_policy(policy) if policy else None
     if diff:
@@ -93,22 +100,41 @@ def audit(
         print_diff(source, load_policy(baseline) if baseline else None, chosen, output == "json")
         return
     tally = _print_runs(source, chosen, output, signals, selection)
-    if fail_on is not None and (tally["critical"] or tally[fail_on]):
+    if fail_on is not None:
+        _enforce(fail_on, tally, source)
+
+
+def _enforce(severity: str, tally: Counter[str], source: Source) -> None:
+    """A check passes only what it has read."""
+    gaps = [] if tally["runs"] else ["no run matches the selection"]
+    if isinstance(source, FileSource) and (unread := source.files.problems + source.refused):
+        gaps.append(f"{count(unread, 'record')} or {'file' if unread == 1 else 'files'} could not be read")
+    if tally["blind"]:
+        gaps.append(f"{count(tally['blind'], 'run')} could not be judged in full")
+    message = f"--fail-on cannot pass: {'; '.join(gaps)}"
+    if tally["critical"] or tally[severity]:
+        if gaps:
+            warn(message)
         raise typer.Exit(1)
+    if gaps:
+        raise DriftlineError(message)
 
 
 def _print_runs(
     source: Source, policy: Policy | None, output: Format, signals: bool, selection: Selection
 ) -> Counter[str]:
     """Returns the count of runs, of each status, and of findings of each severity."""
-    tally = Counter[str]()
+    tally, missing = Counter[str](), set(selection.named_runs)
+    described: list[tuple[tuple[int, ...], str]] = []
 
     def on_summary(summary: Summary) -> None:
         tally.update(["runs", summary.status, *(finding.severity for finding in summary.findings)])
+        tally["blind"] += summary.status == "unmeasured" or bool(summary.blind)
+        missing.discard(summary.run_id)
         if output == "json" and not signals:
             print_json(summary)
         elif output == "text" and not signals:
-            print(describe(summary))
+            described.append((worth_reading(summary), describe(summary)))
 
     runs = histories(source, policy) if output == "html" else []
     for history in runs:
@@ -118,8 +144,11 @@ def _print_runs(
     elif output != "html":
         source.replay(policy, on_summary)
 
-    if selection.run_id is not None and not tally["runs"]:
-        raise DriftlineError(f"there is no run {selection.run_id!r}")
+    described.sort(key=itemgetter(0), reverse=True)
+    for _, text in described:
+        print(text)
+    if missing:
+        raise DriftlineError(f"there is no run {' or '.join(map(repr, sorted(missing)))}")
     if output == "html":
         from driftline.explorer.report import render_report
 
@@ -127,4 +156,8 @@ def _print_runs(
     elif output == "text" and not signals and tally["runs"] != 1:
         statuses = ", ".join(f"{tally[status]:,} {status}" for status in ("alerting", "unmeasured", "ok"))
         print(f"\n{count(tally['runs'], 'run')}: {statuses}")
+        # The top of a long list has left the screen.
+        first = [text for worth, text in described[:_REPEATED] if any(worth)]
+        if first and len(described) > _ONE_SCREEN:
+            print("\nRead these first:", *("\n".join(text.splitlines()[:2]) for text in first), sep="\n")
     return tally
