@@ -1,32 +1,24 @@
 """`driftline send`."""
 
-import secrets
-from collections import Counter
-from typing import Annotated, Any
+import math
+import signal
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Annotated
 
-import orjson
-import tenacity
 import typer
 
-from driftline.cli.destinations import Destination, only_target, open_destination
+from driftline.cli.destinations import only_target, open_destination
 from driftline.cli.files import InputFiles, reading_options
+from driftline.cli.follow.ledger import Ledger, default_folder
 from driftline.cli.options import PolicyFile, kafka_options, option
-from driftline.cli.summaries import count
-from driftline.cli.terminal import printable, warn
+from driftline.cli.sender import Sender
+from driftline.cli.terminal import printable
 from driftline.errors import DriftlineError
-from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError, validate_turn
 from driftline.events.policy.file import load_policy
 from driftline.formats.reader import ReadOptions
-from driftline.gateway.intake import prepare
+from driftline.formats.source import STDIN
 from driftline.log.settings import KafkaSettings
-from driftline.observer.recent import GENERATION
-from driftline.sdk.transport import Receipt, UnavailableError
-
-# A run must still remember every id of a batch when that batch is sent again.
-BATCH_TURNS = GENERATION // 2
-BATCH_BYTES = 2 * 1024 * 1024
-
-_backoff = tenacity.wait_exponential(multiplier=0.1, max=5)
 
 
 @kafka_options
@@ -42,124 +34,54 @@ def send(
     retry_for: Annotated[
         float, option("--retry-for", "How long to wait out an outage.", metavar="SECONDS", min=0)
     ] = 60,
+    follow: Annotated[
+        bool, option("--follow", "Keep sending what is added to the files and folders.")
+    ] = False,
+    state: Annotated[
+        Path | None, option("--state", "Where --follow keeps what it has sent.", metavar="DIR")
+    ] = None,
 ) -> None:
-    """Publish recorded runs: turns, lab exports, span exports or chat transcripts."""
+    """Publish recorded runs: turns, the logs of agent tools, span exports or chat transcripts."""
+    if follow and STDIN in files:
+        raise DriftlineError("--follow takes files and folders; stdin is sent as it comes without it")
     target = only_target("give one of --to URL and --kafka HOST:PORT", to=to, kafka=kafka and kafka.address)
     rules = None if policy is None else load_policy(policy)
     with open_destination(kafka if target == "kafka" else None, to, write_token, rules) as destination:
-        sender = Sender(destination, backfill, retry_for)
-        turns = InputFiles(files, reading, before_waiting=sender.flush)
-        try:
-            for arrival in turns:
-                sender.add(arrival, turns.place)
-            sender.flush()
-        except DriftlineError as error:
-            sender.flush_unless_failed()
-            raise DriftlineError(f"{error}{sender.progress()}") from None
-    if not sender.sent:
-        raise DriftlineError(f"{destination.name} rejected every turn")
-    notes = {"rejected": sender.rejected, "skipped as unreadable": turns.problems}
-    parts = [f"sent {sender.tally()} to {destination.name}"]
+        sender = Sender(destination, backfill, math.inf if follow else retry_for)
+        unreadable = 0
+        if follow:
+            _follow(files, reading, sender, Ledger(state or default_folder(), destination.name))
+        else:
+            unreadable = _send_once(files, reading, sender)
+            if not sender.sent:
+                raise DriftlineError(f"{destination.name} rejected every turn")
+    notes = {"rejected": sender.rejected, "skipped as unreadable": unreadable}
+    parts = [f"sent {sender.tally() or 'nothing'} to {destination.name}"]
     print(printable("; ".join(parts + [f"{number:,} {what}" for what, number in notes.items() if number])))
 
 
-class Sender:
-    """Each batch is confirmed before the next leaves, which keeps every run in order."""
+def _send_once(files: list[str], reading: ReadOptions, sender: Sender) -> int:
+    """Returns how many records could not be read."""
+    turns = InputFiles(files, reading, before_waiting=sender.flush)
+    try:
+        for arrival in turns:
+            sender.add(arrival, turns.place)
+        sender.flush()
+    except DriftlineError as error:
+        sender.flush_unless_failed()
+        raise DriftlineError(f"{error}{sender.progress()}") from None
+    return turns.problems
 
-    def __init__(self, destination: Destination, backfill: bool, retry_for_s: float) -> None:
-        self.sent = Counter[str]()
-        self.rejected = 0
-        self._destination = destination
-        self._backfill = backfill
-        self._retry_for_s = retry_for_s
-        self._entries: list[bytes] = []
-        self._origins: list[tuple[str, str]] = []
-        self._bytes = 0
-        self._failed = False
-        self._answered = False
-        # Not a hash of the turn: an agent that is looping really does send the same one again.
-        self._id_prefix = f"{DELIVERY_ID}{secrets.token_hex(8)}-"
-        self._ids = 0
 
-    def add(self, arrival: Arrival, place: str) -> None:
-        try:
-            arrival, policy = self._marked(arrival), self._destination.policy
-            entry = arrival.body if policy is None else prepare(arrival, policy).value or b""
-        except InvalidTurnError as error:
-            self._reject(place, str(error))
-            return
-        if len(self._entries) >= BATCH_TURNS or self._bytes + len(entry) > BATCH_BYTES:
-            self.flush()
-        self._entries.append(entry)
-        self._origins.append((place, "turn" if arrival.turn.span is None else "span event"))
-        self._bytes += len(entry)
+def _follow(paths: list[str], reading: ReadOptions, sender: Sender, ledger: Ledger) -> None:
+    """Until it is interrupted."""
+    # Imported here because it is slow to load.
+    from driftline.cli.follow.follower import Follower
 
-    def flush(self) -> None:
-        if not self._entries:
-            return
-        self._failed = True
-        rejections = self._deliver().rejections
-        self._failed = False
-        for index, (place, noun) in enumerate(self._origins):
-            if index in rejections:
-                self._reject(place, rejections[index])
-            else:
-                self.sent[noun] += 1
-        self._entries, self._origins, self._bytes = [], [], 0
-
-    def flush_unless_failed(self) -> None:
-        """When a file is unusable, those before it still go out whole."""
-        if not self._failed:
-            self.flush()
-
-    def tally(self) -> str:
-        return " and ".join(count(number, noun) for noun, number in self.sent.items())
-
-    def progress(self) -> str:
-        if not self.sent:
-            return ""
-        rest = f", and those from {self._origins[0][0]} on are not confirmed" if self._origins else ""
-        return f"; sent {self.tally()} before that{rest}"
-
-    def _marked(self, arrival: Arrival) -> Arrival:
-        marks: dict[str, Any] = {"backfill": True} if self._backfill else {}
-        if arrival.turn.turn is None and arrival.turn.event_id is None:
-            self._ids += 1
-            marks["event_id"] = f"{self._id_prefix}{self._ids}"
-        return validate_turn(orjson.loads(arrival.body) | marks) if marks else arrival
-
-    def _deliver(self) -> Receipt:
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(self._worth_retrying),
-            stop=tenacity.stop_after_delay(self._retry_for_s),
-            wait=self._pause,
-            reraise=True,
-        )
-        name = self._destination.name
-        try:
-            receipt = retrying(self._destination.transport.send, self._entries)
-        except (UnavailableError, DriftlineError) as error:
-            raise DriftlineError(f"cannot send to {name}: {error}") from None
-        if receipt.refused:
-            raise DriftlineError(f"{name} answered {receipt.reason}")
-        self._answered = True
-        return receipt
-
-    def _worth_retrying(self, error: BaseException) -> bool:
-        """An address that has never answered is more likely wrong than restarting."""
-        if not isinstance(error, UnavailableError):
-            return False
-        self._answered |= error.connected
-        return self._answered
-
-    def _pause(self, attempt: tenacity.RetryCallState) -> float:
-        error = attempt.outcome and attempt.outcome.exception()
-        assert isinstance(error, UnavailableError)
-        left = max(self._retry_for_s - (attempt.seconds_since_start or 0), 0)
-        if attempt.attempt_number == 1 and left:
-            warn(f"{self._destination.name}: {error}; trying again for up to {self._retry_for_s:g} s")
-        return min(max(_backoff(attempt), error.retry_after_s), left)
-
-    def _reject(self, place: str, reason: str) -> None:
-        self.rejected += 1
-        warn(f"{place}: rejected: {reason}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        closing(ledger),
+        closing(Follower(paths, reading, sender, ledger)) as follower,
+        suppress(KeyboardInterrupt),
+    ):
+        follower.run()

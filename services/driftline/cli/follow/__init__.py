@@ -1,0 +1,1 @@
+"""`send --follow`: keeps sending what is added to files and folders."""
