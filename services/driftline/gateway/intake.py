@@ -14,6 +14,7 @@ from driftline.gateway.no_text import without_text
 from driftline.gateway.privacy import protect_turn
 from driftline.gateway.redaction import redactor_for
 from driftline.log.base import MAX_VALUE_BYTES, Entry
+from driftline.observer.reading.conditions import judge_ahead
 from driftline.observer.reading.read import read_turn
 
 # Every span waits in its run's reorder window, which must have room for several.
@@ -42,6 +43,7 @@ def prepare_under(arrival: Arrival, rules: SystemPolicy) -> tuple[Entry, bool]:
         return Entry(turn.run_id.encode(), arrival.body), False
 
     reading = arrival.reading or read_turn(turn, rules)
+    reading.rules = reading.rules or judge_ahead(arrival, rules)
     if not privacy.keep_text:
         data["reading"] = without_text(reading, turn.run_id)
     elif reading.claim_value is not None and hides:

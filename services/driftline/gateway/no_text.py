@@ -15,7 +15,7 @@ from driftline.events.reading import Reading
 from driftline.gateway.privacy_key import privacy_key
 
 # A hash or a sketch is keyed, and a flag or a choice is kept, by its type. Any other is named here.
-KEPT = frozenset({"parse_error", "logic_error", "label_miss", "step", "confidence"})
+KEPT = frozenset({"parse_error", "logic_error", "label_miss", "step", "confidence", "rules"})
 DROPPED = frozenset({"claim_value"})
 
 _HASH = inspect.type_info(Hash)
