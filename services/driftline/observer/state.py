@@ -6,6 +6,7 @@ from operator import attrgetter
 import msgspec
 
 from driftline.events.outputs import Finding, Gate, Phase, Sign
+from driftline.observer.blindness import Blindness
 from driftline.observer.detector import Detector
 from driftline.observer.detectors.anchor.anchor import AnchorState
 from driftline.observer.detectors.belief.basin import Basin
@@ -14,6 +15,7 @@ from driftline.observer.detectors.belief.closure import ClosureState
 from driftline.observer.detectors.belief.trajectory import Trajectory
 from driftline.observer.detectors.contract import ContractState
 from driftline.observer.detectors.corridor.corridor import CorridorState
+from driftline.observer.detectors.hang import Hang
 from driftline.observer.detectors.loops.loops import LoopState
 from driftline.observer.detectors.risk import Risk
 from driftline.observer.detectors.usage import Usage
@@ -50,6 +52,9 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     signs: list[Sign] = msgspec.field(default_factory=list)
     closing_signs: list[Sign] = msgspec.field(default_factory=list)
     """Those that the run's end gave. They go if it resumes."""
+    ending: tuple[str, str | None] | None = None
+    """How, and with which error, if it did not end well."""
+    blindness: Blindness = msgspec.field(default_factory=Blindness)
     order: Order = msgspec.field(default_factory=Order)
 
     # The one list of detectors, in the order that they run.
@@ -60,6 +65,7 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     basin: Basin = msgspec.field(default_factory=Basin)
     decision: ClaimError = msgspec.field(default_factory=ClaimError)
     loops: LoopState = msgspec.field(default_factory=LoopState)
+    hang: Hang = msgspec.field(default_factory=Hang)
     corridor: CorridorState = msgspec.field(default_factory=CorridorState)
     anchor: AnchorState = msgspec.field(default_factory=AnchorState)
     rules: UserRules = msgspec.field(default_factory=UserRules)
@@ -68,6 +74,12 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     @property
     def detectors(self) -> tuple[Detector, ...]:
         return _detectors_of(self)
+
+    def withdraw(self, finding: Finding) -> None:
+        """For one that later records have shown to be false."""
+        self.findings = [each for each in self.findings if each.id != finding.id]
+        self.open_findings = [each for each in self.open_findings if each.id != finding.id]
+        self.last_turns.pop(finding.id, None)
 
     @property
     def gate(self) -> Gate:

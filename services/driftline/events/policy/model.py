@@ -13,6 +13,7 @@ from driftline.events.policy.anchor import AnchorSettings
 from driftline.events.policy.closure import ClosureSettings
 from driftline.events.policy.contract import BeliefFields, LabelsContract, schema_validator
 from driftline.events.policy.corridor import CorridorSpec
+from driftline.events.policy.hang import HangSettings
 from driftline.events.policy.lifecycle import LifecycleSettings
 from driftline.events.policy.loops import LoopSettings
 from driftline.events.policy.mistakes import explain_mistakes
@@ -50,6 +51,7 @@ class SystemPolicy(Section):
     closure: ClosureSettings = ClosureSettings()
     trajectory: TrajectorySettings = TrajectorySettings()
     loops: LoopSettings = LoopSettings()
+    hang: HangSettings = HangSettings()
     corridor: CorridorSpec | None = Field(
         default=None, description="Only with this key is a breach a finding."
     )
