@@ -10,9 +10,9 @@ from driftline.cli.commands.lab.models import Models, model_options
 from driftline.cli.commands.lab.output import turn_file
 from driftline.cli.commands.lab.study import study
 from driftline.cli.commands.lab.sweep import Agents, Turns, sweep
-from driftline.cli.commands.send import Sender
 from driftline.cli.destinations import Destination, only_target, open_destination
 from driftline.cli.options import kafka_options, option
+from driftline.cli.sender import Sender
 from driftline.cli.summaries import count, print_json
 from driftline.cli.tables import TableFormat, print_table
 from driftline.cli.terminal import printable, warn
