@@ -15,7 +15,7 @@ from driftline.observer.state import KINDS
 MIN_RUNS = 10
 """On each side."""
 MAX_GROUPS = 2000
-SIGNIFICANCE = 0.05
+SIGNIFICANCE = 0.025
 """The chance, over all measures and groups together, of naming a regression among equal groups."""
 # With enough runs any difference is significant. One worth naming is a tenth, and for a share half a point.
 _LEAST_RATIO = 1.1
