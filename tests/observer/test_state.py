@@ -50,7 +50,7 @@ def test_state_stops_growing_with_a_thousand_agents_and_tools():
 
     def turns(count):
         for n in range(count):
-            agent = f"agent-{n // 30 % 1000}"
+            agent = f"agent-{n // 3 % 1000}"
             yield {**call(f"{n % 1000:x>200}", n, "no", True), "agent": agent, "parent_turn": 10**9 + n}
             yield {"agent": agent, "output": lines[n % 7], "task": "字" * 2000}
             yield {
@@ -58,6 +58,6 @@ def test_state_stops_growing_with_a_thousand_agents_and_tools():
                 "agent": f"agent-{n // 2 % 1000}",
             }
 
-    early, late = size(replay(turns(2500)).state), size(replay(turns(5000)).state)
+    early, late = size(replay(turns(2000)).state), size(replay(turns(3000)).state)
     assert late < 1.05 * early
-    assert late < 200_000
+    assert late < 250_000

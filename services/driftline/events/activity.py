@@ -10,7 +10,7 @@ SKETCH_BITS = 1024
 
 
 class Activity(msgspec.Struct, omit_defaults=True, gc=False):
-    """A tool call has the first four fields, and a message the rest."""
+    """A tool call has the fields down to `exited`, and a message the rest."""
 
     call: Hash | None = None
     """The tool's name and arguments. None if the call's content is hidden, so that it cannot be compared."""
@@ -19,6 +19,14 @@ class Activity(msgspec.Struct, omit_defaults=True, gc=False):
     failed: bool = False
     brief: bool = False
     """The result is as short as an acknowledgement."""
+    lengthy: bool = False
+    """The result is as long as a report."""
+    nothing: bool = False
+    """The result is blank, or says that nothing was found."""
+    confirms: bool = False
+    """The result is blank, or says that all went well."""
+    exited: bool = False
+    """A program ran, and the result gives its exit code."""
     empty: bool = False
     """The output was there, and blank."""
     words: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]+$", max_length=SKETCH_BITS // 4)] | None = None

@@ -13,11 +13,20 @@ from driftline.observer.detectors.belief.basin import Basin
 from driftline.observer.detectors.belief.claim_error import ClaimError
 from driftline.observer.detectors.belief.closure import ClosureState
 from driftline.observer.detectors.belief.trajectory import Trajectory
+from driftline.observer.detectors.budget import Budget
 from driftline.observer.detectors.contract import ContractState
 from driftline.observer.detectors.corridor.corridor import CorridorState
 from driftline.observer.detectors.hang import Hang
+from driftline.observer.detectors.exchange import Exchange
+from driftline.observer.detectors.failure import Failure
+from driftline.observer.detectors.false_success import FalseSuccess
 from driftline.observer.detectors.loops.loops import LoopState
 from driftline.observer.detectors.risk import Risk
+from driftline.observer.detectors.signs.answers import AnswerSigns
+from driftline.observer.detectors.signs.calls import CallSigns
+from driftline.observer.detectors.signs.last_words import LastWords
+from driftline.observer.detectors.signs.remarks import RemarkSigns
+from driftline.observer.detectors.unsourced import Unsourced
 from driftline.observer.detectors.usage import Usage
 from driftline.observer.detectors.user_rules import UserRules
 from driftline.observer.order.ordering import Order
@@ -55,10 +64,12 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     ending: tuple[str, str | None] | None = None
     """How, and with which error, if it did not end well."""
     blindness: Blindness = msgspec.field(default_factory=Blindness)
+    """How it ended and with what error, if it did not end well."""
     order: Order = msgspec.field(default_factory=Order)
 
     # The one list of detectors, in the order that they run.
     usage: Usage = msgspec.field(default_factory=Usage)
+    exchange: Exchange = msgspec.field(default_factory=Exchange)
     contract: ContractState = msgspec.field(default_factory=ContractState)
     trajectory: Trajectory = msgspec.field(default_factory=Trajectory)
     closure: ClosureState = msgspec.field(default_factory=ClosureState)
@@ -68,6 +79,14 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     hang: Hang = msgspec.field(default_factory=Hang)
     corridor: CorridorState = msgspec.field(default_factory=CorridorState)
     anchor: AnchorState = msgspec.field(default_factory=AnchorState)
+    budget: Budget = msgspec.field(default_factory=Budget)
+    failure: Failure = msgspec.field(default_factory=Failure)
+    false_success: FalseSuccess = msgspec.field(default_factory=FalseSuccess)
+    unsourced: Unsourced = msgspec.field(default_factory=Unsourced)
+    call_signs: CallSigns = msgspec.field(default_factory=CallSigns)
+    remark_signs: RemarkSigns = msgspec.field(default_factory=RemarkSigns)
+    answer_signs: AnswerSigns = msgspec.field(default_factory=AnswerSigns)
+    last_words: LastWords = msgspec.field(default_factory=LastWords)
     rules: UserRules = msgspec.field(default_factory=UserRules)
     risk: Risk = msgspec.field(default_factory=Risk)
 

@@ -45,10 +45,12 @@ def test_turns_with_a_belief_are_left_to_closure():
     assert loop_turn([{"output": '{"claim": "It works", "confidence": 0.5}'}] * 20) is None
 
 
-def test_varied_edits_that_change_nothing_are_a_stall():
+def test_varied_edits_that_are_turned_down_are_a_stall():
     report = "Building the documentation. " * 5
     turns = [
-        t for n in range(9) for t in (call("edit", {"n": n}, "Edited. " * 20), call("build", {}, report))
+        t
+        for n in range(9)
+        for t in (call("edit", {"n": n}, "The text was the same before. " * 5), call("build", {}, report))
     ]
     assert "10 tool calls in a row (build, edit) without a new result" in finding("loop", turns).message
 

@@ -15,6 +15,7 @@ class LoopSettings(Section):
     repeats: int = Field(default=4, ge=2, le=50, description="Identical calls in a row.")
     rounds: int = Field(default=3, ge=2, le=10, description="Rounds of a cycle of 2 to 5 calls.")
     fruitless_calls: int = Field(default=10, ge=3, description="Calls in a row with no new result.")
+    fruitless_searches: int = Field(default=7, ge=3, description="Rewordings, or pages, with nothing new.")
     same_errors: int = Field(default=5, ge=2, le=20, description="Failures of one tool with one error.")
     failures: int = Field(default=6, ge=2, description="Failed calls in a row, whatever the errors.")
     repeated_messages: int = Field(default=8, ge=2, description="Messages in a row that add nothing.")

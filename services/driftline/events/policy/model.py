@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 
 from driftline.errors import DriftlineError
 from driftline.events.policy.anchor import AnchorSettings
+from driftline.events.policy.budget import BudgetSettings
 from driftline.events.policy.closure import ClosureSettings
 from driftline.events.policy.contract import BeliefFields, LabelsContract, schema_validator
 from driftline.events.policy.corridor import CorridorSpec
@@ -22,6 +23,7 @@ from driftline.events.policy.risk import RiskModel
 from driftline.events.policy.rules import MAX_RULES, Rule, check_rules
 from driftline.events.policy.section import Section
 from driftline.events.policy.trajectory import TrajectorySettings
+from driftline.events.prices import PriceList, Rates
 
 POLICY_VERSION = 1
 # The log records the policy in one record.
@@ -52,6 +54,7 @@ class SystemPolicy(Section):
     trajectory: TrajectorySettings = TrajectorySettings()
     loops: LoopSettings = LoopSettings()
     hang: HangSettings = HangSettings()
+    budget: BudgetSettings = BudgetSettings()
     corridor: CorridorSpec | None = Field(
         default=None, description="Only with this key is a breach a finding."
     )
@@ -97,11 +100,20 @@ class SystemPolicy(Section):
     def output_validator(self) -> Any:
         return schema_validator(self.json_schema or {})
 
+    @cached_property
+    def price_list(self) -> PriceList:
+        """A Policy puts its own here, which all its systems share."""
+        return PriceList()
+
+    def rates(self, model: str) -> Rates | None:
+        own = self.budget.prices.get(model)
+        return self.price_list.rates(model) if own is None else own.rates
+
 
 class Policy:
     """Made from the mapping that a policy file holds. Raises PolicyError, which names the key."""
 
-    def __init__(self, document: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, document: Mapping[str, Any] | None = None, prices: PriceList | None = None) -> None:
         try:
             encoded = orjson.dumps(
                 dict(document or {}), option=orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS
@@ -126,6 +138,9 @@ class Policy:
             if not isinstance(own, dict | None):
                 raise PolicyError(f"systems.{name}: must be a mapping of policy keys")
             self.systems[name] = _validate(_merge(shared, _with_flat_contract(own or {})), f"systems.{name}.")
+        self.prices = prices or PriceList()
+        for rules in (self.default, *self.systems.values()):
+            vars(rules)["price_list"] = self.prices
 
     def for_system(self, system: str) -> SystemPolicy:
         return self.systems.get(system, self.default)

@@ -37,7 +37,7 @@ def find_object(output: str, keys: Container[str], preferred_key: str) -> dict[s
 
     Nothing is repaired: an object inside a broken one is not taken for the answer.
     """
-    text = _without_reasoning(output) if "<" in output else output
+    text = without_reasoning(output) if "<" in output else output
     best: dict[str, Any] | None = None
     position = failures = 0
     while failures < _MAX_ATTEMPTS and (start := _OBJECT_START.search(text, position)):
@@ -55,7 +55,7 @@ def find_object(output: str, keys: Container[str], preferred_key: str) -> dict[s
     return best
 
 
-def _without_reasoning(text: str) -> str:
+def without_reasoning(text: str) -> str:
     kept = []
     position = 0
     while close := _THINK_CLOSE.search(text, position):

@@ -1,5 +1,6 @@
 """Reduces what a turn did to hashes."""
 
+import re
 from typing import Any
 
 import orjson
@@ -9,6 +10,10 @@ from driftline.events.hashing import hash_bytes
 from driftline.events.policy import SystemPolicy
 from driftline.events.reading import Reading
 from driftline.events.turn import REDACTED, ToolCall, Turn
+from driftline.observer.reading.identifiers import read_marks
+from driftline.observer.reading.outcome import BRIEF_BYTES, read_outcome
+from driftline.observer.reading.request import read_request
+from driftline.observer.reading.view import read_view
 from driftline.observer.reading.volatile import steady_arguments, steady_reply
 from driftline.observer.reading.wording import sketch
 
@@ -16,14 +21,14 @@ _HIDDEN = REDACTED.encode()
 _MAX_PARSED_CHARS = 262_144
 # An answer this short, such as a label, says little without its question.
 _SHORT_ANSWER_CHARS = 64
-_BRIEF_BYTES = 100
+_NUMBER = re.compile(rb"[0-9]+")
 _CANONICAL = orjson.OPT_SORT_KEYS | orjson.OPT_NON_STR_KEYS
 
 
 def read_activity(turn: Turn, output: str | None, reading: Reading, policy: SystemPolicy) -> Activity | None:
     """`output` is None where it is absent, redacted or truncated. `reading` has the belief already."""
     if turn.tool is not None:
-        return _read_call(turn.tool, turn)
+        return _read_call(turn.tool, turn, reading)
     if output is None or reading.has_belief or not policy.loops.enabled or REDACTED in output:
         return None
     if not output or output.isspace():
@@ -32,39 +37,58 @@ def read_activity(turn: Turn, output: str | None, reading: Reading, policy: Syst
         return None  # The same label many times over is the job, not a loop.
     if turn.input is not None and len(output) <= _SHORT_ANSWER_CHARS:
         latest = turn.input[-1] if isinstance(turn.input, list) and turn.input else turn.input
-        question = _canonical(latest)[0].decode()
+        question = canonical(latest)[0].decode()
         return None if REDACTED in question else sketch(f"{question} {output}")
     return sketch(output)
 
 
-def _read_call(tool: ToolCall, turn: Turn) -> Activity:
+def _read_call(tool: ToolCall, turn: Turn, reading: Reading) -> Activity:
     activity = Activity(failed=bool(tool.error))
     outcome = tool.result
     if outcome in (None, "") and tool.error and tool.error is not True:
         outcome = tool.error
-    hidden = turn.content is not None or (tool.arguments is None and outcome is None)
+    asked, arguments = canonical(tool.arguments)
+    request, position, looks = read_request(tool.name, arguments, len(asked) + len(turn.output or ""))
+    hidden = turn.content is not None or (tool.arguments is None and outcome is None) or _HIDDEN in asked
+    result = b""
     if outcome is not None:
-        text, _ = _canonical(outcome)
-        hidden = hidden or _HIDDEN in text
-        if text != _HIDDEN:
-            text = steady_reply(text)
-            activity.result = hash_bytes(text + _clipped(turn, "tool.result"))
-            activity.brief = len(text) <= _BRIEF_BYTES
-    text, value = _canonical(tool.arguments)
-    if not hidden and _HIDDEN not in text:
-        # A lone argument is what the call is about, even if it is a request's id or a time.
-        if not (isinstance(value, dict) and len(value) == 1 and _is_plain(*value.values())):
-            text = steady_arguments(text)
-        name = tool.name.encode("utf-8", "replace")
-        activity.call = hash_bytes(b"%b\0%b%b" % (name, text, _clipped(turn, "tool.arguments")))
+        result, value = canonical(outcome)
+        hidden = hidden or _HIDDEN in result
+        if result != _HIDDEN:
+            reading.learned = read_marks(reading, result)
+            read_outcome(activity, result, value, bool(request.search))
+            result = steady_reply(result)
+            activity.result = hash_bytes(result + _clipped(turn, "tool.result"))
+            activity.brief = len(result) <= BRIEF_BYTES
+    if hidden:
+        reading.partial = True
+        return activity
+    # A lone argument is what the call is about, even if it is a request's id or a time.
+    if not (isinstance(arguments, dict) and len(arguments) == 1 and _is_plain(*arguments.values())):
+        asked = steady_arguments(asked)
+    name = tool.name.encode("utf-8", "replace")
+    activity.call = hash_bytes(b"%b\0%b%b" % (name, asked, _clipped(turn, "tool.arguments")))
+    if position and (looks or activity.nothing):
+        source = name + _without_position(asked, position)
+        request.source = hash_bytes(source)
+        if outcome is not None and not activity.lengthy:
+            request.paged = hash_bytes(source + _without_position(result, position))
+    if turn.input is not None and not activity.failed:
+        request.view = read_view(turn.input, tool.name, result)
+    reading.request = request
     return activity
+
+
+def _without_position(text: bytes, position: dict[str, int]) -> bytes:
+    numbers = {b"%d" % number for number in position.values()}
+    return _NUMBER.sub(lambda found: b"" if found[0] in numbers else found[0], text)
 
 
 def _is_plain(value: Any) -> bool:
     return not isinstance(value, dict | list) and not (isinstance(value, str) and " " in value)
 
 
-def _canonical(value: Any) -> tuple[bytes, Any]:
+def canonical(value: Any) -> tuple[bytes, Any]:
     """The same bytes for the same JSON, whether it came as text or not and however its keys were ordered."""
     if not isinstance(value, str):
         return orjson.dumps(value, default=str, option=_CANONICAL), value

@@ -3,15 +3,26 @@
 from collections.abc import Iterable
 from typing import Any
 
+import msgspec
+
+from driftline.events.activity import Activity
+from driftline.events.hashing import hash_bytes
 from driftline.events.parsing import Arrival
 from driftline.events.policy import Policy, SystemPolicy
-from driftline.events.reading import MAX_STEP, Reading
+from driftline.events.reading import MAX_EVIDENCE_IDS, MAX_STEP, Reading
+from driftline.events.speech import Speech
 from driftline.events.turn import REDACTED, Turn
 from driftline.observer.reading.belief import belief_values, read_belief
 from driftline.observer.reading.contract_checks import belief_breach, label_miss, schema_breach
+from driftline.observer.reading.degenerate import is_degenerate
 from driftline.observer.reading.find_json import find_object, parse_strictly
-from driftline.observer.reading.fingerprint import read_activity
+from driftline.observer.reading.fingerprint import canonical, read_activity
+from driftline.observer.reading.identifiers import read_marks
+from driftline.observer.reading.prose_confidence import read_prose_confidence
+from driftline.observer.reading.speech import read_speech
+from driftline.observer.reading.words import is_user
 
+_CUT = " …"
 _NO_BELIEF = (None,) * 5
 
 
@@ -44,11 +55,59 @@ def read_turn(turn: Turn, policy: SystemPolicy) -> Reading:
     if given is not None or values is not _NO_BELIEF:
         read_belief(reading, claim, stance, confidence, evidence, policy.confidence_scale)
 
+    reading.activity = activity = read_activity(turn, output, reading, policy)
     reading.readable = (
-        output is not None or reading.has_belief or turn.tool is not None or turn.interaction is not None
+        reading.has_belief
+        or turn.interaction is not None
+        or (output is not None if turn.tool is None else activity is not None and activity.call is not None)
     )
-    reading.activity = read_activity(turn, output, reading, policy)
+    if output and not reading.has_belief:
+        _read_prose(output, turn, reading, policy)
+    elif turn.content == "truncated" and turn.output and is_degenerate(turn.output):
+        reading.speech = Speech(degenerate=True)
+    _read_context(turn, reading)
     return reading
+
+
+def join_readings(step: Reading, execution: Reading) -> Reading:
+    """For a call that came in two parts: the model's request, and the tool's execution. Changes `step`."""
+    asked, done = step.activity or Activity(), execution.activity or Activity()
+    step.activity = msgspec.structs.replace(done, call=done.call if asked.call is None else asked.call)
+    step.readable = step.readable or execution.readable
+    step.evidence = (*step.evidence, *execution.evidence)[:MAX_EVIDENCE_IDS]
+    if execution.has_belief and not step.has_belief:
+        for name in ("has_belief", "confidence", "rescaled", "claim", "claim_value", "stance"):
+            setattr(step, name, getattr(execution, name))
+    step.learned, step.partial = execution.learned, step.partial or execution.partial
+    if step.request is None:
+        step.request = execution.request
+    elif execution.request is not None:
+        step.request.source, step.request.paged = execution.request.source, execution.request.paged
+    return step
+
+
+def _read_prose(output: str, turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
+    user = is_user(turn.agent)
+    reading.speech = speech = read_speech(output, turn.tool is not None, user)
+    if turn.tool is None:
+        reading.learned = read_marks(reading, output.encode("utf-8", "replace"), typed=user)
+    if not user and (confidence := read_prose_confidence(output, policy.confidence_scale)) is not None:
+        reading.confidence, reading.in_prose = confidence, True
+        reading.claim = None if speech is None else speech.answer
+
+
+def _read_context(turn: Turn, reading: Reading) -> None:
+    if turn.content is not None or turn.clipped or turn.output == REDACTED:
+        reading.partial = True
+    if turn.task:
+        task = turn.task.encode("utf-8", "replace")
+        reading.task, reading.given = hash_bytes(task), read_marks(reading, task, typed=True)
+    if turn.input is not None:
+        reading.given += read_marks(reading, canonical(turn.input)[0])
+    if context := turn.context:
+        marks = read_marks(reading, context.encode("utf-8", "replace"), typed=True)
+        reading.given, reading.whole_prompt = (*reading.given, *marks), True
+        reading.partial = reading.partial or context.endswith(_CUT)
 
 
 def _read_output(output: str, reading: Reading, policy: SystemPolicy) -> tuple[Any, ...]:

@@ -1,12 +1,12 @@
 """Sketches what a message says, so that a rewording can be told from news without keeping the text."""
 
 import re
-import string
 from zlib import crc32
 
 from driftline.events.activity import SKETCH_BITS, Activity
 from driftline.events.hashing import hash_bytes
 from driftline.observer.reading.volatile import steady_reply
+from driftline.observer.reading.words import TO_SPACES
 
 # Of a longer message, the words at each end are sketched, and the rest must match exactly.
 _EDGE_CHARS = 2048
@@ -29,8 +29,6 @@ _FILLER = frozenset(
     """.encode().split()
 ) | {b"a", b"i", b"s", b"d", b"m"}
 
-_SEPARATORS = (string.punctuation + string.whitespace).encode()
-_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _DIGITS_ONLY = bytes(byte if byte in b"0123456789" else 32 for byte in range(256))
 _WIDE_PUNCTUATION = re.compile(
     "[\xa0-\xbf\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f]"
@@ -52,7 +50,7 @@ def sketch(message: str) -> Activity:
     if numbers := text.translate(_DIGITS_ONLY).split():
         text = steady_reply(text)
         numbers = text.translate(_DIGITS_ONLY).split()
-    words = set(text.translate(_TO_SPACES).split())
+    words = set(text.translate(TO_SPACES).split())
     if not words:
         return Activity(words="0", figures=hash_bytes(text.strip() + middle))
     bits = bytearray(_NO_BITS)

@@ -34,6 +34,7 @@ class Trajectory(Detector):
     has_evidence: bool = False
     """The run has shown evidence ids or tool results."""
     unseen_evidence: int = 0
+    asked_anew: bool = False
     claim: int | None = None
     confidence: int | None = None
     delta: int | None = None
@@ -56,7 +57,11 @@ class Trajectory(Detector):
         if step.turn.agent_count is not None:
             self.agent_count = step.turn.agent_count
         _note_evidence(self, step.reading)
+        self.asked_anew = self.asked_anew or run.exchange.begins
         if (confidence := step.reading.confidence) is not None:
+            # Prose names no claim, so after a user's message it may be about something else.
+            self.unseen_evidence += self.asked_anew and step.reading.in_prose
+            self.asked_anew = False
             _follow(self, step, confidence)
         return ()
 

@@ -49,6 +49,13 @@ class Calls(msgspec.Struct, omit_defaults=True, gc=False):
             kept = max(HISTORY, settings.repeats + 1, MAX_PERIOD * (settings.rounds + 1))
             del self.keys[:-kept], self.turns[:-kept]
 
+    def excuse(self) -> None:
+        """The latest call had a reason to be made again."""
+        self.repeats = self.fruitless = 0
+        self.tools.clear()
+        if self.keys[-2:-1] == self.keys[-1:]:
+            del self.keys[:-1], self.turns[:-1]
+
     def cycle(self, settings: LoopSettings, undoubted: int) -> Stuck | None:
         """A cycle needs one more round unless it lies within the last `undoubted` calls."""
         keys = self.keys

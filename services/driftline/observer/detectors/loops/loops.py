@@ -2,8 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from driftline.observer.detector import Alarms, Detector
+from driftline.events.activity import Activity
+from driftline.observer.detector import Alarm, Alarms, Detector
 from driftline.observer.detectors.loops import talk_loops, tool_loops
+from driftline.observer.detectors.loops.hand_backs import HandBacks
 from driftline.observer.detectors.loops.talk_loops import TalkLoops
 from driftline.observer.detectors.loops.tool_loops import ToolLoops
 from driftline.observer.step import Step
@@ -22,24 +24,65 @@ class LoopState(Detector):
     seat: int = 0
     alone: int = 0
     """The calls that the agent in that seat has made since any other spoke."""
+    hand_backs: HandBacks | None = None
 
     def on_turn(self, step: Step, run: "RunState") -> Alarms:
-        if step.seat != self.seat:
+        before = self.seat
+        if step.seat != before:
             self.seat, self.alone = step.seat, 0
         reading, tool, alarm = step.reading, step.turn.tool, None
         # A belief is left to the closure rule: an agent that holds one is expected to repeat it.
-        watched = not reading.has_belief and step.policy.loops.enabled
-        activity = reading.activity
-        if watched and activity is not None and (activity.empty or activity.words is not None):
-            if self.talk is None:
-                self.talk = TalkLoops()
-            alarm = talk_loops.observe(self.talk, step, activity)
+        if reading.has_belief or not step.policy.loops.enabled:
+            self._interrupt_talk()
+            return ()
+        activity, speech = reading.activity, reading.speech
+        if activity is not None and (activity.empty or activity.words is not None):
+            alarm = self._on_message(step, activity, before, run.exchange.begins)
         else:
-            if self.talk is not None:
-                self.talk.interrupt()
-            if watched and tool is not None:
-                if self.tools is None:
-                    self.tools = ToolLoops()
-                self.alone += 1
-                alarm = tool_loops.observe(self.tools, step, tool.name, self.alone)
+            self._interrupt_talk()
+            if tool is not None:
+                alarm = self._on_call(step, tool.name, run.exchange.begins)
+        if alarm is None and speech is not None and speech.degenerate:
+            what = f"repeated one word or passage over and over in its output on turn {step.number}"
+            alarm = Alarm(f"{step.turn.agent} {what}.")
         return () if alarm is None else [alarm]
+
+    def _interrupt_talk(self) -> None:
+        if self.talk is not None:
+            self.talk.interrupt()
+
+    def _on_message(self, step: Step, activity: Activity, before: int, asks: bool) -> Alarm | None:
+        if self.talk is None:
+            self.talk = TalkLoops()
+        alarm = talk_loops.observe(self.talk, step, activity)
+        if activity.empty:
+            return alarm
+        if (speech := step.reading.speech) is None or not speech.hands_over:
+            self.hand_backs = None
+        if not self.talk.stretch and (asks or before != step.seat):
+            self._take_new_question(None if asks else before)
+        if self.tools is not None and (caller := self.tools.callers.get(step.seat)) is not None:
+            caller.answered = True
+        return alarm
+
+    def _on_call(self, step: Step, tool: str, asked: bool) -> Alarm | None:
+        if self.tools is None:
+            self.tools = ToolLoops()
+        if asked:
+            self._take_new_question(None)
+        self.alone += 1
+        alarm = tool_loops.observe(self.tools, step, tool, self.alone)
+        request, activity = step.reading.request, step.reading.activity
+        if request is None or not request.hands_over or activity is None or activity.lengthy:
+            self.hand_backs = None
+            return alarm
+        if self.hand_backs is None:
+            self.hand_backs = HandBacks(step.number)
+        return self.hand_backs.add(step, tool) or alarm
+
+    def _take_new_question(self, asked: int | None) -> None:
+        """An agent that has answered may look the same things up again. A user's question is for all."""
+        if self.tools is not None:
+            for seat, caller in self.tools.callers.items():
+                if caller.answered and asked in (None, seat):
+                    self.tools.start_afresh(seat)

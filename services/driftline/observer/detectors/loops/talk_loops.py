@@ -7,10 +7,10 @@ import msgspec
 from driftline.events.activity import Activity
 from driftline.events.policy.loops import MAX_PERIOD
 from driftline.observer.detector import Alarm
-from driftline.observer.lru import remember
 from driftline.observer.step import Step
 
-MAX_SPEAKERS = 64
+# In a larger team, each agent keeps only its last message.
+MANY_SPEAKERS = 64
 _NAMED = 4
 # New words: a repeat may have one in 50, and a rewording one in 8, or a single one.
 _REPEAT_SHARE = 50
@@ -58,9 +58,11 @@ def observe(state: TalkLoops, step: Step, activity: Activity) -> Alarm | None:
         # A newcomer has nothing of its own to repeat, but may echo the last speaker.
         heard = earlier or next(reversed(state.said.values()), [])[-1:]
         verdict = _compare(activity.figures, activity.words, heard)
-        remember(state.said, step.seat, earlier, MAX_SPEAKERS)
+        if not earlier and len(state.said) == MANY_SPEAKERS:
+            state.said = {seat: said[-1:] for seat, said in state.said.items()}
+        state.said[step.seat] = earlier
         earlier.append((activity.figures, activity.words))
-        del earlier[:-MAX_PERIOD]
+        del earlier[: -MAX_PERIOD if len(state.said) <= MANY_SPEAKERS else -1]
         state.empty = 0
     if verdict == "news":
         state.interrupt()
