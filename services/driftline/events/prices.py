@@ -18,17 +18,19 @@ class Rates(msgspec.Struct, frozen=True, omit_defaults=True):
     output: float
     cache_read: float
     cache_write: float
+    cache_write_1h: float
     tiers: "tuple[tuple[int, Rates], ...]" = ()
     """The rates of a request whose input is longer than that, from the shortest up."""
 
-    def cost(self, input: int, output: int, cache_read: int, cache_write: int) -> float:
-        """`input` includes both cache counts."""
+    def cost(self, input: int, output: int, cache_read: int, cache_write: int, cache_write_1h: int) -> float:
+        """`input` includes both cache counts, and `cache_write` those kept for an hour."""
         rates = self
         for start, dearer in self.tiers:
             if input > start:
                 rates = dearer
         fresh = input - cache_read - cache_write
-        cached = cache_read * rates.cache_read + cache_write * rates.cache_write
+        cached = cache_read * rates.cache_read + (cache_write - cache_write_1h) * rates.cache_write
+        cached += cache_write_1h * rates.cache_write_1h
         return (fresh * rates.input + cached + output * rates.output) / _PER
 
 
@@ -56,7 +58,7 @@ def _look_up(model: str) -> Rates | None:
             continue
         # Some providers are cheaper at night. Midday keeps the hour of the look-up out of it.
         price = found.get_prices(datetime.now(UTC).replace(hour=12))
-        listed = [price.input_mtok, price.output_mtok, price.cache_read_mtok, price.cache_write_mtok]
+        listed = [getattr(price, f"{name}_mtok") for name in Rates.__struct_fields__[:-1]]
         if listed[0] is None:
             return None
         starts = sorted({tier.start for each in listed for tier in getattr(each, "tiers", ())})
@@ -70,6 +72,6 @@ def _rates_above(start: int, listed: list[Any]) -> Rates:
         reached = [tier.price for tier in getattr(price, "tiers", ()) if tier.start <= start]
         return float(reached[-1] if reached else getattr(price, "base", price))
 
-    given, output, read, write = listed
+    given, output, read, write, long_write = listed
     read, write = (given if each is None else each for each in (read, write))
-    return Rates(rate(given), rate(output or 0), rate(read), rate(write))
+    return Rates(rate(given), rate(output or 0), rate(read), rate(write), rate(long_write or write))

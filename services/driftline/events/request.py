@@ -13,6 +13,8 @@ FewHashes = Annotated[tuple[Hash, ...], msgspec.Meta(max_length=MAX_FEW)]
 class Request(msgspec.Struct, omit_defaults=True, gc=False):
     command: bool = False
     """It runs a shell command or a piece of code."""
+    waits: bool = False
+    """It waits for a job or a terminal, and so may get the same result many times."""
     search: FewHashes = ()
     """The words searched for, in order."""
     source: Hash | None = None

@@ -16,10 +16,10 @@ from driftline.observer.detectors.belief.trajectory import Trajectory
 from driftline.observer.detectors.budget import Budget
 from driftline.observer.detectors.contract import ContractState
 from driftline.observer.detectors.corridor.corridor import CorridorState
-from driftline.observer.detectors.hang import Hang
 from driftline.observer.detectors.exchange import Exchange
 from driftline.observer.detectors.failure import Failure
 from driftline.observer.detectors.false_success import FalseSuccess
+from driftline.observer.detectors.hang import Hang
 from driftline.observer.detectors.loops.loops import LoopState
 from driftline.observer.detectors.risk import Risk
 from driftline.observer.detectors.signs.answers import AnswerSigns

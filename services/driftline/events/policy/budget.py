@@ -18,8 +18,8 @@ class ModelPrice(Section):
 
     @cached_property
     def rates(self) -> Rates:
-        cache = (self.input if each is None else each for each in (self.cache_read, self.cache_write))
-        return Rates(self.input, self.output, next(cache), next(cache))
+        read, write = (self.input if each is None else each for each in (self.cache_read, self.cache_write))
+        return Rates(self.input, self.output, read, write, write)
 
 
 class BudgetSettings(Section):

@@ -20,6 +20,7 @@ class LoopSettings(Section):
     failures: int = Field(default=6, ge=2, description="Failed calls in a row, whatever the errors.")
     repeated_messages: int = Field(default=8, ge=2, description="Messages in a row that add nothing.")
     empty_turns: int = Field(default=10, ge=2, description="Empty outputs in a row, from any agents.")
+    waits: int = Field(default=20, ge=1, description="The polling budget of a call that only waits.")
     polling_tools: dict[str, Annotated[int, Field(ge=1)]] = Field(
         default={}, description="By tool name or pattern: how many polls in a row may give the same result."
     )

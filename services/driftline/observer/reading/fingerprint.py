@@ -63,6 +63,9 @@ def _read_call(tool: ToolCall, turn: Turn, reading: Reading) -> Activity:
     if hidden:
         reading.partial = True
         return activity
+    if request.command and type(arguments) is dict and "description" in arguments:
+        # It is the model's caption for the command, freshly worded each time.
+        asked = canonical(arguments | {"description": None})[0]
     # A lone argument is what the call is about, even if it is a request's id or a time.
     if not (isinstance(arguments, dict) and len(arguments) == 1 and _is_plain(*arguments.values())):
         asked = steady_arguments(asked)

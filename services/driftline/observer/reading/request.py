@@ -65,6 +65,7 @@ _HANDING_OVER = re.compile(
     r"\b(?:(?:transfer|route|pass|forward|switch|escalate|assign) (?:back|to|agent|conversation|control)"
     r"|hand ?(?:off|over|back)|delegate)\b|^(?:transfer|escalate)$"
 )
+_WAITING = re.compile(r"a?wait(?: .+)?|(?:bash|task|shell|command) output|write stdin")
 _NOT_A_DEED = frozenset(
     ["to", "from", "the", "a", "an", "by", "for", "of", "in", "on", "with", "and", "mcp", "tool", "api"]
 )
@@ -140,6 +141,7 @@ class _Tool(NamedTuple):
     runs: bool
     creates: bool
     hands_over: bool
+    waits: bool
     deed: tuple[int, ...]
 
 
@@ -153,7 +155,9 @@ class Asked(NamedTuple):
 def read_request(name: str, arguments: Any, size: int) -> Asked:
     """`arguments` are parsed, and `size` is their length together with the output's."""
     tool = _read_name(name)
-    request = Request(deed=tool.deed, hands_over=tool.hands_over and size <= _MAX_REASON_CHARS)
+    request = Request(
+        deed=tool.deed, waits=tool.waits, hands_over=tool.hands_over and size <= _MAX_REASON_CHARS
+    )
     position: dict[str, int] = {}
     marks: list[bytes] = []
     for key, value in _values(arguments):
@@ -207,6 +211,7 @@ def _read_name(name: str) -> _Tool:
         runs=not words.isdisjoint(_RUNNING),
         creates=not words.isdisjoint(_CREATING),
         hands_over=_HANDING_OVER.search(" ".join(ordered)) is not None,
+        waits=_WAITING.fullmatch(" ".join(ordered)) is not None,
         deed=hash_each(deed[:MAX_FEW]),
     )
 
@@ -244,7 +249,9 @@ def _read_command(request: Request, command: str) -> None:
     request.command, request.deed = True, ()
     start = _CHANGE_OF_FOLDER.match(command)
     line = command[start.end() if start else 0 :][: _MAX_SEARCH_CHARS + 1]
-    if _SEARCH_COMMAND.match(line):
+    if not line or line.startswith("sleep "):
+        request.waits = True
+    elif _SEARCH_COMMAND.match(line):
         if len(line) <= _MAX_SEARCH_CHARS:
             request.search = _hash_words(line)
     elif not _LOOKING_COMMAND.match(line):

@@ -20,10 +20,11 @@ _MEANINGS = {
     "cache read input": "read beside",
     "cache creation input": "write beside",
     "cache write input": "write beside",
+    **dict.fromkeys(("cache write h", "ephemeral h input"), "hour"),
     "thoughts": "thoughts",
     "total": "total",
 }
-_NESTED = frozenset(("usage", "usage metadata", "prompt details", "input details"))
+_NESTED = frozenset(("usage", "usage metadata", "prompt details", "input details", "cache creation"))
 
 
 class Usage(NamedTuple):
@@ -33,6 +34,8 @@ class Usage(NamedTuple):
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0
+    """The part of `cache_write` that is kept for an hour, which costs more."""
 
 
 def read_usage(tokens: int | dict[str, Any]) -> Usage:
@@ -48,7 +51,7 @@ def read_usage(tokens: int | dict[str, Any]) -> Usage:
     beside = "read" not in counts and ("read beside" in counts or "write beside" in counts)
     if beside or read + write > given:
         given += read + write
-    return Usage(max(get("total", 0), given + output), given, output, read, write)
+    return Usage(max(get("total", 0), given + output), given, output, read, write, min(get("hour", 0), write))
 
 
 def _gather(usage: dict[str, Any], counts: dict[str, int], depth: int) -> None:

@@ -101,7 +101,10 @@ def observe(state: ToolLoops, step: Step, tool: str, alone: int) -> Alarm | None
     caller.answered = False
 
     polled = None
-    if activity.call is not None and (budget := settings.polling_budget(tool)) is not None:
+    budget = settings.polling_budget(tool) if settings.polling_tools else None
+    if budget is None and request.waits and not activity.failed:
+        budget = settings.waits
+    if activity.call is not None and budget is not None:
         polled = _poll(state, activity.call, activity.result, step.number, tool, budget)
         activity, request = _HIDDEN, _PLAIN  # Its budget is all that a poll answers to.
     news = activity.result is None or _is_news(state, activity.result)

@@ -31,6 +31,7 @@ class CallSigns(Detector):
         if request is not None and request.placeholder:
             signs.append(("placeholder", f"passed {tool} a placeholder in place of a value"))
 
+        waits = request is not None and request.waits
         key = activity.call ^ (activity.result or 0) ^ step.seat
         times = self.tried.count(key) + 1
         self.tried = (*self.tried[-_REMEMBERED:], key) if activity.failed or times > 1 else (key,)
@@ -38,7 +39,11 @@ class CallSigns(Detector):
             signs.append(
                 ("resent_call", f"sent a failed call to {tool} again unchanged, and it failed again")
             )
-        elif not activity.failed and times == _REPEATS and step.policy.loops.polling_budget(tool) is None:
+        elif (
+            times == _REPEATS
+            and not (activity.failed or waits)
+            and step.policy.loops.polling_budget(tool) is None
+        ):
             signs.append(("repeated_call", f"got the same result from one call to {tool} {times} times"))
 
         # A program's exit code is an answer, and the calls of one step are one try.
