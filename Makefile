@@ -49,6 +49,7 @@ bench: $(VENV)/.bench ## Measure speed against Quix Streams and plain Faust
 
 chaos: $(VENV)/.dev ## Inject faults under load and check that nothing is lost
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
+	$(BIN)/pytest -m drill
 
 generate: $(VENV)/.dev ## Rewrite the dashboards, the schemas and the manual's generated parts
 	$(BIN)/python -m dashboards.generator

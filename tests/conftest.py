@@ -35,12 +35,16 @@ hypothesis.settings.load_profile("fixed")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: needs a broker, a browser, other programs or the recorded runs")
+    config.addinivalue_line("markers", "drill: too long for CI, and run only with `-m drill`")
     if not hasattr(config, "workerinput"):
         config.add_cleanup(broker.reserve())
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if config.option.markexpr != "drill":
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("drill")])
+        items[:] = [item for item in items if not item.get_closest_marker("drill")]
     ranks = {}
     for item in items:
         path = item.path.relative_to(ROOT / "tests").as_posix()

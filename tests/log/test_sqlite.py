@@ -244,9 +244,9 @@ async def test_the_log_is_private_and_git_leaves_it_out(tmp_path, data):
             await log.append("turns", [Entry(b"r", b"secret")])
             assert git("ls-files", "--others", "--exclude-standard").split() == [".gitignore", "agent.py"]
             assert {path.stat().st_mode & 0o077 for path in (tmp_path / data).glob("log.sqlite*")} == {0}
-    assert (tmp_path / data).stat().st_mode & 0o777 == (0o755 if data == "." else 0o700)
+    assert (tmp_path / data).stat().st_mode & 0o777 == (0o756 if data == "." else 0o700)
     ignored = (tmp_path / ".gitignore").read_text().split()
-    assert (ignored[0], len(ignored)) == ("*.pyc", 5 if data == "." else 1)
+    assert (ignored[0], len(ignored)) == ("*.pyc", 6 if data == "." else 1)
 
 
 async def test_a_folder_that_has_gone_takes_no_turn_until_it_is_back(tmp_path):

@@ -1,14 +1,21 @@
 import asyncio
+import json
 import sqlite3
 
 import pytest
 
 from driftline.errors import DriftlineError
+from driftline.events.policy import Policy
+from driftline.exporter.collector import Exporter
+from driftline.log.base import Record
 from driftline.log.sqlite import SqliteLog
 from driftline.observer.state import RunState
+from driftline.processor.owned import OwnedPartition
 from driftline.processor.table import TrackedRun, decode_run, encode_run
+from tests.support import wait_until
 from tests.support.command import invoke
-from tests.support.harness import Where
+from tests.support.harness import Where, post
+from tests.support.runs import drifting
 
 
 def test_a_second_writer_a_taken_port_and_a_missing_log_are_clear_errors(tmp_path):
@@ -33,3 +40,36 @@ def test_a_newer_format_is_refused_untouched(tmp_path):
         SqliteLog(tmp_path)
     with pytest.raises(DriftlineError, match="has format 2"):
         decode_run(b"\x02" + encode_run(TrackedRun(RunState("r", "s")))[1:])
+
+
+def test_retention_takes_a_run_from_a_live_server(tmp_path):
+    where = Where(tmp_path)
+    with where.serve("--retention", "1s", "--max-size", "1GB") as server:
+        post(server, drifting("brief"))
+        wait_until(lambda: "1 of runs" in server.log)
+        wait_until(lambda: server.get("/v1/runs/brief").status_code == 404)
+        assert (server.metric("driftline_open_findings"), server.metric("driftline_lag_records")) == (0, 0)
+    assert "retention of 1s deleted the oldest records: 20 of turns" in server.log
+    assert [record.key for record in where.records("state")] == [b"position"]
+
+
+@pytest.mark.parametrize("fault", ["unencodable state", "huge state", "huge summary", "unreadable state"])
+async def test_a_run_that_cannot_be_stored_costs_no_other_run(tmp_path, fault):
+    log, policy = SqliteLog(tmp_path), Policy()
+    owned = OwnedPartition(0, log, policy, Exporter(policy), [])
+    if fault == "unreadable state":
+        owned.restore([Record(0, 0, 0, b"run/odd", b"\x01\xc1")])
+    turns = [*drifting("odd"), *drifting("sound")]
+    owned.fold([Record(0, at, 0, t["run_id"].encode(), json.dumps(t).encode()) for at, t in enumerate(turns)])
+    odd = owned.partition.table.active["odd"]
+    odd.forwarded = {"unencodable state": {0: 2**70}, "huge state": dict.fromkeys(range(10**6), 1)}.get(fault)
+    if fault == "huge summary":
+        odd.state.system = "x" * 1_100_000
+    writes = owned.checkpoint()
+    await log.close()
+    (letter,) = (json.loads(entry.value) for entry in writes["dead-letters"])
+    assert (letter["key"], letter["reason"]) == ("odd", "internal")
+    assert max(len(entry.value or b"") for entry in writes["runs"]) < 10_000
+    saved = {entry.key for entry in writes["state"] if entry.value}
+    assert saved - {b"run/odd"} == {b"run/sound", b"position"}
+    assert (b"run/odd" in saved) == (fault in ("huge summary", "unreadable state"))

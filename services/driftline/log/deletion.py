@@ -38,13 +38,15 @@ def carry_out(store: Store) -> Iterator[bytes]:
     for ticket, run in store.db.execute("SELECT rowid, run FROM deletions WHERE records IS NULL").fetchall():
         letters, removed = list(_dead_letters_of(store, run)), Counter[Stream]()
         with store.transaction() as db:
-            # The summary may already be only the note that it has gone.
-            db.execute("DELETE FROM records WHERE stream = 'runs' AND key = ? AND value IS NULL", (run,))
+            # An earlier note that it has gone does not count as a record of it.
+            notes = "DELETE FROM records WHERE stream IN ('runs', 'acts') AND key = ? AND value IS NULL"
+            db.execute(notes, (run,))
             # The streams that are kept for ever are not keyed by run.
             for stream in Retention().expiring:
                 for key in letters if stream == "dead-letters" else [run]:
                     removed[stream] += store.remove_key(stream, key)
             store.forget([run])
+            store.announce_gone("acts", [run] if removed["acts"] else [])
             db.execute("UPDATE deletions SET records = ? WHERE rowid = ?", (removed.total(), ticket))
         if removed.total():
             logger.info("deleted run %r on request: %s", run.decode(), describe(removed))

@@ -11,7 +11,7 @@ from driftline.log.base import LogUnavailableError
 LOG_FILE = "log.sqlite"
 
 _LOCK_FILE = "writer.lock"
-_FILES = (LOG_FILE, f"{LOG_FILE}-wal", f"{LOG_FILE}-shm", _LOCK_FILE)
+_FILES = (LOG_FILE, f"{LOG_FILE}-wal", f"{LOG_FILE}-shm", _LOCK_FILE, "notify.secret")
 
 
 class FolderInUseError(LogUnavailableError):
@@ -40,7 +40,7 @@ def _make_private(directory: Path) -> None:
         # SQLite gives its other files the mode of this one.
         (directory / LOG_FILE).touch(0o600)
     # A folder that also holds the user's own files, as with `--data .`, is not ours to hide whole.
-    ours = {path.name for path in directory.iterdir()} <= {*_FILES, ".gitignore", "lost+found"}
+    ours = {path.name for path in directory.iterdir()} <= {*_FILES, ".gitignore", "policy.yaml", "lost+found"}
     for path in [*(directory / name for name in _FILES), *([directory] if ours else [])]:
         # A mounted volume may belong to another user.
         with contextlib.suppress(FileNotFoundError, PermissionError):

@@ -20,6 +20,7 @@ from aiokafka.errors import (
 
 from driftline.log.base import Entry, LogRefusedError, LogUnavailableError, Record
 from driftline.log.kafka_headers import tolerate_odd_headers
+from driftline.log.oauth import tokens_for
 from driftline.log.settings import KafkaSettings
 
 TIMEOUT_S = 15.0
@@ -40,6 +41,8 @@ async def reaching(
     except TimeoutError:
         raise LogUnavailableError(f"Kafka at {settings.address} did not answer in time") from None
     except (KafkaConnectionError, OSError):
+        if settings.sasl_mechanism == "OAUTHBEARER" and (failure := tokens_for(settings).failure):
+            raise LogUnavailableError(f"cannot sign in to Kafka at {settings.address}: {failure}") from None
         hint = ": check the address, and the TLS and SASL settings" if settings.secured else ""
         raise LogUnavailableError(f"cannot reach Kafka at {settings.address}{hint}") from None
     except KafkaError as error:

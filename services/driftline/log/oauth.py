@@ -20,6 +20,8 @@ class TokenError(AuthenticationFailedError):  # type: ignore[misc]
 class Tokens(AbstractTokenProvider):  # type: ignore[misc]
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
+        self.failure: str | None = None
+        """Why the last one could not be had. aiokafka reports only that it could not connect."""
         self._token = ""
         self._renew_at = float("-inf")
 
@@ -27,6 +29,14 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
         return dict(each.split("=", 1) for each in self._settings.oauth_extensions)
 
     async def token(self) -> str:
+        self.failure = None
+        try:
+            return await self._current()
+        except TokenError as error:
+            self.failure = error.args[0]
+            raise
+
+    async def _current(self) -> str:
         if (path := self._settings.token_file) is not None:
             try:
                 return path.read_text("utf-8-sig").strip()

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from driftline.log.base import Batches, Entry, LogUnavailableError, Stream
 from driftline.log.folder import LOG_FILE, claim_folder, connect_existing
 from driftline.log.retention import Retention
-from driftline.log.store import FORMAT_VERSION, Store
+from driftline.log.store import FORMAT_VERSION, PACKED, Store
 from driftline.log.topics import declared_topics
 from driftline.log.upkeep import Upkeep
 
@@ -100,10 +100,9 @@ class SqliteLog:
     async def read(
         self, stream: Stream, partition: int, start: int = 0, end: int | None = None, key: bytes | None = None
     ) -> Batches:
-        compacted = declared_topics().topics[stream].compacted
         async for records in self._read(stream, start, end, key):
             # Only a follower needs to hear that a key has gone.
-            if records := [each for each in records if each.value is not None] if compacted else records:
+            if records := records if stream in PACKED else [r for r in records if r.value is not None]:
                 yield records
 
     async def _read(self, stream: Stream, start: int, end: int | None, key: bytes | None) -> Batches:

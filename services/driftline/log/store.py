@@ -187,7 +187,11 @@ class Store:
         """Drops the runs' state, and tells those who follow the summaries."""
         states = [(RUN_STATE_KEY + run,) for run in runs]
         self.db.executemany("DELETE FROM records WHERE stream = 'state' AND key = ?", states)
-        self._insert("runs", [Entry(run, None) for run in runs])
+        self.announce_gone("runs", runs)
+
+    def announce_gone(self, stream: Stream, keys: Sequence[bytes]) -> None:
+        """Records with no value, for those who follow the stream."""
+        self._insert(stream, [Entry(key, None) for key in keys])
 
     def pages(self) -> tuple[int, int]:
         """The bytes in use, and those that are free within the file."""

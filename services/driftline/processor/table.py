@@ -16,6 +16,8 @@ from driftline.errors import DriftlineError
 from driftline.observer.state import RunState
 
 STATE_VERSION = 1
+# What topics/topics.yaml lets the changelog take, less room for the key.
+MAX_STATE_BYTES = 2_000_000
 
 _HEADER = bytes([STATE_VERSION])
 

@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from typing import cast
 
 from aiohttp import web
+
+from driftline.errors import DriftlineError
 
 # From a request's first byte, or a new connection, to the end of its headers.
 HEADERS_S = 10.0
@@ -15,6 +17,7 @@ HEADERS_S = 10.0
 UNREAD_S = 60.0
 
 _MOST_CONNECTIONS = 10_000
+_BACKLOG = 128
 
 
 class Connections:
@@ -24,23 +27,28 @@ class Connections:
         self._most = most or _room_for_connections()
         self._open: dict[_Connection, None] = {}
         """Those that have waited longest come first."""
+        self._listening = contextlib.ExitStack()
         app.middlewares.insert(0, self._note_request)
 
-    @contextlib.asynccontextmanager
-    async def listen(self, runner: web.AppRunner, host: str, port: int) -> AsyncIterator[int]:
-        """Gives the port. Leaving stops new connections, and the runner then drains those that are open."""
+    async def listen(self, runner: web.AppRunner, host: str, port: int) -> str:
+        """Returns the URL."""
         handlers = runner.server
         assert handlers is not None
-        # Few are accepted at once, since each takes a file before it is counted.
-        server = await asyncio.get_running_loop().create_server(
-            lambda: _Connection(handlers(), self._admit, self._open.pop), host, port, backlog=128
-        )
-        sweeping = asyncio.create_task(self._sweep())
         try:
-            yield server.sockets[0].getsockname()[1]
-        finally:
-            sweeping.cancel()
-            server.close()
+            server = await asyncio.get_running_loop().create_server(
+                lambda: _Connection(handlers(), self._admit, self._open.pop), host, port, backlog=_BACKLOG
+            )
+        except OSError as error:
+            raise DriftlineError(
+                f"cannot listen on {host}:{port}: {error.strerror}; choose another --port"
+            ) from None
+        self._listening.callback(server.close)
+        self._listening.callback(asyncio.create_task(self._sweep()).cancel)
+        return f"http://{f'[{host}]' if ':' in host else host}:{server.sockets[0].getsockname()[1]}"
+
+    def stop(self) -> None:
+        """Takes no more connections. The runner drains those that are open."""
+        self._listening.close()
 
     @web.middleware
     async def _note_request(
