@@ -17,6 +17,8 @@ _decode = msgspec.json.Decoder[Act](Act).decode
 def decode_acts(records: Iterable[Record]) -> list[Act]:
     acts = []
     for record in records:
+        if record.value is None:
+            continue
         try:
             act = _decode(record.value or b"")
         except (msgspec.DecodeError, UnicodeError) as error:

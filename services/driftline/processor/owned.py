@@ -20,11 +20,12 @@ from driftline.events.controls import Embedding, Judgement, PolicyChange
 from driftline.events.parsing import InvalidTurnError, parse_turn
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter, PartitionStatus
-from driftline.log.base import Entry, Log, Record, Stream
+from driftline.log.base import RUN_STATE_KEY, Entry, Log, Record, Stream
 from driftline.observer.fold import FOLD_VERSION
 from driftline.processor.enrich import EnrichmentQueue, control_entries
 from driftline.processor.partition import FoldResult, Partition
-from driftline.processor.table import TrackedRun, decode_run, encode_run
+from driftline.processor.spoiled import Spoiled
+from driftline.processor.table import MAX_STATE_BYTES, TrackedRun, decode_run, encode_run
 from driftline.processor.timers import Timers
 
 logger = logging.getLogger(__name__)
@@ -34,7 +35,6 @@ Writes = dict[Stream, list[Entry]]
 # Few enough that their objects are still in the CPU's cache when they are counted, encoded and freed.
 _SLICE_RECORDS = 64
 
-_RUN_KEY = b"run/"
 _POSITION_KEY = b"position"
 
 _to_json = msgspec.json.Encoder().encode
@@ -79,6 +79,7 @@ class OwnedPartition:
         self._exporter = exporter
         self._queues = queues
         self._timers = Timers(self.partition)
+        self._spoiled = Spoiled(index, exporter)
         self._saved: _Position | None = None
         self._last_words: list[Entry] = []
 
@@ -104,11 +105,15 @@ class OwnedPartition:
             if key == _POSITION_KEY and value:
                 self._saved = msgspec.json.decode(value, type=_Position)
                 self.partition.position = self._saved.offset
-            elif key.startswith(_RUN_KEY):
-                run_id = key.removeprefix(_RUN_KEY).decode()
+            elif key.startswith(RUN_STATE_KEY):
+                run_id = key.removeprefix(RUN_STATE_KEY).decode()
                 table.remove(run_id)
                 if value:
-                    run = table.active[run_id] = decode_run(value)
+                    try:
+                        run = table.active[run_id] = decode_run(value)
+                    except (msgspec.DecodeError, UnicodeError, RecursionError):
+                        self._spoiled.note(run_id, self.partition.position, "could not be read back")
+                        continue
                     self._shelve_if_resting(run, value)
         self.progress_at = time.time()
 
@@ -153,13 +158,12 @@ class OwnedPartition:
         for start in range(0, len(records), _SLICE_RECORDS):
             batch = self.partition.apply(records[start : start + _SLICE_RECORDS], now)
             self._timers.start_windows(batch.disordered.values(), now)
-            self._last_words += [self._summary_entry(run) for run in batch.expired if self._unsaved(run)]
+            self._last_words += self._summaries(filter(self._unsaved, batch.expired))
             self._report(batch)
             steps, findings = batch.outputs.steps, batch.outputs.findings
-            writes["findings"] += [Entry(each.run_id.encode(), _to_json(each)) for each in findings]
-            writes["signals"] += [
-                Entry(each.signals.run_id.encode(), _to_json(each.signals)) for each in steps
-            ]
+            last = self.partition.position - 1
+            writes["findings"] += self._spoiled.entries(((each.run_id, each) for each in findings), last)
+            writes["signals"] += self._spoiled.entries(((s.signals.run_id, s.signals) for s in steps), last)
             writes["dead-letters"] += [Entry(each.id.encode(), _to_json(each)) for each in batch.dead_letters]
             writes["turns"] += batch.forwards
         return writes
@@ -214,16 +218,19 @@ class OwnedPartition:
     def checkpoint(self) -> Writes:
         state, summaries, self._last_words = [], self._last_words, []
         for run_id, run in self.partition.changed.items():
-            key = _RUN_KEY + run_id.encode()
-            if run is None:
-                state.append(Entry(key, None))
-                continue
-            summaries.append(self._summary_entry(run))
-            encoded = encode_run(run)
+            key = RUN_STATE_KEY + run_id.encode()
+            encoded = None
+            if run is not None:
+                summaries += self._summaries([run])
+                for entry in self._spoiled.entries(
+                    [(run_id, run)], run.last_offset, encode_run, MAX_STATE_BYTES
+                ):
+                    self._shelve_if_resting(run, encoded := entry.value or b"")
+                if encoded is None:
+                    self.partition.table.remove(run_id)
             state.append(Entry(key, encoded))
-            self._shelve_if_resting(run, encoded)
         self.partition.changed.clear()
-        writes: Writes = {"runs": summaries}
+        writes: Writes = {"runs": summaries, "dead-letters": self._spoiled.take_letters()}
         if self.next_policy.digest != self.partition.policy.digest:
             self.partition.policy = self.next_policy
             self._timers = Timers(self.partition)
@@ -241,10 +248,14 @@ class OwnedPartition:
         )
         return Entry(None, _to_json(change))
 
-    def _summary_entry(self, run: TrackedRun) -> Entry:
-        summary = self.partition.located_summary(run)
-        run.counted = self._exporter.observe_run(summary, run.counted)
-        return Entry(run.state.run_id.encode(), _to_json(summary))
+    def _summaries(self, runs: Iterable[TrackedRun]) -> list[Entry]:
+        def encode(run: TrackedRun) -> bytes:
+            summary = self.partition.located_summary(run)
+            run.counted = self._exporter.observe_run(summary, run.counted)
+            return _to_json(summary)
+
+        named = ((run.state.run_id, run) for run in runs)
+        return self._spoiled.entries(named, self.partition.position - 1, encode)
 
     def _position_entry(self) -> Entry:
         self._saved = _Position(

@@ -13,7 +13,6 @@ from typing import Literal, Protocol
 from aiohttp import web
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from driftline.errors import DriftlineError
 from driftline.events.policy import Policy
 from driftline.events.policy.risk_file import RiskFile
 from driftline.explorer.routes import mount_explorer
@@ -23,6 +22,7 @@ from driftline.gateway.access import Access, protect
 from driftline.gateway.routes import GatewaySettings, mount_gateway
 from driftline.log.base import Log, LogUnavailableError
 from driftline.log.connect import open_log
+from driftline.log.retention import Retention
 from driftline.log.settings import KafkaSettings
 from driftline.log.sqlite import SqliteLog
 from driftline.log.topics import DEFAULT_PREFIX
@@ -32,6 +32,7 @@ from driftline.processor.embeddings import embedding_enricher
 from driftline.processor.enrich import Enrichers
 from driftline.processor.judges import ModelJudges
 from driftline.server.act_routes import mount_acts
+from driftline.server.connections import Connections
 from driftline.server.live_policy import LivePolicy
 from driftline.server.standing import StandingActs
 
@@ -56,6 +57,7 @@ class ServiceSettings:
     notify: NotifySettings = field(default_factory=NotifySettings)
     access: Access = field(default_factory=Access)
     gateway: GatewaySettings = field(default_factory=GatewaySettings)
+    retention: Retention = field(default_factory=Retention)
     embeddings: str = "auto"
     session_timeout_s: float = 10.0
     max_systems: int = MAX_SYSTEMS
@@ -65,6 +67,9 @@ class ServiceSettings:
 class Processor(Protocol):
     @property
     def ready(self) -> bool: ...
+
+    @property
+    def problem(self) -> str | None: ...
 
     def held(self) -> Collection[int]: ...
 
@@ -94,7 +99,9 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
     app = web.Application()
     protect(app, settings.access)
     policy = LivePolicy(settings.policy, settings.policy_file, settings.risk)
-    async with open_log(settings.log, create_topics=settings.roles != {"explorer"}) as log:
+    async with open_log(
+        settings.log, create_topics=settings.roles != {"explorer"}, retention=settings.retention
+    ) as log:
         standing = StandingActs(log)
         exporter = Exporter(
             policy(),
@@ -118,7 +125,8 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
         if processor is not None:
             checks["the processor is joining or restoring state"] = lambda: processor.ready
         policy.listeners.append(exporter.adopt)
-        _mount_probes(app, log, exporter, checks)
+        _mount_probes(app, log, exporter, checks, processor)
+        connections = Connections(app)
 
         runner = web.AppRunner(
             app, access_log=None, auto_decompress=False, shutdown_timeout=_DRAIN_REQUESTS_S
@@ -128,7 +136,7 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
         processing = None
         try:
             await runner.setup()
-            url = await _listen(runner, settings.access.host, settings.port)
+            url = await connections.listen(runner, settings.access.host, settings.port)
             if processor is not None:
                 notify = replace(
                     settings.notify, explorer_url=settings.notify.explorer_url or _reachable(url)
@@ -142,6 +150,7 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
                 processing.add_done_callback(lambda _: stop.set())
             yield Service(url, log, stop)
         finally:
+            connections.stop()
             await runner.cleanup()
             drained.set()
             for task in following:
@@ -200,16 +209,23 @@ def _processor(settings: ServiceSettings, log: Log, exporter: Exporter, policy: 
 
 
 def _mount_probes(
-    app: web.Application, log: Log, exporter: Exporter, checks: dict[str, Callable[[], bool]]
+    app: web.Application,
+    log: Log,
+    exporter: Exporter,
+    checks: dict[str, Callable[[], bool]],
+    processor: Processor | None,
 ) -> None:
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=exporter.render(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def healthy(_: web.Request) -> web.Response:
-        return web.Response(text="ok\n")
+        problem = processor.problem if processor is not None else None
+        return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
 
     async def ready(_: web.Request) -> web.Response:
         waiting = [reason for reason, check in checks.items() if not check()]
+        if processor is not None and (problem := processor.problem):
+            waiting.append(problem)
         try:
             await log.ping()
         except LogUnavailableError:
@@ -223,13 +239,3 @@ def _mount_probes(
     app.router.add_get("/metrics", metrics)
     app.router.add_get("/healthz", healthy)
     app.router.add_get("/readyz", ready)
-
-
-async def _listen(runner: web.AppRunner, host: str, port: int) -> str:
-    try:
-        await web.TCPSite(runner, host, port).start()
-    except OSError as error:
-        raise DriftlineError(
-            f"cannot listen on {host}:{port}: {error.strerror}; choose another --port"
-        ) from None
-    return f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"

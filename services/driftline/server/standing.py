@@ -48,6 +48,9 @@ class StandingActs:
             return
         # After an outage the stream comes again from its start.
         fresh = [each for each in records if each.offset >= self._read_to[each.partition]]
+        for record in fresh:
+            if record.value is None and record.key is not None:
+                self.halts.pop(record.key.decode("utf-8", "replace"), None)
         for act in decode_acts(fresh):
             if isinstance(act, Halt) and act.lift:
                 self.halts.pop(act.run_id, None)

@@ -11,8 +11,10 @@ from driftline.cli.notifying import NotifyOptions, notify_options
 from driftline.cli.options import (
     DataDirectory,
     Embeddings,
+    MaxSize,
     PolicyFile,
     Port,
+    RetentionTime,
     kafka_options,
     option,
     option_group,
@@ -26,6 +28,7 @@ from driftline.events.policy.risk_file import read_risk
 from driftline.exporter.collector import MAX_NAMED_FINDINGS, MAX_SYSTEMS
 from driftline.gateway.access import Access
 from driftline.gateway.routes import GatewaySettings
+from driftline.log.retention import Retention
 from driftline.log.settings import KafkaSettings
 from driftline.server.service import DEFAULT_PORT, ServiceSettings, run_service
 
@@ -65,6 +68,8 @@ def serve(
     processing: dict[str, Any],
     notifying: NotifyOptions,
     data: DataDirectory = None,
+    retention: RetentionTime = None,
+    max_size: MaxSize = None,
     port: Port = DEFAULT_PORT,
     policy: PolicyFile = None,
 ) -> None:
@@ -79,6 +84,7 @@ def serve(
         policy_file=data / DEFAULT_POLICY,
         notify=notifying.settings(None if kafka else data),
         access=access,
+        retention=Retention.parse(retention, max_size),
         gateway=replace(intake, kafka=kafka),
         **processing,
     )
@@ -94,6 +100,7 @@ def processor(
     access: Access,
     processing: dict[str, Any],
     notifying: NotifyOptions,
+    retention: RetentionTime = None,
     port: Port = 9464,
     policy: PolicyFile = None,
 ) -> None:
@@ -101,7 +108,7 @@ def processor(
     if notifying.urls and notifying.explorer_url is None:
         raise DriftlineError("a processor serves no explorer, so --notify needs --explorer-url for its links")
     settings = ServiceSettings(required(kafka), frozenset({"processor"}), port, access=access, **processing)
-    _run(replace(settings, notify=notifying.settings(None)), policy)
+    _run(replace(settings, notify=notifying.settings(None), retention=Retention.parse(retention)), policy)
 
 
 @kafka_options
