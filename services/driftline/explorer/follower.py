@@ -7,7 +7,6 @@ import time
 from driftline.errors import DriftlineError
 from driftline.explorer.index import RunIndex
 from driftline.log.base import Log
-from driftline.log.topics import declared_topics
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +25,7 @@ class Follower:
         self._log = log
         self._index = index
         self._next_offsets: dict[int, int] = {}
-        self._forget_at = time.time() + _FORGET_EVERY_S
+        self._forget_at = time.monotonic() + _FORGET_EVERY_S
 
     async def run(self) -> None:
         while True:
@@ -57,8 +56,8 @@ class Follower:
                 self.problem = None
 
     async def _forget_expired(self) -> None:
-        """Retention removes a summary without a word to those who follow the topic."""
-        now, retention_s = time.time(), declared_topics().topics["runs"].retention_s
-        if now >= self._forget_at and retention_s is not None:
-            self._forget_at = now + _FORGET_EVERY_S
-            await self._index.forget_before(now - retention_s)
+        """Kafka's retention removes a summary without a word to those who follow the topic."""
+        if time.monotonic() >= self._forget_at:
+            self._forget_at = time.monotonic() + _FORGET_EVERY_S
+            if (retention_s := await self._log.silent_retention_s()) is not None:
+                await self._index.forget_before(time.time() - retention_s)
