@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from driftline.events.prices import Rates
+
 BATCH_WINDOWS = 3
 """Reorder windows that are enough for an exporter's next batch, 5 s on."""
 RETRY_WINDOWS = 30
@@ -76,3 +78,5 @@ class PolicyChange(msgspec.Struct, kw_only=True):
     offset: int
     fold_version: int
     policy: dict[str, Any]
+    prices: dict[str, Rates | None] = {}
+    """By model, those looked up since the last record. They hold until another gives that model's."""
