@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from driftline.events.outputs import Summary
 from driftline.events.policy import SystemPolicy
 from driftline.observer.detector import Alarm, Alarms, Detector
-from driftline.observer.reading.usage import read_usage
+from driftline.observer.reading.usage import read_usage, turn_cost
 from driftline.observer.step import Step
 
 if TYPE_CHECKING:
@@ -22,11 +22,7 @@ class Budget(Detector):
 
     def on_turn(self, step: Step, run: "RunState") -> Alarms:
         turn, limits = step.turn, step.policy.budget
-        cost, unpriced = turn.cost_usd, False
-        if cost is None and turn.tokens and (usage := read_usage(turn.tokens)).total:
-            model = turn.model or run.model
-            rates = step.policy.rates(model) if model and (usage.input or usage.output) else None
-            cost, unpriced = (None, True) if rates is None else (rates.cost(*usage[1:]), False)
+        cost = turn_cost(turn, turn.model or run.model, step.policy)
         if cost is not None:
             self.cost_usd = (self.cost_usd or 0) + cost
         if not limits.active:
@@ -52,7 +48,7 @@ class Budget(Detector):
             )
             for name, used, limit in passed
         ]
-        if unpriced and limits.max_cost_usd is not None:
+        if limits.max_cost_usd is not None and cost is None and read_usage(turn.tokens or 0).total:
             message = (
                 f"Turn {step.number} has no price, so the budget misses it: send cost_usd, or a model "
                 "with its input and output tokens, and list an unknown model under budget.prices."

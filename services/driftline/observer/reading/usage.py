@@ -3,6 +3,8 @@
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from driftline.events.policy import SystemPolicy
+from driftline.events.turn import Turn
 from driftline.observer.reading.words import name_words
 
 _MAX_KEYS = 64
@@ -52,6 +54,15 @@ def read_usage(tokens: int | dict[str, Any]) -> Usage:
     if beside or read + write > given:
         given += read + write
     return Usage(max(get("total", 0), given + output), given, output, read, write, min(get("hour", 0), write))
+
+
+def turn_cost(turn: Turn, model: str | None, policy: SystemPolicy) -> float | None:
+    """As its sender reports it, or else by the model's prices."""
+    if turn.cost_usd is not None or not turn.tokens or not model:
+        return turn.cost_usd
+    usage = read_usage(turn.tokens)
+    rates = policy.rates(model) if usage.input or usage.output else None
+    return None if rates is None else rates.cost(*usage[1:])
 
 
 def _gather(usage: dict[str, Any], counts: dict[str, int], depth: int) -> None:
