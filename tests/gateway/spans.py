@@ -9,7 +9,7 @@ from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks.folding import fold
-from driftline.events.controls import Release
+from driftline.events.controls import FOR_EVER, Release
 from driftline.events.parsing import parse_turn, validate_turn
 from driftline.events.policy import Policy
 from driftline.formats.spans.mapping import Mapper
@@ -129,16 +129,16 @@ class Run:
         return self
 
     def wait(self, windows=1):
-        for _ in range(windows):
-            self.release(self.state.order.arrivals)
+        for passed in range(1, windows + 1):
+            self.release(self.state.order.arrivals, passed)
         return self
 
-    def release(self, arrivals):
-        self._fold(Release(run_id=self.state.run_id, arrivals=arrivals))
+    def release(self, arrivals, windows=1):
+        self._fold(Release(run_id=self.state.run_id, arrivals=arrivals, windows=windows))
 
     def finish(self):
         while self.state.order.waiting:
-            self.wait()
+            self.release(self.state.order.arrivals, FOR_EVER)
         return self.summary
 
     @property
