@@ -19,6 +19,7 @@ from driftline.errors import DriftlineError
 from driftline.events.controls import Embedding, Judgement, PolicyChange
 from driftline.events.parsing import InvalidTurnError, parse_turn
 from driftline.events.policy import Policy
+from driftline.events.prices import Rates
 from driftline.exporter.collector import Exporter, PartitionStatus
 from driftline.log.base import RUN_STATE_KEY, Entry, Log, Record, Stream
 from driftline.observer.fold import FOLD_VERSION
@@ -81,6 +82,7 @@ class OwnedPartition:
         self._timers = Timers(self.partition)
         self._spoiled = Spoiled(index, exporter)
         self._saved: _Position | None = None
+        self._recorded_prices: dict[str, Rates | None] = {}
         self._last_words: list[Entry] = []
 
     @property
@@ -168,6 +170,14 @@ class OwnedPartition:
             writes["turns"] += batch.forwards
         return writes
 
+    def _unrecorded_prices(self) -> dict[str, Rates | None]:
+        """A replay takes its prices from the log, so that a newer price table cannot change it."""
+        known = self.partition.policy.prices.known
+        if known == self._recorded_prices:
+            return {}
+        recorded, self._recorded_prices = self._recorded_prices, dict(known)
+        return dict(known.items() - recorded.items())
+
     def _unsaved(self, run: TrackedRun) -> bool:
         return self._saved is None or run.last_offset >= self._saved.offset
 
@@ -231,20 +241,25 @@ class OwnedPartition:
             state.append(Entry(key, encoded))
         self.partition.changed.clear()
         writes: Writes = {"runs": summaries, "dead-letters": self._spoiled.take_letters()}
+        if prices := self._unrecorded_prices():
+            writes["policies"] = [self._policy_entry(self._saved.offset if self._saved else 0, prices)]
         if self.next_policy.digest != self.partition.policy.digest:
             self.partition.policy = self.next_policy
             self._timers = Timers(self.partition)
             self._timers.start_windows(self.partition.table.active.values(), time.time())
-            writes["policies"] = [self._policy_entry()]
+            writes.setdefault("policies", []).append(self._policy_entry())
         return writes | {"state": [*state, self._position_entry()]}
 
-    def _policy_entry(self) -> Entry:
+    def _policy_entry(
+        self, offset: int | None = None, prices: dict[str, Rates | None] | None = None
+    ) -> Entry:
         partition = self.partition
         change = PolicyChange(
             partition=partition.index,
-            offset=partition.position,
+            offset=partition.position if offset is None else offset,
             fold_version=FOLD_VERSION,
             policy=partition.policy.document,
+            prices=prices or {},
         )
         return Entry(None, _to_json(change))
 
