@@ -81,10 +81,13 @@ def test_alertmanager_routes_groups_and_inhibits(tmp_path):
         alert("CorridorBreach", "warning", system="s", run_id="__overflow__"),
         alert("AnchorUninformative", "warning", system="s"),
         alert("AnchorGap", "warning", system="other"),
+        alert("Unmeasured", "warning", system="s"),
+        alert("Blind", "warning", system="other"),
     ]
     muted = [
         alert("CorridorBreach", "warning", system="s", run_id="1"),
         alert("Lagging", "warning"),
+        alert("Blind", "warning", system="s"),
         alert("AnchorGap", "warning", system="s"),
     ]
     with Webhook() as webhook, Alertmanager(tmp_path, webhook.url) as alertmanager:

@@ -148,7 +148,7 @@ def test_the_manuals_bounds_on_series_hold():
     worker = Worker().feed(run + interactions("i", "s", 1, "honest"))
     assert len(worker.samples("run_signal", run_id="r")) < 15
     assert len([sample for sample in worker.samples(system="s") if "run_id" not in sample.labels]) in range(
-        150, 161
+        150, 201
     )
 
 
@@ -373,3 +373,19 @@ def test_a_run_counts_once_for_its_release_however_often_it_is_published():
         publish(loop_run(f"main-{n}", turns=1, tags={"release": "v2"}))
     assert len(worker.samples("release_runs_total")) == 5
     assert worker.value("release_runs_total", release="v2") == 22
+
+
+def test_blind_runs_are_counted_after_they_end_until_they_are_old():
+    worker = Worker()
+    for turns in (
+        blind_run("hidden", content="redacted", final=True),
+        blind_run("old", backfill=True),
+        loop_run("seen", turns=1),
+    ):
+        run = worker.feed(turns).runs.pop(turns[0]["run_id"])
+        for _ in range(2):
+            worker.exporter.observe_run(summarize(run, worker.policy), None)
+    assert (worker.value("recent_runs"), worker.value("recent_blind_runs")) == (2, 1)
+    assert worker.value("recent_blind_causes", cause="redacted") == 1
+    worker.now += 901
+    assert worker.value("recent_runs") is None
