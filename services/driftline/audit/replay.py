@@ -9,6 +9,7 @@ from driftline.errors import DriftlineError
 from driftline.events.controls import PolicyChange
 from driftline.events.outputs import Location, Summary
 from driftline.events.policy import Policy
+from driftline.events.prices import PriceList
 from driftline.log.base import Log, Record
 from driftline.observer.fold import FOLD_VERSION
 from driftline.processor.partition import FoldResult, Partition
@@ -46,6 +47,7 @@ class Replay:
         self._follows_log = policy is None
         self._changes: list[PolicyChange] = []
         self._changes_read_to = 0
+        self._prices = PriceList()
 
     async def batches(
         self, start: int = 0, end: int | None = None, run_id: str | None = None
@@ -90,8 +92,9 @@ class Replay:
         change = None
         while self._changes and self._changes[0].offset <= records[0].offset:
             change = self._changes.pop(0)
+            self._prices.known |= change.prices
         if change is not None:
-            self.partition.policy = Policy(change.policy)
+            self.partition.policy = Policy(change.policy, self._prices)
             self._adopted.append((change.offset, self.partition.policy))
             if change.fold_version != FOLD_VERSION:
                 self.other_fold_versions.add(change.fold_version)
