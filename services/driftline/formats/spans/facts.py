@@ -104,6 +104,10 @@ def is_hidden(value: Any) -> bool:
     return isinstance(value, str) and value in _PLACEHOLDERS
 
 
+def holds_hidden(messages: Any) -> bool:
+    return REDACTED in str(messages)
+
+
 def is_cut_json(value: Any) -> bool:
     return isinstance(value, str) and value.startswith(("{", "[")) and isinstance(structured(value), str)
 

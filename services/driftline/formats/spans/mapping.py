@@ -48,6 +48,7 @@ class Mapper:
     def __init__(self, run_from: RunFrom = "trace") -> None:
         self._by_conversation = run_from == "conversation"
         self._traces = OrderedDict[str, Trace]()
+        self._spread_teams = OrderedDict[str, bool]()
         self._services_with_content = OrderedDict[str, bool]()
 
     def map_json(self, document: Any, on_problem: Tell, on_advice: Tell) -> list[Event]:
@@ -77,13 +78,17 @@ class Mapper:
         twins = _twins(mapped)
         kept = [each for each in mapped if each.problem is None and key_of(each.span) not in twins]
         lineage = Lineage([(each.span, each.facts) for each in kept])
+        for each in kept:
+            # Beneath a span of the application's, a team keeps to that trace, which is the better run.
+            if each.facts.team and each.span.parent_id is None:
+                _remember(self._spread_teams, each.facts.team, True)
         executed: set[Key] = set()
         for each in kept:
             _guarded(each, lambda each: self._map(each, lineage))
             each.events = [event for event in each.events if not _repeats_result(event, each, executed)]
         for each in kept:
             if each.facts.content_apart and (service_of(each.span) or "") in self._services_with_content:
-                each.blind = each.blind if each.blind != "missing" else None
+                each.blind = None if each.blind in ("missing", "redacted") else each.blind
         return mapped
 
     def _map(self, mapped: Mapped, lineage: Lineage) -> None:
@@ -99,7 +104,7 @@ class Mapper:
             mapped.events, mapped.blind = records.execution()
         elif kind == "model" or (kind == "agent" and not wraps_a_model):
             mapped.events, mapped.blind = records.step("model" if kind == "model" else "agent")
-            if any("output" in event or "input" in event for event in mapped.events):
+            if kind == "model" and (mapped.facts.output or mapped.facts.prompt) and not mapped.blind:
                 _remember(self._services_with_content, service_of(span) or "", True)
             # Another span of the same call may have the content, and gives the advice if it has not.
             if mapped.blind == "missing" and wraps_a_model:
@@ -116,7 +121,10 @@ class Mapper:
         if run_id is None and self._by_conversation:
             run_id = inherited(family, lambda each: each.conversation) or lineage.conversations.get(trace_id)
         system = inherited(family, lambda each: each.system)
-        trace = Trace(run_id or known.run_id or lineage.teams.get(trace_id), system or known.system)
+        team = lineage.teams.get(trace_id)
+        trace = Trace(
+            run_id or known.run_id or (team if team in self._spread_teams else None), system or known.system
+        )
         _remember(self._traces, trace_id, trace)
         return trace
 
@@ -181,10 +189,3 @@ def _repeats_result(event: Event, mapped: Mapped, executed: set[Key]) -> bool:
     if place["role"] == "tool" and "content" not in event:
         executed.add(call)
     return place["role"] == "result" and call in executed
-
-
-ADVICE = {blind: f"{problem}: {cure_for(blind, Facts())}" for blind, problem in _PROBLEMS.items()}
-
-
-def turns_from_json(document: Any, run_from: RunFrom = "trace") -> list[Event]:
-    return Mapper(run_from).map_json(document, lambda _: None, lambda _: None)

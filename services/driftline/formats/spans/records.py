@@ -111,7 +111,7 @@ class Records:
         if span.logged:
             given |= _given(context=prompt.context)
             events += [self._event("prompt", f"prompt{_digest(repr(given))}") | given] if given else []
-            if facts.output is None:
+            if answer.text is None and not answer.calls:
                 return events, None
             given = {}
         elif facts.failed and answer.text is None and not answer.calls:

@@ -19,7 +19,7 @@ def read(span: RawSpan, facts: Facts) -> None:
     facts.at_limit |= facts.error == "LlmCallsLimitExceededError"
     if span.scope != "gcp.vertex.agent" and not any(key.startswith(_PREFIX) for key in given):
         return
-    facts.cure = _CURE
+    facts.cure, facts.content_apart = _CURE, span.name != "call_llm"
     facts.fill(conversation=first_label(given, f"{_PREFIX}session_id"))
     if span.name == "call_llm":
         facts.fill(kind="model")
@@ -31,7 +31,6 @@ def read(span: RawSpan, facts: Facts) -> None:
     facts.fill(prompt=request.get("contents"), output=response.get("content"), instructions=instructions)
     # In the older form a call is two spans. The outer one has the content, and lasts until its tools end.
     facts.response_id = first_label(given, f"{_PREFIX}event_id") or facts.response_id
-    facts.content_apart = span.name != "call_llm"
 
 
 def _read_tool(span: RawSpan, facts: Facts) -> None:

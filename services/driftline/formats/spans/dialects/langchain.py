@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from driftline.events.turn import REDACTED
 from driftline.formats.spans.dialects.traceloop import PROPERTY
-from driftline.formats.spans.facts import Facts, usage
+from driftline.formats.spans.facts import Facts, holds_hidden, usage
 from driftline.formats.spans.span import RawSpan
 from driftline.formats.values import as_object, first_label, objects
 
@@ -34,6 +35,10 @@ def read(span: RawSpan, facts: Facts) -> None:
     if facts.kind == "tool":
         facts.fill(call_id=call_id)
         _unwrap_tool(facts)
+        # OpenInference shows a tool that was interrupted as one that returned nothing.
+        shown = node and given.get("input.value") not in (None, REDACTED) and not span.dropped_attributes
+        if shown and facts.result is None and not facts.failed:
+            facts.excuse()
     elif facts.kind != "other" and str(given.get("output.value")).startswith('{"generations"'):
         _read_generation(as_object(given["output.value"]), facts)
 
@@ -66,5 +71,5 @@ def _read_generation(response: dict[str, Any], facts: Facts) -> None:
             response_id=first_label(as_object(message.get("response_metadata")), "id"),
             tokens=usage(counts, "", **keys, cache_read=("cache_read",), cache_write=("cache_creation",)),
         )
-        if message.get("tool_calls") or (text and facts.output is None):
+        if (message.get("tool_calls") or (text and not facts.output)) and not holds_hidden(facts.output):
             facts.output = [{"content": text or None, "tool_calls": message.get("tool_calls")}]

@@ -2,7 +2,7 @@
 
 import re
 
-from driftline.formats.spans.facts import Facts, is_hidden
+from driftline.formats.spans.facts import Facts
 from driftline.formats.spans.span import RawSpan
 
 _CURE = (
@@ -13,8 +13,7 @@ _CURE = (
 def read(span: RawSpan, facts: Facts) -> None:
     if span.scope != "openinference.instrumentation.openai_agents":
         return
-    if not any(map(is_hidden, span.attributes.values())):
-        facts.cure = _CURE
+    facts.fill(cure=_CURE)
     message = span.error or ""
     facts.at_limit |= message.startswith("Max turns exceeded")
     if message.startswith("Guardrail tripwire"):

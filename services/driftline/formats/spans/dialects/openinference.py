@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from driftline.formats.spans.facts import Facts, Kind, flat_messages, is_cut_json, is_hidden, usage
+from driftline.events.turn import REDACTED
+from driftline.formats.spans.facts import (
+    Facts,
+    Kind,
+    flat_messages,
+    holds_hidden,
+    is_cut_json,
+    is_hidden,
+    usage,
+)
 from driftline.formats.spans.span import RawSpan
 from driftline.formats.values import as_object, first_label, objects
 
@@ -36,8 +45,9 @@ def read(span: RawSpan, facts: Facts) -> None:
         call_id=first_label(given, "tool_call.id", "tool.id"),
         arguments=given.get("input.value"),
         result=(value := given.get("output.value")),
-        cure=_CURE if "openinference.span.kind" in given else None,
     )
+    if value == REDACTED or holds_hidden(facts.output):
+        facts.cure = _CURE
     if facts.kind == "tool":
         return
     # The SDK cuts long values without a mark. A JSON attribute that breaks off betrays the length.
@@ -62,7 +72,7 @@ def _read_response(response: dict[str, Any], facts: Facts) -> None:
         facts.fill(output=[each if "message" in each else {"content": each.get("text")} for each in choices])
     elif response.get("role") == "assistant":
         facts.fill(output=[response])
-    elif items := objects(response.get("output")):
+    elif (items := objects(response.get("output"))) and not holds_hidden(facts.output):
         # The items of OpenAI's Responses are one answer, which the attributes split into several messages.
         parts = [objects(item.get("content")) if item.get("type") == "message" else [item] for item in items]
         facts.output = [{"role": "assistant", "content": [part for each in parts for part in each]}]
