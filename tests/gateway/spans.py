@@ -6,6 +6,7 @@ import json
 
 import msgspec
 from google.protobuf.json_format import ParseDict
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks.folding import fold
@@ -93,9 +94,40 @@ def invocation(number, agent, text=None, *, tokens=None, **place):
     return span(number, attributes, **place)
 
 
-def document(*spans, service="shop"):
-    resource = {"attributes": key_values({"service.name": service})}
-    return {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": list(spans)}]}]}
+def log(number, name, body=None, *, at, attributes=None, trace=TRACE):
+    """A log record that belongs to the span of that number."""
+    return {
+        "traceId": trace,
+        "spanId": f"{number:016x}",
+        "eventName": name,
+        "observedTimeUnixNano": str(_START_NS + round(at * 10**9)),
+        "body": any_value(body or {}),
+        "attributes": key_values(attributes or {}),
+    }
+
+
+def logged_loop(trace=TRACE):
+    """Five equal calls, as spans without content and the log records that have it."""
+    spans, records, history = [], [], [("user", {"content": "Find the key."})]
+    for n in range(1, 7):
+        call = {"id": f"c{n}", "function": {"name": "search", "arguments": '{"for": "key"}'}}
+        message = {"tool_calls": [call]} if n < 6 else {"content": "Write to ada@example.com."}
+        spans.append(chat(n, tokens=10, parent=9, trace=trace))
+        for index, (role, body) in enumerate(history):
+            records.append(log(n, f"gen_ai.{role}.message", body, at=n - 0.4 + index / 100, trace=trace))
+        records.append(log(n, "gen_ai.choice", {"message": message}, at=n - 0.01, trace=trace))
+        history += [("assistant", message), ("tool", {"id": f"c{n}", "content": "No results."})]
+    return [*spans, span(9, parent=None, start=0.1, trace=trace)], records
+
+
+def document(*items, service="shop", scope="", resource=None):
+    """Of spans, or of log records."""
+    resource = {"attributes": key_values({"service.name": service, **(resource or {})})}
+    logs = bool(items) and "observedTimeUnixNano" in items[0]
+    outer, inner, key = (
+        ("resourceLogs", "scopeLogs", "logRecords") if logs else ("resourceSpans", "scopeSpans", "spans")
+    )
+    return {outer: [{"resource": resource, inner: [{"scope": {"name": scope}, key: list(items)}]}]}
 
 
 def turns_from_json(otlp, run_from="trace", on_problem=lambda _: None, on_advice=lambda _: None):
@@ -104,10 +136,14 @@ def turns_from_json(otlp, run_from="trace", on_problem=lambda _: None, on_advice
 
 def as_protobuf(otlp):
     otlp = copy.deepcopy(otlp)
-    for each in otlp["resourceSpans"][0]["scopeSpans"][0]["spans"]:
-        for key in ("traceId", "spanId", "parentSpanId"):
+    if logs := otlp.get("resourceLogs"):
+        items, request = logs[0]["scopeLogs"][0]["logRecords"], ExportLogsServiceRequest()
+    else:
+        items, request = otlp["resourceSpans"][0]["scopeSpans"][0]["spans"], ExportTraceServiceRequest()
+    for each in items:
+        for key in each.keys() & {"traceId", "spanId", "parentSpanId"}:
             each[key] = base64.b64encode(bytes.fromhex(each[key])).decode()
-    return ParseDict(otlp, ExportTraceServiceRequest()).SerializeToString()
+    return ParseDict(otlp, request).SerializeToString()
 
 
 def confidence(value):

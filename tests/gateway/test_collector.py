@@ -10,6 +10,7 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from driftline.gateway.collector import group_of
+from driftline.log.admin import admin_client
 from driftline.log.settings import KafkaSettings
 from tests.gateway.spans import as_protobuf, chat, document, invocation
 from tests.support import async_wait_until, run_cli
@@ -50,6 +51,17 @@ async def test_offsets_follow_the_log_and_a_bad_record_does_not_stall(start_gate
     assert letter["detail"].startswith(f"{topic} 0:1: ")
 
 
+async def test_a_missing_topic_is_created(start_gateway, kafka, prefix):
+    settings, topic = KafkaSettings(kafka, prefix), f"{prefix}-spans"
+    await start_gateway(collector_topic=topic, kafka=settings)
+    async with admin_client(settings) as admin:
+
+        async def exists():
+            return topic in await admin.list_topics()
+
+        await async_wait_until(exists)
+
+
 def test_the_option_needs_kafka(tmp_path):
     result = run_cli("serve", "--data", tmp_path, "--port", "0", "--collector-topic", "otlp_spans")
     assert (result.returncode, "--collector-topic needs --kafka" in result.stderr) == (2, True)
@@ -58,7 +70,8 @@ def test_the_option_needs_kafka(tmp_path):
 @pytest.mark.parametrize("name", ["collector-http.yaml", "collector-kafka.yaml"])
 def test_the_shipped_configurations_use_what_they_define(name):
     config = yaml.safe_load((Path(__file__).parents[2] / "deploy" / name).read_text())
-    for part, used in config["service"]["pipelines"]["traces"].items():
-        assert set(used) == set(config[part])
+    for signal in ("traces", "logs"):
+        for part, used in config["service"]["pipelines"][signal].items():
+            assert set(used) == set(config[part])
     for protocol in config["receivers"]["otlp"]["protocols"].values():
         assert protocol["endpoint"].startswith("127.0.0.1:")
