@@ -43,6 +43,7 @@ class UserRules(Detector):
             "turns": run.turns,
             "tool_calls": run.tool_calls,
             "tokens": run.tokens,
+            "cost_usd": run.budget.cost_usd,
             "tags": run.tags,
             "calls": {name: calls for name, (calls, _) in run.usage.tools.items()},
             "agents": list(run.seats),
