@@ -3,18 +3,19 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
+import msgspec
 import typer
 
 from driftline.cli.files import InputFiles, reading_options
 from driftline.cli.options import PolicyFile, option
 from driftline.cli.sources import FileSource
 from driftline.cli.summaries import describe, print_json
-from driftline.cli.terminal import warn
+from driftline.cli.terminal import printable
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy, load_policy
 from driftline.formats.reader import ReadOptions
-from driftline.observer.detectors.belief.verdict import compare_runs, verdict
+from driftline.observer.detectors.belief.verdict import compare_runs
 
 
 @reading_options
@@ -36,8 +37,13 @@ def compare(
     else:
         second = _read_runs(sanitized, reading, rules)
     pair = _pick(first, "raw", raw), _pick(second, "sanitized", sanitized or raw)
+    if pair[0] != pair[1]:
+        # A run that names no condition has the one that its place on the command line gives it.
+        for run, condition in zip(pair, ("raw", "sanitized"), strict=True):
+            if run is not None and run.condition is None:
+                run.condition = condition
     if output == "json":
-        print_json({"verdict": verdict(*pair), "raw": pair[0], "sanitized": pair[1]})
+        print_json(msgspec.structs.asdict(compare_runs(*pair)) | {"raw": pair[0], "sanitized": pair[1]})
     else:
         print_comparison(*pair)
 
@@ -46,7 +52,7 @@ def print_comparison(raw: Summary | None, sanitized: Summary | None) -> None:
     for name, run in (("RAW", raw), ("SANITIZED", sanitized)):
         print(f"{name}: {describe(run) if run else 'missing'}\n")
     found = compare_runs(raw, sanitized)
-    print(f"Verdict: {found.verdict}: {found.reason}.", flush=True)
+    print(printable(f"Verdict: {found.verdict}: {found.reason}."), *found.notes, flush=True)
 
 
 def _read_runs(path: str, reading: ReadOptions, policy: Policy) -> list[Summary]:
@@ -62,6 +68,4 @@ def _pick(runs: list[Summary], condition: str, path: str) -> Summary | None:
         runs = [run for run in runs if run.condition == condition] or runs
     if len(runs) > 1:
         raise DriftlineError(f"{path} holds {len(runs)} runs, and compare takes one {condition.upper()} run")
-    if runs and runs[0].condition not in (None, condition):
-        warn(f"{path} is given as the {condition.upper()} run, but says that it is {runs[0].condition}")
     return runs[0] if runs else None
