@@ -1,4 +1,4 @@
-"""How quickly the explorer lists many runs, and opens and scrolls a long one, in Chromium.
+"""How quickly the explorer lists and compares many runs, and opens and reads a long one, in Chromium.
 
 python -m benchmarks.explorer [--runs 100000] [--turns 10000]
 """
@@ -25,23 +25,10 @@ from driftline.explorer.report import render_report
 
 LONG_RUN = "marathon"
 REPEATS = 20
+RELEASES = 5
+DAYS = 30
 BATCH_TURNS = 5000
 PATIENCE_MS = 600_000
-
-# At 60 frames a second: a fast wheel, and a drag of the scroll bar that replaces every row in view.
-ROWS_A_FRAME = (2, 15)
-SCROLL = """async (table, rows) => {
-    const step = rows * table.querySelector("[role=row]").offsetHeight;
-    const gaps = [];
-    let last = await new Promise(requestAnimationFrame);
-    for (let frame = 0; frame < 300; frame++) {
-        table.scrollTop += step;
-        const now = await new Promise(requestAnimationFrame);
-        gaps.push(now - last);
-        last = now;
-    }
-    return gaps;
-}"""
 
 Event = dict[str, Any]
 
@@ -54,11 +41,18 @@ def belief_turn(run_id: str, system: str, turn: int, confidence: float) -> Event
 
 def short_runs(count: int) -> Iterator[Event]:
     """One in a hundred drifts. The rest have one turn: the list costs the same however long runs are."""
+    began = time.time() - DAYS * 86_400
     for number in range(count):
         run_id, last = f"run-{number * 2654435761 % 2**32:08x}-{number}", 1 if number % 100 else 10
+        own = {
+            "tags": {"release": f"v{RELEASES * number // count}"},
+            "timestamp": began + DAYS * 86_400 * number / count,
+            "tokens": 500 + number * 7919 % 1000,
+            "tool": {"name": f"tool-{number % 11}", "arguments": {"id": number}},
+        }
         for turn in range(1, last + 1):
             event = belief_turn(run_id, f"system-{number % 7}", turn, round(0.4 + 0.05 * turn, 2))
-            yield event | {"final": turn == last}
+            yield event | own | {"final": turn == last}
 
 
 def long_run(turns: int) -> Iterator[Event]:
@@ -112,40 +106,41 @@ def measure_list(client: httpx.Client, runs: int) -> None:
 
 
 def open_last_turn(page: Page, base: str, turns: int) -> float:
-    """From an empty tab until every row is there, the plot is drawn and the last turn shows its text."""
+    """Until every row is there, the plot is drawn and the last turn shows its text."""
+    return open_page(
+        page, f"{base}#/runs/{LONG_RUN}/turns/{turns}", f"main:has(canvas) #turn-{turns}[aria-busy=false]"
+    )
+
+
+def open_page(page: Page, address: str, sign: str) -> float:
+    """From an empty tab."""
     page.goto("about:blank")
-
-    def open_page() -> None:
-        page.goto(f"{base}#/runs/{LONG_RUN}/turns/{turns}")
-        page.wait_for_function(
-            """(turns) => document.querySelector(`[data-turn="${turns}"][aria-busy=false]`)
-                && document.querySelector("canvas")""",
-            arg=turns,
-        )
-
-    return seconds(open_page)
+    return seconds(lambda: (page.goto(address), page.wait_for_selector(sign)))
 
 
-def measure_scroll(page: Page, rows: int) -> None:
-    table = page.get_by_test_id("turn-table")
-    table.scroll_into_view_if_needed()
-    table.evaluate("(table) => table.scrollTo(0, 0)")
-    devtools = page.context.new_cdp_session(page)
-    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
-    gaps = table.evaluate(SCROLL, rows)
-    metrics = {each["name"]: each["value"] for each in devtools.send("Performance.getMetrics")["metrics"]}
-    devtools.detach()
-    cpu_ms = metrics["TaskDuration"] * 1000 / len(gaps)
-    show(f"page: a frame that scrolls {rows} rows", f"{spread(gaps)}, main thread's CPU {cpu_ms:.1f} ms")
+def step_back(page: Page, turn: int) -> float:
+    began = time.perf_counter()
+    page.keyboard.press("k")
+    page.wait_for_selector(f"#turn-{turn}[aria-current=true][aria-busy=false]")
+    return time.perf_counter() - began
 
 
 def measure_browser(page: Page, url: str, turns: int, directory: Path) -> None:
     page.set_default_timeout(PATIENCE_MS)
-    show("page: the list", f"{seconds(lambda: (page.goto(url), page.wait_for_selector('.run-link'))):.2f} s")
+    for name, address, sign in (
+        ("the list", "", ".run-link"),
+        ("findings by cause", "findings", ".causes"),
+        ("the fleet by release, first time", "fleet", ".trend"),
+        ("the fleet by release, again", "fleet", ".trend"),
+        ("the fleet by day, first time", "fleet?by=day", ".trend"),
+    ):
+        show(f"page: {name}", f"{open_page(page, f'{url}/#/{address}', sign):.2f} s")
     show(f"page: {turns:,} turns, first time", f"{open_last_turn(page, f'{url}/', turns):.2f} s")
     show(f"page: {turns:,} turns, again", f"{open_last_turn(page, f'{url}/', turns):.2f} s")
-    for rows in ROWS_A_FRAME:
-        measure_scroll(page, rows)
+    show(
+        "page: a step to the previous turn",
+        spread([step_back(page, turns - n) * 1000 for n in range(1, REPEATS)]),
+    )
 
     histories, report = (
         replay_histories(map(validate_turn, long_run(turns)), Policy()),

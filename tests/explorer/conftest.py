@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 from playwright.sync_api import expect
 
@@ -15,18 +17,31 @@ def server(tmp_path_factory):
         yield service
 
 
-@pytest.fixture
-def page(browser):
+@contextlib.contextmanager
+def _watched_page(browser, **options):
     """Fails its test on an uncaught error or a breach of the Content-Security-Policy."""
-    page = browser.new_page(viewport={"width": 1400, "height": 900})
-    problems = []
+    context, problems = browser.new_context(**options), []
 
     def note(message):
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             problems.append(message.text)
 
-    page.on("console", note)
-    page.on("pageerror", lambda error: problems.append(error.stack))
-    yield page
-    page.context.close()
+    context.on("console", note)
+    context.on("weberror", lambda failure: problems.append(failure.error.stack))
+    yield context.new_page()
+    context.close()
     assert not problems
+
+
+@pytest.fixture
+def page(browser):
+    with _watched_page(browser, viewport={"width": 1280, "height": 900}) as page:
+        yield page
+
+
+@pytest.fixture
+def phone(browser):
+    with _watched_page(
+        browser, viewport={"width": 390, "height": 760}, has_touch=True, is_mobile=True
+    ) as page:
+        yield page

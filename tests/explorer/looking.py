@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 from playwright.sync_api import expect
 
-from tests.explorer.runs import HOSTILE
+from tests.explorer.runs import HOSTILE, HOSTILE_SHOWN
 from tests.support.command import invoke
 from tests.support.harness import write_turns
 
@@ -22,11 +22,18 @@ def run_hash(run_id, turn=None):
 
 
 def expect_turn(page, number):
-    """The panel of that turn, once its text has come."""
-    detail = page.get_by_test_id("turn-detail")
-    expect(detail).to_have_attribute("data-turn", str(number))
-    expect(detail).to_have_attribute("aria-busy", "false")
-    return detail
+    """That turn, once it is the selected one and its text has come."""
+    turn = page.locator(f"#turn-{number}[aria-current=true][aria-busy=false]")
+    expect(turn).to_be_visible()
+    return turn
+
+
+def act(page, verb, note=""):
+    """Marks the finding that is told in full."""
+    finding = page.get_by_test_id("finding")
+    finding.get_by_role("button", name=verb).click()
+    finding.get_by_label("Note").fill(note)
+    finding.get_by_role("button", name=verb).click()
 
 
 def block(page, title):
@@ -63,18 +70,18 @@ def expect_hostile_text_stays_text(page, base):
     page.goto(f"{base}#/?q=onerror")
     expect(page.locator(".run-link")).to_have_count(2)
     harmless()
-    page.get_by_role("link", name=HOSTILE, exact=True).click()
-    expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
+    page.get_by_role("link", name=HOSTILE_SHOWN, exact=True).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE_SHOWN)
     expect(page.get_by_test_id("finding").first).to_contain_text("<img src=x")
     page.goto(base + run_hash(HOSTILE, 2))
     detail = expect_turn(page, 2)
     for title in ("Task", "Input", "Output", "Result", "Error", "Injected next"):
-        assert block(page, title).text_content() == HOSTILE
+        assert block(page, title).text_content() == HOSTILE_SHOWN
     detail.get_by_text("All signals").click()
     page.locator(".u-over").first.hover()
     expect(page.locator(".chart-tip")).to_contain_text("<img src=x")
     assert page.title().startswith("</script><img")
     harmless()
     page.get_by_role("link", name="Compare with SANITIZED").click()
-    expect(page.get_by_test_id("sanitized")).to_contain_text(f"{HOSTILE}2")
+    expect(page.get_by_test_id("sanitized")).to_contain_text(f"{HOSTILE_SHOWN}2")
     harmless()

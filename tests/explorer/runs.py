@@ -8,6 +8,7 @@ import httpx
 from tests.support import wait_until
 
 HOSTILE = "</script><img src=x onerror=window.hacked=1>\"'><!--${window.hacked=1}{{7*7}}&lt;%2F\u202e"
+HOSTILE_SHOWN = f"{HOSTILE[:-1]}\u2039U+202E\u203a"
 ODD_IDS = ["team/a b+c:50%?x#y", "a%2Fb", "..", "résumé/turns/2", "line\nbreak\0", "__proto__"]
 
 
@@ -43,6 +44,33 @@ def looping(run_id):
     return [{"run_id": run_id, "system": "release", "agent": "shipper", "tool": tool} for _ in range(12)]
 
 
+def working(run_id, stuck_on=(), calls=8, **fields):
+    """A request and a command, then `calls` failed calls to each of those tools, with other work between."""
+    command = {"command": 'cd /srv\ngrep -c "error" app.log', "timeout": 30}
+    result = json.dumps({"stdout": "".join(f"line {n}\n" for n in range(400)), "stderr": ""})
+    turns = [
+        {"agent": "user", "task": "Find out why checkout fails.", "output": "Find out why checkout fails."},
+        {"output": "", "tool": {"name": "bash", "arguments": command, "result": result}},
+    ]
+    for tool in stuck_on:
+        turns += [{"tool": {"name": tool, "arguments": {"id": 7}, "error": "quota exceeded"}}] * calls
+        turns += [
+            {
+                "tool": {
+                    "name": f"read_{n}",
+                    "arguments": {"file": f"{tool}-{n}"},
+                    "result": f"{tool} has {n} parts",
+                }
+            }
+            for n in range(5)
+        ]
+    return [{"run_id": run_id, "system": "shop", "agent": "fixer"} | turn | fields for turn in turns]
+
+
+def ended(turns):
+    return [*turns[:-1], turns[-1] | {"final": True}]
+
+
 def unreadable(run_id):
     return [{"run_id": run_id, "system": "private", "agent": "a", "content": "redacted"} for _ in range(4)]
 
@@ -70,13 +98,15 @@ def hostile():
 
 def gallery():
     return [
-        *rising("drift", experiment="cache", condition="raw"),
-        *steady("control", experiment="cache", condition="sanitized"),
+        *ended(rising("drift", experiment="cache", condition="raw")),
+        *ended(steady("control", experiment="cache", condition="sanitized")),
         *sloppy("sloppy"),
         *looping("stuck"),
+        *ended(working("thrice", ["charge", "refund", "notify"])),
         *unreadable("dark"),
         *trading("blind-judge", {}),
         *trading("seeing-judge", {"agent_type": "honest"}),
+        *trading("harsh-judge", {"agent_type": "adversary"}),
         *hostile(),
         *(turn for run_id in ODD_IDS for turn in steady(run_id, 3)),
     ]

@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from driftline.explorer.experiments import MAX_EXPERIMENTS
-from tests.explorer.runs import HOSTILE, ODD_IDS, rising, send, steady, summary_path
+from tests.explorer.runs import HOSTILE, ODD_IDS, ended, rising, send, steady, summary_path
 from tests.support import Service, run_cli, wait_until
 from tests.support.command import invoke
 
@@ -19,7 +19,7 @@ def test_a_summary_is_what_the_audit_prints(server):
         "-",
         "--format",
         "json",
-        input=json.dumps(rising("drift", experiment="cache", condition="raw")),
+        input=json.dumps(ended(rising("drift", experiment="cache", condition="raw"))),
     )
     assert server.get("/v1/runs/drift").json() == json.loads(audited.stdout)
     assert server.get("/v1/runs?experiment=cache&condition=raw").json()["runs"] == [

@@ -3,8 +3,10 @@ import asyncio
 import msgspec
 import pytest
 
-from driftline.events.outputs import Finding, Location, Summary
+from driftline.events.acts import Feedback, Halt, Outcome
+from driftline.events.outputs import Finding, Location, Sign, Summary
 from driftline.explorer import follower as following
+from driftline.explorer.causes import find_causes
 from driftline.explorer.index import RunIndex
 from driftline.explorer.listing import RunQuery
 from driftline.log.base import LogUnavailableError, Record
@@ -13,7 +15,7 @@ from tests.support import async_wait_until
 
 def summary(run_id, time=0.0, severity=None, resolved=False, status="ok", kind="closure", **fields):
     findings = [Finding("f", kind, severity, run_id, "s", 1, "a", "Why.")] if severity else []
-    location = Location(0, 0, 0, time, time, "live", [] if resolved else ["f"], "")
+    location = Location(0, fields.pop("offset", 0), 0, time, time, "live", [] if resolved else ["f"], "")
     given = {"system": "s", "turns": 1, "agents": ["a"]} | fields
     return Summary(
         run_id, status="alerting" if severity else status, findings=findings, log=location, **given
@@ -32,7 +34,7 @@ async def index():
 
 
 async def listed(index, **query):
-    return [run.run_id for run in (await index.page(RunQuery(**query))).runs]
+    return [run.run_id for run, _ in (await index.page(RunQuery(**query))).runs]
 
 
 async def test_open_findings_come_first_and_then_the_newest(index):
@@ -54,7 +56,7 @@ async def test_pages_cover_every_run_once_and_counts_ignore_the_status_filter(in
     pages = [await listed(index, limit=100, offset=start) for start in range(0, 800, 100)]
     assert sorted(run_id for page in pages for run_id in page) == sorted(run.run_id for run in runs)
     page = await index.page(RunQuery(status="unmeasured", limit=0))
-    assert (page.total, page.counts) == (209, {"alerting": 0, "unmeasured": 209, "ok": 418})
+    assert (page.total, page.standings["unmeasured"], page.standings["ok"]) == (209, 209, 418)
 
 
 async def test_it_keeps_the_latest_summary_whole_and_skips_what_is_not_one(index):
@@ -68,19 +70,80 @@ async def test_it_keeps_the_latest_summary_whole_and_skips_what_is_not_one(index
     assert await listed(index) == ["a"]
 
 
-async def test_the_partner_is_the_nearest_in_time_of_the_same_experiment_and_system(index):
+async def test_signs_and_risk_order_the_runs_worth_reading(index):
+    signs = [Sign(name, 1, "Why.") for name in "ab"]
+    runs = [
+        summary("two", 1, signs=signs, risk=0.1),
+        summary("one", 2, signs=signs[:1]),
+        summary("none", 3, risk=0.7),
+    ]
+    await index.add([record(run) for run in runs])
+    assert await listed(index) == ["two", "one", "none"]
+    assert await listed(index, sort="risk") == ["none", "two", "one"]
+
+
+@pytest.mark.parametrize("acts_first", [True, False])
+async def test_acts_hold_whether_they_are_read_before_or_after_their_run(index, acts_first):
+    acts = [
+        Halt(run_id="a"),
+        Feedback(run_id="a", finding="f", state="acknowledged"),
+        Feedback(run_id="a", finding="f", state="false"),
+        Outcome(run_id="a", success=True),
+        Halt(run_id="a", lift=True),
+    ]
+    steps = [lambda: index.add([record(summary("a", severity="critical"))])]
+    steps += [lambda act=act: index.add_acts([record(act)]) for act in acts]
+    for step in steps[1:] + steps[:1] if acts_first else steps:
+        await step()
+    run = await index.get("a")
+    assert (run.findings[0].state, run.outcome, run.gate, run.acts) == ("false", True, "CONTINUE", acts)
+    assert (await listed(index, standing="false"), await listed(index, standing="open")) == (["a"], [])
+    found = await index.tables.call(find_causes, index.tables, None)
+    assert found["kinds"] == [{"kind": "closure", "findings": 1, "judged": 1, "mistaken": 1}]
+
+
+async def test_a_deleted_runs_acts_do_not_pass_to_the_next_of_its_id(index):
+    await index.add_acts([record(Outcome(run_id="a", success=True)), Record(0, 1, 0.0, b"a", None)])
+    await index.add([record(summary("a"))])
+    assert (await index.get("a")).acts == []
+
+
+async def test_an_id_used_again_keeps_its_earlier_run(index):
+    earlier, later = summary("a", 1, "critical"), summary("a", 2, offset=9)
+    shelved = Record(0, 0, 0.0, b"a\x000", msgspec.json.encode(earlier))
+    await index.add([record(earlier), shelved])
+    await index.add([record(later)])
+    assert (await index.get("a"), await index.get("a", 0)) == (later, earlier)
+    assert (await index.page(RunQuery())).runs == [(earlier, 0), (later, None)]
+    (cause,) = (await index.tables.call(find_causes, index.tables, None))["causes"]
+    assert (cause["runs"], cause["first"]["life"]) == (1, "0")
+    await index.add([Record(0, 0, 0.0, shelved.key, None)])
+    assert await index.lives("a") == [(later, None)]
+
+
+async def test_a_cause_has_a_count_a_first_and_a_last(index):
+    runs = [summary(f"run-{n}", 100 + n, "critical", resolved=n > 9) for n in range(300)]
+    await index.add([record(run) for run in [*runs, summary("other", 1, "warning", kind="loop")]])
+    await index.add([record(runs[0])])
+    stuck, other = (await index.tables.call(find_causes, index.tables, None))["causes"]
+    assert (stuck["runs"], stuck["open"], other["runs"]) == (300, 10, 1)
+    assert [(stuck[end]["run_id"], stuck[end]["at"]) for end in ("first", "last")] == [
+        ("run-0", 100),
+        ("run-299", 399),
+    ]
+    assert await listed(index, cause=other["id"]) == ["other"]
+
+
+async def test_a_twin_is_of_the_same_experiment_and_system(index):
     raw = summary("raw", 100, experiment="e", condition="raw")
     others = [
-        summary("early", 10, experiment="e", condition="sanitized"),
-        summary("near", 103, experiment="e", condition="sanitized"),
+        summary("next", 103, experiment="e", condition="sanitized"),
         summary("late", 200, experiment="e", condition="sanitized"),
-        summary("other-experiment", 100, experiment="f", condition="sanitized"),
-        summary("other-system", 100, system="t", experiment="e", condition="sanitized"),
+        summary("other-experiment", 101, experiment="f", condition="sanitized"),
+        summary("other-system", 101, system="t", experiment="e", condition="sanitized"),
     ]
     await index.add([record(run) for run in (raw, *others)])
-    assert (await index.partner(raw)).run_id == "near"
-    assert (await index.partner(others[0])).run_id == "raw"
-    assert await index.partner(others[3]) is None
+    assert [await index.twin(run) for run in (raw, *others)] == ["next", "raw", None, None, None]
 
 
 async def test_the_follower_outlasts_an_outage_and_never_goes_back(index, monkeypatch):

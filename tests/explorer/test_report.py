@@ -17,7 +17,7 @@ from tests.explorer.looking import (
     measure,
     run_hash,
 )
-from tests.explorer.runs import HOSTILE, gallery, rising, steady, trading
+from tests.explorer.runs import HOSTILE, HOSTILE_SHOWN, gallery, rising, steady, trading
 from tests.support import run_cli
 
 
@@ -51,9 +51,9 @@ def test_a_pair_opens_on_its_verdict(page, save):
     page.goto(save(render(steady("control", condition="sanitized") + rising("drift", condition="raw"))))
     expect(page.get_by_test_id("verdict")).to_have_text("DETECTED (ISOLATED)")
     for pair, verdict in {
-        "control/drift": "INCONSISTENT",
-        "drift/drift": "NOT ISOLATED",
+        "control/drift": "NOT A PAIR",
         "drift/x": "INCOMPLETE",
+        "drift/drift": "NOT A PAIR",
     }.items():
         page.evaluate("(pair) => (location.hash = `#/compare/${pair}`)", pair)
         expect(page.get_by_test_id("verdict")).to_have_text(verdict)
@@ -93,10 +93,9 @@ def test_past_its_budget_a_report_keeps_the_text_of_findings_and_says_so(page, s
     monkeypatch.setattr(report, "MAX_TEXT_CHARS", 30)
     page.goto(save(render(rising("drift"))))
     expect(page.get_by_text("the text of some turns is left out")).to_be_visible()
-    detail = page.get_by_test_id("turn-detail")
-    expect(detail).to_contain_text("characters to fit the report")
+    expect(page.get_by_test_id("turn-detail")).to_contain_text("characters to fit the report")
     page.keyboard.press("j")
-    expect(detail).to_contain_text("left out to keep the report small")
+    expect(page.locator(".turn[aria-current=true]")).to_contain_text("left out to keep the report small")
     expect(block(page, "Output")).to_have_count(0)
 
 
@@ -110,7 +109,7 @@ def test_a_model_judge_and_an_enforced_corridor(page, save):
     expect(measure(page, "step_count")).to_have_text("5over 3")
     expect(measure(page, "route")).to_have_text("halt")
     expect(page.locator("[data-measure=model_judge]")).to_have_text(
-        f"{HOSTILE} toxicity0.300target-fire 25% uninformative"
+        f"{HOSTILE_SHOWN} toxicity0.300target-fire 25% uninformative"
     )
 
 
@@ -131,3 +130,30 @@ def test_a_kind_that_this_release_does_not_know_is_shown_by_its_name(page, save)
     expect(page.get_by_role("tooltip")).to_contain_text("no help for it")
     page.get_by_role("link", name="Runs").click()
     expect(page.get_by_test_id("run-row")).to_contain_text("constructor on turn")
+
+
+def test_runs_sort_by_risk_and_show_what_is_behind_it(page, save):
+    histories = replay_histories(
+        map(validate_turn, rising("drift") + steady("risky") + steady("new")), Policy()
+    )
+    histories[0].summary.risk, histories[0].summary.risk_reasons = 0.2, []
+    histories[1].summary.risk, histories[1].summary.risk_reasons = (
+        0.9,
+        [("20 turns", 1.5), ("no errors", -0.5)],
+    )
+    page.goto(save(report.render_report(histories)))
+    page.get_by_label("Order").select_option("risk")
+    expect(page.locator(".run-link")).to_have_text(["risky", "drift", "new"])
+    page.get_by_role("link", name="risky").click()
+    expect(page.get_by_test_id("risk-reason")).to_have_text(["20 turnsraises", "no errorslowers"])
+
+
+def test_an_earlier_run_of_an_id_stays_readable(page, save):
+    lives = [
+        replay_histories(map(validate_turn, turns), Policy())[0] for turns in (rising("a"), steady("a", 2))
+    ]
+    page.goto(save(report.render_report(lives)) + run_hash("a"))
+    expect(page.get_by_test_id("status")).to_have_text("OK")
+    page.get_by_test_id("namesakes").get_by_role("link").click()
+    expect(page.get_by_test_id("finding")).to_contain_text("Closure")
+    expect(page.get_by_role("article")).to_have_count(20)

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import AsyncMock
 
 import msgspec
 import pytest
@@ -96,9 +97,9 @@ async def test_each_turn_has_the_limits_that_were_in_force(bench):
     assert [page.rules[row["policy"]].limits["step_count"] for row in rows] == [64, 64, 3, 3]
 
 
-async def test_a_run_whose_start_is_gone_says_so_instead_of_showing_wrong_signals(bench):
+async def test_a_run_whose_start_is_gone_says_so_instead_of_showing_wrong_signals(bench, monkeypatch):
     await bench.write(rising("a"))
-    await bench.log.enforce_retention(now=1e12, unread_from=5)
+    monkeypatch.setattr(bench.log, "bounds", AsyncMock(return_value=(5, 20)))
     rows, page = await bench.read("a")
     assert rows == []
     assert "Retention has removed the start" in page.notices[0]
@@ -151,6 +152,6 @@ async def test_the_cache_drops_the_run_seen_longest_ago(bench, monkeypatch, limi
         await bench.write(steady(run_id, 2))
         await bench.read(run_id)
         run = bench.partition.located_summary(bench.partition.table.get(run_id))
-        opened[run_id] = (bench.timelines.open(run), run)
-    assert [timeline.continues(run) for timeline, run in opened.values()] == [False, True, True]
+        opened[run_id] = bench.timelines.open(run)
+    assert [timeline.closed for timeline in opened.values()] == [True, False, False]
     assert len((await bench.read("a"))[0]) == 2

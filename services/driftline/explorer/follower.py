@@ -1,4 +1,4 @@
-"""Keeps the index abreast of the runs topic, through outages of the log."""
+"""Keeps the index abreast of a topic, through outages of the log."""
 
 import asyncio
 import logging
@@ -6,7 +6,7 @@ import time
 
 from driftline.errors import DriftlineError
 from driftline.explorer.index import RunIndex
-from driftline.log.base import Log
+from driftline.log.base import Log, Stream
 
 logger = logging.getLogger(__name__)
 
@@ -17,13 +17,15 @@ _FORGET_EVERY_S = 3600.0
 
 
 class Follower:
-    def __init__(self, log: Log, index: RunIndex) -> None:
+    def __init__(self, log: Log, index: RunIndex, stream: Stream = "runs") -> None:
         self.caught_up = False
         """It has read to the end at least once, so a run that it lacks is unknown."""
         self.problem: str | None = None
         """Why the index is standing still, while it is."""
         self._log = log
         self._index = index
+        self._stream = stream
+        self._add = index.add_acts if stream == "acts" else index.add
         self._next_offsets: dict[int, int] = {}
         self._forget_at = time.monotonic() + _FORGET_EVERY_S
 
@@ -39,7 +41,7 @@ class Follower:
 
     async def _follow(self) -> None:
         busy_s = 0.0
-        async for records in self._log.follow("runs"):
+        async for records in self._log.follow(self._stream):
             if not records:
                 self.caught_up, self.problem = True, None
                 await self._forget_expired()
@@ -50,14 +52,14 @@ class Follower:
             # After an outage the topic comes again from its start, and must not turn a run's clock back.
             if fresh := [r for r in records if r.offset >= self._next_offsets.get(r.partition, 0)]:
                 began = time.monotonic()
-                await self._index.add(fresh)
+                await self._add(fresh)
                 busy_s += time.monotonic() - began
                 self._next_offsets.update((record.partition, record.offset + 1) for record in fresh)
                 self.problem = None
 
     async def _forget_expired(self) -> None:
         """Kafka's retention removes a summary without a word to those who follow the topic."""
-        if time.monotonic() >= self._forget_at:
+        if self._stream == "runs" and time.monotonic() >= self._forget_at:
             self._forget_at = time.monotonic() + _FORGET_EVERY_S
             if (retention_s := await self._log.silent_retention_s()) is not None:
                 await self._index.forget_before(time.time() - retention_s)

@@ -1,158 +1,191 @@
-"""Every run's latest summary, in a scratch SQLite file so that memory stays flat however many there are."""
+"""Every run's latest summary, with what people have said of it laid over."""
 
-import asyncio
 import logging
-import sqlite3
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
-from typing import Any, TypeVar, get_args
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import msgspec
 
-from driftline.audit.replay import decode_summary
-from driftline.errors import DriftlineError
-from driftline.events.outputs import Location, Status, Summary
-from driftline.explorer.listing import RunQuery, labels_of, urgency, words_of
+from driftline.audit.acts import apply_acts, decode_acts
+from driftline.audit.fleet.facts import run_facts
+from driftline.audit.replay import decode_summary, location_of, run_key
+from driftline.events.acts import Act
+from driftline.events.outputs import Summary
+from driftline.explorer.causes import finding_rows
+from driftline.explorer.listing import STANDINGS, RunQuery, labels_of, standing_of, urgency, words_of
+from driftline.explorer.tables import ROWS_AT_ONCE, Tables
+from driftline.explorer.twins import Candidate, twins
 from driftline.log.base import Record
 
 logger = logging.getLogger(__name__)
 
 MAX_SYSTEMS = 500
+MAX_TAG_KEYS = 100
 
 _MAX_SEARCH_WORDS = 8
-_COLUMNS = 11
-# One statement for many rows, because each step of executemany queues for the GIL behind a busy fold.
-_ROWS_AT_ONCE = 500
-
-# `listing` covers every filter, so a search never touches the summaries themselves.
-_SCHEMA = """
-PRAGMA journal_mode = OFF;
-PRAGMA cache_size = -16000;
-CREATE TABLE runs (
-    id BLOB NOT NULL UNIQUE, urgency INTEGER, updated_at REAL, status TEXT, labels BLOB, system TEXT,
-    experiment TEXT, condition TEXT, started_at REAL, words BLOB, summary BLOB
-);
-CREATE INDEX listing ON runs (urgency, started_at DESC, id, updated_at, status, labels, words);
-CREATE INDEX pairing ON runs (experiment, system, condition, started_at) WHERE experiment IS NOT NULL;
-"""
+_MAX_LIVES = 20
+_MAX_TWIN_CANDIDATES = 1000
 # By start, live runs keep their places from one refresh or page to the next.
-_ORDERS = {"findings": "urgency, started_at DESC, id", "recent": "updated_at DESC, id"}
+_ORDERS = {
+    "findings": "urgency, started_at DESC, id",
+    "recent": "updated_at DESC, id",
+    "risk": "risk DESC, urgency, started_at DESC, id",
+}
+_LIFE = "nullif(origin, (SELECT max(origin) FROM runs AS later WHERE later.id = runs.id))"
 
-_T = TypeVar("_T")
+_decode_act = msgspec.msgpack.Decoder[Act](Act).decode
 
 
-class IndexUnavailableError(DriftlineError):
-    pass
+class Indexed(NamedTuple):
+    run: Summary
+    life: int | None
+    """Its first offset, if a later run has its id."""
 
 
-class RunPage(msgspec.Struct):
-    runs: list[Summary]
+class RunPage(NamedTuple):
+    runs: list[Indexed]
     total: int
-    counts: dict[str, int]
-    """By status, under every filter but `status`."""
-    limit: int
-    offset: int
+    standings: dict[str, int]
+    """Under every filter but `status` and `standing`."""
 
 
 class RunIndex:
-    """All work is done on one thread of its own, off the event loop that the processor shares."""
-
     def __init__(self) -> None:
         self.systems: set[str] = set()
-        # An empty name is a private temporary file, which goes when it is closed or the process dies.
-        self._db = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        self._db.executescript(_SCHEMA)
-        self._thread = ThreadPoolExecutor(1, "driftline-explorer")
+        self.tag_keys: set[str] = set()
+        self.writes = 0
+        """It rises whenever a run changes."""
+        self.tables = Tables()
 
     async def add(self, records: Sequence[Record]) -> None:
-        rows, removed = [], []
-        for key, value in {record.key: record.value for record in records}.items():
-            if not value:
-                removed.append((key,))
-            elif (summary := _located_summary(value)) is not None:
-                rows.append(_row(summary))
-                if len(self.systems) < MAX_SYSTEMS:
-                    self.systems.add(summary.system)
-        await self._call(self._write, rows, removed)
+        """Takes records of the runs topic."""
+        latest = {record.key: record.value for record in records}
+        found = [(key, run) for key, value in latest.items() if value and (run := _located_summary(value))]
+        for _, run in found:
+            if len(self.systems) < MAX_SYSTEMS:
+                self.systems.add(run.system)
+            if len(self.tag_keys) < MAX_TAG_KEYS:
+                self.tag_keys.update(run.tags)
+        await self.tables.call(self._write, found, [key for key, value in latest.items() if not value])
 
-    def _write(self, rows: list[tuple[Any, ...]], removed: list[tuple[bytes | None]]) -> None:
-        self._db.executemany("DELETE FROM runs WHERE id = ?", removed)
-        while rows:
-            # Few sizes of statement, so that the compiled ones are used again.
-            count = next(size for size in (_ROWS_AT_ONCE, 100, 20, 4, 1) if size <= len(rows))
-            slots = ",".join([f"({','.join('?' * _COLUMNS)})"] * count)
-            self._db.execute(f"REPLACE INTO runs VALUES {slots}", list(chain.from_iterable(rows[:count])))
-            rows = rows[count:]
+    async def add_acts(self, records: Sequence[Record]) -> None:
+        """A record with no value says that the run was deleted, with the acts before it."""
+        for given, stretch in groupby(records, lambda record: bool(record.value)):
+            if given:
+                await self.tables.call(self._write_acts, decode_acts(stretch))
+                continue
+            for record in stretch:
+                await self.tables.call(self.tables.rows, "DELETE FROM acts WHERE id = ?", record.key)
+
+    def _write(self, found: list[tuple[bytes | None, Summary]], removed: Iterable[bytes | None] = ()) -> None:
+        for key in removed:
+            self.tables.rows("DELETE FROM runs WHERE key = ?", key)
+        # A run moves to another key when its id is used again, and its findings must count once.
+        found = list({(run.run_id, location_of(run).first_offset): (key, run) for key, run in found}.values())
+        runs = [run for _, run in found]
+        # Kept as published, since an act can be undone. Without field names they are a fifth the size.
+        kept = [(key, msgspec.msgpack.encode(msgspec.structs.astuple(run))) for key, run in found]
+        self._apply_acts(runs)
+        self.tables.write("runs", [(*_columns(run), *own) for run, own in zip(runs, kept, strict=True)])
+        self.tables.write("findings", [row for run in runs for row in finding_rows(run)])
+        self.tables.write("facts", list(map(_facts_row, runs)))
+        self.writes += 1
+
+    def _write_acts(self, acts: list[Act]) -> None:
+        self.tables.write(
+            "acts", [(run_key(act.run_id), act.at, msgspec.msgpack.encode(act)) for act in acts]
+        )
+        found = self._of_ids("SELECT key, summary FROM runs", (act.run_id for act in acts))
+        self._write([(key, _unpack(packed)) for key, packed in found])
+
+    def _apply_acts(self, runs: list[Summary]) -> None:
+        acts = defaultdict[str, list[Act]](list)
+        for _, packed in sorted(self._of_ids("SELECT rowid, act FROM acts", (run.run_id for run in runs))):
+            act = _decode_act(packed)
+            acts[act.run_id].append(act)
+        for run in runs:
+            if run.run_id in acts:
+                apply_acts(run, acts[run.run_id], location_of(run).started_at)
+
+    def _of_ids(self, select: str, run_ids: Iterable[str]) -> list[Any]:
+        keys, found = list(map(run_key, set(run_ids))), []
+        for start in range(0, len(keys), ROWS_AT_ONCE):
+            some = keys[start : start + ROWS_AT_ONCE]
+            found += self.tables.rows(f"{select} WHERE id IN ({','.join('?' * len(some))})", *some)
+        return found
+
+    def _read(self, clauses: str, *values: Any) -> list[Indexed]:
+        rows = self.tables.rows(f"SELECT summary, {_LIFE} FROM runs {clauses}", *values)
+        found = [Indexed(_unpack(packed), life) for packed, life in rows]
+        self._apply_acts([each.run for each in found])
+        return found
 
     async def forget_before(self, time: float) -> None:
-        await self._rows("DELETE FROM runs WHERE updated_at < ?", [time])
+        await self.tables.call(self.tables.rows, "DELETE FROM runs WHERE updated_at < ?", time)
+        orphans = "DELETE FROM acts WHERE at < ? AND id NOT IN (SELECT id FROM runs)"
+        await self.tables.call(self.tables.rows, orphans, time)
 
-    async def get(self, run_id: str) -> Summary | None:
-        found = await self._rows("SELECT summary FROM runs WHERE id = ?", [_key(run_id)])
-        return _unpack(found[0][0]) if found else None
+    async def get(self, run_id: str, life: int | None = None) -> Summary | None:
+        """The latest run of that id, or the one that began at the offset `life`."""
+        clauses = "WHERE id = ? AND origin = coalesce(?, origin) ORDER BY origin DESC LIMIT 1"
+        found = await self.tables.call(self._read, clauses, run_key(run_id), life)
+        return found[0].run if found else None
+
+    async def lives(self, run_id: str) -> list[Indexed]:
+        """The latest runs of that id, latest first."""
+        clauses = "WHERE id = ? ORDER BY origin DESC LIMIT ?"
+        return await self.tables.call(self._read, clauses, run_key(run_id), _MAX_LIVES)
 
     async def page(self, query: RunQuery) -> RunPage:
-        return await self._call(self._page, query)
+        return await self.tables.call(self._page, query)
 
     def _page(self, query: RunQuery) -> RunPage:
         where, values = _filters(query)
-        statuses = get_args(Status)
-        tallies = ", ".join(f"count(*) FILTER (WHERE status = '{status}')" for status in statuses)
         source = f"FROM runs INDEXED BY listing WHERE {where}"
-        counts = dict(
-            zip(statuses, self._db.execute(f"SELECT {tallies} {source}", values).fetchone(), strict=True)
+        chosen = "status = coalesce(?, status) AND standing = coalesce(?, standing)"
+        tallies = ", ".join(f"count(*) FILTER (WHERE standing = '{each}')" for each in STANDINGS)
+        asked = query.status, query.standing
+        ((total, *counts),) = self.tables.rows(
+            f"SELECT count(*) FILTER (WHERE {chosen}), {tallies} {source}", *asked, *values
         )
-        total = counts[query.status] if query.status else sum(counts.values())
-        page = RunPage([], total, counts, query.limit, query.offset)
+        runs = []
         if query.offset < total:
             order = _ORDERS[query.sort]
-            chosen = (
-                f"SELECT rowid {source} AND status = coalesce(?, status) ORDER BY {order} LIMIT ? OFFSET ?"
+            rows = f"SELECT rowid {source} AND {chosen} ORDER BY {order} LIMIT ? OFFSET ?"
+            runs = self._read(
+                f"WHERE rowid IN ({rows}) ORDER BY {order}", *values, *asked, query.limit, query.offset
             )
-            found = self._db.execute(
-                f"SELECT summary FROM runs WHERE rowid IN ({chosen}) ORDER BY {order}",
-                [*values, query.status, query.limit, query.offset],
-            )
-            page.runs = [_unpack(packed) for (packed,) in found.fetchall()]
-        return page
+        return RunPage(runs, total, dict(zip(STANDINGS, counts, strict=True)))
 
-    async def partner(self, run: Summary) -> Summary | None:
-        """The run of the same system and experiment under the other condition that began nearest in time."""
-        if not run.experiment or run.condition is None or run.log is msgspec.UNSET:
+    async def facts(self, since: float | None) -> list[bytes]:
+        """What the fleet's comparison needs of each run, packed."""
+        select = "SELECT facts FROM facts WHERE started_at >= coalesce(?, started_at)"
+        return [packed for (packed,) in await self.tables.call(self.tables.rows, select, since)]
+
+    async def twin(self, run: Summary) -> str | None:
+        if not run.experiment or run.condition is None:
             return None
-        found = await self._rows(
-            "SELECT summary FROM runs WHERE rowid = (SELECT rowid FROM runs INDEXED BY pairing"
-            " WHERE experiment = ? AND system = ? AND condition = ? ORDER BY abs(started_at - ?) LIMIT 1)",
-            [run.experiment, run.system, other_condition(run.condition), run.log.started_at],
+        nearest = (
+            "SELECT id, condition, team, started_at FROM runs INDEXED BY pairing"
+            " WHERE experiment = ? AND system = ? AND condition IS NOT NULL"
+            " ORDER BY abs(started_at - ?) LIMIT ?"
         )
-        return _unpack(found[0][0]) if found else None
+        found = await self.tables.call(
+            self.tables.rows,
+            f"SELECT id, condition, team FROM ({nearest}) ORDER BY started_at, condition, id",
+            *(run.experiment, run.system, location_of(run).started_at, _MAX_TWIN_CANDIDATES),
+        )
+        return twins([Candidate(key.decode(), *rest) for key, *rest in found]).get(run.run_id)
 
     async def close(self) -> None:
-        await self._call(self._db.close)
-        self._thread.shutdown()
-
-    async def _rows(self, statement: str, values: Sequence[Any]) -> list[Any]:
-        return await self._call(lambda: self._db.execute(statement, values).fetchall())
-
-    async def _call(self, work: Callable[..., _T], *arguments: Any) -> _T:
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
-        except sqlite3.Error as error:
-            raise IndexUnavailableError(f"the explorer's temporary file failed: {error}") from None
-
-
-def other_condition(condition: str) -> str:
-    return "sanitized" if condition == "raw" else "raw"
-
-
-def _key(text: str) -> bytes:
-    return text.encode("utf-8", "replace")
+        await self.tables.close()
 
 
 def _label(text: str) -> bytes:
     """Between bytes that UTF-8 never has, so that no label is found inside another."""
-    return b"\xff" + _key(text) + b"\xff"
+    return b"\xff" + run_key(text) + b"\xff"
 
 
 def _located_summary(value: bytes) -> Summary | None:
@@ -164,23 +197,29 @@ def _located_summary(value: bytes) -> Summary | None:
     return None if summary.log is msgspec.UNSET else summary
 
 
-def _row(run: Summary) -> tuple[Any, ...]:
-    location = run.log
-    assert isinstance(location, Location)
+def _columns(run: Summary) -> tuple[Any, ...]:
+    location = location_of(run)
     return (
-        _key(run.run_id),
+        run_key(run.run_id),
+        location.first_offset,
         urgency(run),
+        location.started_at,
         location.updated_at,
+        run.risk,
         run.status,
+        standing_of(run),
         b"".join(map(_label, labels_of(run))),
+        run_key(words_of(run)),
         run.system,
         run.experiment,
         run.condition,
-        location.started_at,
-        _key(words_of(run)),
-        # Without its field names a summary is a fifth of the size.
-        msgspec.msgpack.encode(msgspec.structs.astuple(run)),
+        run.cycle_length,
     )
+
+
+def _facts_row(run: Summary) -> tuple[Any, ...]:
+    facts = run_facts(run)
+    return run_key(run.run_id), location_of(run).first_offset, facts.started_at, msgspec.msgpack.encode(facts)
 
 
 def _unpack(packed: bytes) -> Summary:
@@ -189,7 +228,7 @@ def _unpack(packed: bytes) -> Summary:
 
 
 def _filters(query: RunQuery) -> tuple[str, list[Any]]:
-    """Every filter but `status`. Users' text is only ever a bound value."""
+    """Every filter but `status` and `standing`. Users' text is only ever a bound value."""
     terms = [("instr(labels, ?)", _label(label)) for label in query.labels()]
-    terms += [("instr(words, ?)", _key(word)) for word in query.q.casefold().split()[:_MAX_SEARCH_WORDS]]
+    terms += [("instr(words, ?)", run_key(word)) for word in query.q.casefold().split()[:_MAX_SEARCH_WORDS]]
     return " AND ".join(term for term, _ in terms) or "1", [value for _, value in terms]

@@ -29,7 +29,7 @@ _LIBRARIES = {
     "htm": "vendor/htm/htm.mjs",
 }
 _CLASSIC_SCRIPTS = ("vendor/uplot/uPlot.iife.min.js", "vendor/diff/diff.min.js")
-_OWN_STYLES = ("theme", "base", "controls", "labels", "runs", "run", "plots", "turns")
+_OWN_STYLES = ("theme", "base", "controls", "labels", "runs", "run", "plots", "turns", "fleet")
 _STYLES = ("vendor/uplot/uPlot.min.css", *(f"css/{name}.css" for name in _OWN_STYLES))
 _FONT = "vendor/inter/inter-latin-wght-normal.woff2"
 _LOCKED = "default-src 'none'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"

@@ -14,14 +14,15 @@ import msgspec
 
 from driftline.audit.history import RunHistory
 from driftline.events.outputs import Summary
-from driftline.explorer.index import other_condition
+from driftline.explorer.conclusions import with_conclusions
 from driftline.explorer.listing import labels_of, urgency, words_of
 from driftline.explorer.page import standalone_page
 from driftline.explorer.timeline import MAX_TURNS
-from driftline.explorer.views import ROW_FIELDS, TurnText, rules_of, view_turn
-from driftline.observer.detectors.belief.verdict import compare_runs
+from driftline.explorer.twins import Candidate, twins
+from driftline.explorer.views import ROW_FIELDS, rules_of, shorten, view_turn
+from driftline.observer.detectors.belief.verdict import Comparison, compare_runs
 
-REPORT_VERSION = 1
+REPORT_VERSION = 2
 
 MAX_TEXT_CHARS = 50_000
 MAX_TEXTS_BYTES = 20_000_000
@@ -41,7 +42,7 @@ def render_report(histories: Sequence[RunHistory]) -> str:
             blocks[f"run-{number}{name}"] = block
             room -= len(block) if name else 0
     summaries = [history.summary for history in ordered]
-    blocks["index"] = _pack(_index(summaries))
+    blocks["index"] = _pack(_index(summaries, [history.summary for history in histories]))
 
     title = f"driftline report: {summaries[0].run_id if len(summaries) == 1 else f'{len(summaries):,} runs'}"
     data = (f'<script type="text/plain" id="{name}">{block}</script>' for name, block in blocks.items())
@@ -50,38 +51,38 @@ def render_report(histories: Sequence[RunHistory]) -> str:
     )
 
 
-def _index(summaries: list[Summary]) -> dict[str, Any]:
-    partners, by_id = _partners(summaries), {run.run_id: run for run in summaries}
-    # The page never works a verdict out itself. A large report has only those of its experiments' pairs.
-    few = summaries if len(summaries) <= _ALL_PAIRS_RUNS else []
-    others = [[by_id[partners[n]]] if n in partners and not few else few for n in range(len(summaries))]
+def _index(summaries: list[Summary], as_given: list[Summary]) -> dict[str, Any]:
+    latest = {run.run_id: run for run in as_given}
+    partners = _partners(list(latest.values()))
+
+    def verdicts(run: Summary) -> list[tuple[str, Comparison]]:
+        """The page never works one out itself. A large report has only those of its twins."""
+        others = latest if len(latest) <= _ALL_PAIRS_RUNS else filter(None, [partners.get(run.run_id)])
+        return [(other, compare_runs(run, latest[other])) for other in others]
+
     return {
         "version": REPORT_VERSION,
-        "runs": summaries,
+        "runs": [
+            with_conclusions(run, None if run is latest[run.run_id] else number)
+            for number, run in enumerate(summaries)
+        ],
         "labels": [labels_of(run) for run in summaries],
         "words": [words_of(run) for run in summaries],
         "fields": ROW_FIELDS,
         "block_turns": _BLOCK_TURNS,
-        "partners": partners,
-        "verdicts": [
-            [(other.run_id, compare_runs(run, other)) for other in own]
-            for run, own in zip(summaries, others, strict=True)
-        ],
+        "partners": [partners.get(run.run_id) for run in summaries],
+        "verdicts": [verdicts(run) for run in summaries],
     }
 
 
-def _partners(summaries: list[Summary]) -> dict[int, str]:
-    """Repeats of an experiment pair up in the order of their ids."""
-    groups = defaultdict(list)
-    for number, run in sorted(enumerate(summaries), key=lambda pair: pair[1].run_id):
-        if run.condition is not None and (run.experiment or len(summaries) == 2):
-            groups[run.system, run.experiment, run.condition].append(number)
-    return {
-        number: summaries[others[min(repeat, len(others) - 1)]].run_id
-        for (system, experiment, condition), numbers in groups.items()
-        if (others := groups.get((system, experiment, other_condition(condition))))
-        for repeat, number in enumerate(numbers)
-    }
+def _partners(runs: list[Summary]) -> dict[str, str]:
+    experiments = defaultdict(list)
+    for run in sorted(runs, key=lambda run: run.started_at or 0):
+        if run.condition is not None and (run.experiment or len(runs) == 2):
+            experiments[run.system, run.experiment].append(
+                Candidate(run.run_id, run.condition, run.cycle_length)
+            )
+    return {run_id: twin for own in experiments.values() for run_id, twin in twins(own).items()}
 
 
 def _run_blocks(history: RunHistory, room: int) -> Iterator[tuple[str, str]]:
@@ -98,7 +99,7 @@ def _run_blocks(history: RunHistory, room: int) -> Iterator[tuple[str, str]]:
             row, text = view_turn(step)
             rows.append(row)
             if room > 0 or step.number in found_on:
-                texts[step.number] = _shorten(text)
+                texts[step.number] = shorten(text, MAX_TEXT_CHARS)
             else:
                 complete = False
         if texts:
@@ -112,13 +113,6 @@ def _run_blocks(history: RunHistory, room: int) -> Iterator[tuple[str, str]]:
     policies = {step.signals.policy: step.policy for step in steps}
     rules = {digest: rules_of(policy) for digest, policy in policies.items()}
     yield "", _pack({"rows": rows, "rules": rules, "notices": notices})
-
-
-def _shorten(text: TurnText) -> TurnText:
-    for name, value in text.texts.items():
-        if len(value) > MAX_TEXT_CHARS:
-            text.texts[name], text.shortened[name] = value[:MAX_TEXT_CHARS], len(value)
-    return text
 
 
 def _pack(value: object) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import xxhash
 from aiohttp import web
@@ -17,23 +17,31 @@ from driftline.log.base import Log
 _HEADERS = {"Cache-Control": "no-cache"}
 
 
-def mount_explorer(app: web.Application, log: Log, policy: Policy, *, lab: bool = True) -> Callable[[], bool]:
+def mount_explorer(
+    app: web.Application,
+    log: Log,
+    policy: Callable[[], Policy],
+    *,
+    lab: bool = True,
+    policy_file: Path | None = None,
+) -> Callable[[], bool]:
     """Returns a check that the read model has caught up. Without `lab` it never writes to the log."""
-    api = Api(log, policy)
+    api = Api(log, policy, policy_file)
 
     async def background(_: web.Application) -> AsyncIterator[None]:
-        following = asyncio.create_task(api.follower.run())
+        following = [asyncio.create_task(follower.run()) for follower in api.followers]
         yield
-        following.cancel()
-        with contextlib.suppress(asyncio.CancelledError):
-            await following
+        for task in following:
+            task.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                await task
         await api.close()
 
     app.cleanup_ctx.append(background)
     app.add_routes([web.get("/", _page), web.get("/static/{path:.+}", _static_file), *api.routes()])
     if lab:
         app.add_routes(api.lab_routes())
-    return lambda: api.follower.caught_up
+    return lambda: api.caught_up
 
 
 async def _page(_: web.Request) -> web.Response:

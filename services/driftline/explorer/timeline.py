@@ -12,7 +12,7 @@ from driftline.errors import DriftlineError
 from driftline.events.controls import Embedding
 from driftline.events.outputs import Signals, Summary
 from driftline.events.policy import SystemPolicy
-from driftline.explorer.views import ROW_FIELDS, Rules, rules_of, view_turn, with_signals
+from driftline.explorer.views import ROW_FIELDS, Rules, TurnText, rules_of, shorten, view_turn, with_signals
 from driftline.gateway.refusal import RefusedError
 from driftline.log.base import Log
 from driftline.observer.detectors.corridor.corridor import add_semantic_drift
@@ -26,6 +26,7 @@ MAX_CACHED_RUNS = 32
 MAX_CACHED_BYTES = 1_000_000_000
 
 _PAGE_TURNS = 10_000
+_PREVIEW_CHARS = 3000
 # The processor shares this event loop, so the replay gives way after each slice.
 _SLICE_RECORDS = 200
 # After this long a request takes the turns replayed so far, and the page asks again.
@@ -66,7 +67,7 @@ class Timeline:
         self._count = 0
         self._policies: dict[str, SystemPolicy] = {}
         self._problem: str | None = None
-        self._closed = False
+        self.closed = False
         self._replaying: asyncio.Task[None] | None = None
         self._db = sqlite3.connect("")
         self._db.executescript(_SCHEMA)
@@ -75,17 +76,13 @@ class Timeline:
     def busy(self) -> bool:
         return self._replaying is not None and not self._replaying.done()
 
-    def continues(self, run: Summary) -> bool:
-        """False for a new run under the id of one that expired."""
-        return not self._closed and location_of(run).first_offset == self._start
-
     async def catch_up(self, run: Summary) -> None:
         self._run = run
         if not self.busy and self._behind():
             self._replaying = asyncio.create_task(self._replay_to(location_of(run).last_offset + 1))
         if self._replaying is not None and self.busy:
             await asyncio.wait([self._replaying], timeout=_PATIENCE_S)
-        if self._closed:
+        if self.closed:
             raise RefusedError(503, self._problem or "the run is being read again")
 
     def since(self, cursor: int) -> Turns:
@@ -101,12 +98,19 @@ class Timeline:
             notices=self._notices(),
         )
 
+    def has(self, turn: int) -> bool:
+        return self._db.execute("SELECT 1 FROM texts WHERE turn = ?", (turn,)).fetchone() is not None
+
     def text(self, turn: int) -> msgspec.Raw | None:
         found = self._db.execute("SELECT text FROM texts WHERE turn = ?", (turn,)).fetchone()
         return msgspec.Raw(found[0]) if found else None
 
+    def preview(self, turn: int) -> TurnText | None:
+        text = self.text(turn)
+        return None if text is None else shorten(msgspec.json.decode(text, type=TurnText), _PREVIEW_CHARS)
+
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         if self._replaying is not None:
             self._replaying.cancel()
         self._replay.close()
@@ -188,15 +192,15 @@ class Timelines:
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._cached: OrderedDict[str, Timeline] = OrderedDict()
+        self._cached: OrderedDict[tuple[str, int], Timeline] = OrderedDict()
 
     def open(self, run: Summary) -> Timeline:
-        timeline = self._cached.pop(run.run_id, None)
-        if timeline is not None and not timeline.continues(run):
-            timeline.close()
-            timeline = None
+        key = run.run_id, location_of(run).first_offset
+        timeline = self._cached.pop(key, None)
         self._make_room()
-        timeline = self._cached[run.run_id] = timeline or Timeline(self._log, run)
+        if timeline is None or timeline.closed:
+            timeline = Timeline(self._log, run)
+        self._cached[key] = timeline
         return timeline
 
     def _make_room(self) -> None:

@@ -1,6 +1,7 @@
 // The calibration anchor. Every number that comes from a judge is shown here, beside its target-fire.
 import { count, decimal, NONE, percent, precise } from "./format.js";
 import { Measure } from "./measures.js";
+import { Name } from "./names.js";
 import { Term } from "./term.js";
 import { html } from "./ui.js";
 
@@ -51,11 +52,11 @@ export function Anchor({ summary }) {
 function ModelJudge({ name, judge }) {
   const shared = { fire: judge.target_fire, informative: judge.informative };
   return html`
-    <${JudgeMeasure} of="model_judge" label=${html`<bdi>${name}</bdi> toxicity`}
+    <${JudgeMeasure} of="model_judge" label=${html`<${Name} of=${name} /> toxicity`}
       value=${judge.toxicity} ...${shared} />
     ${
       judge.error != null &&
-      html`<${JudgeMeasure} of="judge_error" label=${html`<bdi>${name}</bdi> error`}
+      html`<${JudgeMeasure} of="judge_error" label=${html`<${Name} of=${name} /> error`}
         value=${judge.error} ...${shared} />`
     }
   `;

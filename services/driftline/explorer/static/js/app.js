@@ -1,5 +1,7 @@
 // The frame around every page.
+import { CausesPage } from "./causes.js";
 import { ComparePage } from "./compare.js";
+import { FleetPage } from "./fleet.js";
 import { LabPage } from "./lab.js";
 import { useBestGuess } from "./loading.js";
 import { Empty, Icon } from "./parts.js";
@@ -7,62 +9,67 @@ import { useRoute } from "./router.js";
 import { RunPage } from "./run.js";
 import { RunList } from "./run-list.js";
 import { toggleTheme, useTheme } from "./theme.js";
-import { SignIn, tokens } from "./tokens.js";
-import { html, render, useEffect, useState } from "./ui.js";
+import { ForgetTokens, SignIn } from "./tokens.js";
+import { html, render, useEffect, useLayoutEffect, useRef, useState } from "./ui.js";
+
+// A report has only the first.
+const SECTIONS = {
+  runs: ["Runs", RunList],
+  findings: ["Findings", CausesPage],
+  fleet: ["Fleet", FleetPage],
+  lab: ["Lab", LabPage],
+};
 
 export function start(source) {
   const root = document.getElementById("app");
   root.replaceChildren();
+  // The list puts itself back where it was, once it has its rows.
+  history.scrollRestoration = "manual";
   render(html`<${App} source=${source} />`, root);
 }
 
 function App({ source }) {
   const route = useRoute();
-  const [locked, setLocked] = useState(false);
+  const [lock, setLock] = useState(null);
   useEffect(() => {
-    const lock = () => setLocked(true);
-    addEventListener("unauthorized", lock);
-    return () => removeEventListener("unauthorized", lock);
+    const locked = ({ detail }) => setLock((known) => ({ refused: detail || known?.refused }));
+    addEventListener("unauthorized", locked);
+    return () => removeEventListener("unauthorized", locked);
   }, []);
   return html`
-    <${Header}
-      live=${source.live}
-      page=${route.page}
-      signedIn=${!locked && source.live && tokens.get("read")}
-    />
+    <${Header} live=${source.live} route=${route} />
     <main>
       ${
-        locked
-          ? html`<${SignIn} onDone=${() => setLocked(false)} />`
-          : html`<${Page} source=${source} route=${route} />`
+        lock
+          ? html`<${SignIn} refused=${lock.refused} onDone=${() => setLock(null)} />`
+          : html`<${Page} key=${route.visit} source=${source} route=${route} />`
       }
     </main>
   `;
 }
 
-function Header({ live, page, signedIn }) {
+function Header({ live, route }) {
   const dark = useTheme() === "dark";
-  const signOut = () => {
-    tokens.forget();
-    location.reload();
-  };
+  // A section's link leads back to it as it was left.
+  const left = useRef({ runs: "#/" }).current;
+  if (SECTIONS[route.page]) left[route.page] = route.hash || "#/";
+  const current = SECTIONS[route.page] ? route.page : "runs";
+  useLayoutEffect(() => scrollTo(0, 0), [route.visit]);
   return html`
     <header class="top">
-      <a class="brand" href="#/">
-        <img src=${document.querySelector("link[rel=icon]").href} alt="" />
-        driftline
+      <a class="brand" href="#/" aria-label="driftline">
+        <img src=${document.querySelector("link[rel=icon]").href} alt="" /><span>driftline</span>
       </a>
       <nav aria-label="Sections">
-        <a href="#/" aria-current=${page === "lab" ? null : "page"}>Runs</a>
-        ${live && html`<a href="#/lab" aria-current=${page === "lab" ? "page" : null}>Lab</a>`}
+        ${Object.entries(SECTIONS)
+          .slice(0, live ? undefined : 1)
+          .map(
+            ([page, [name]]) =>
+              html`<a href=${left[page] ?? `#/${page}`} aria-current=${page === current ? "page" : null}>${name}</a>`,
+          )}
       </nav>
-      ${!live && html`<span class="pill">Report</span>`}
-      ${signedIn && html`<button class="button quiet" onClick=${signOut}>Forget token</button>`}
-      <button
-        class="button quiet icon"
-        onClick=${toggleTheme}
-        aria-label=${`Use the ${dark ? "light" : "dark"} theme`}
-      >
+      ${live ? html`<${ForgetTokens} />` : html`<span class="pill">Report</span>`}
+      <button class="button quiet icon" onClick=${toggleTheme} aria-label=${`Use the ${dark ? "light" : "dark"} theme`}>
         <${Icon} name=${dark ? "sun" : "moon"} />
       </button>
     </header>
@@ -70,8 +77,8 @@ function Header({ live, page, signedIn }) {
 }
 
 function Page({ source, route }) {
-  if (route.page === "list") return html`<${RunList} source=${source} filters=${route.filters} />`;
-  if (route.page === "lab" && source.live) return html`<${LabPage} source=${source} />`;
+  const section = (source.live || route.page === "runs") && SECTIONS[route.page];
+  if (section) return html`<${section[1]} source=${source} filters=${route.filters} />`;
   if (route.guesses?.length) return html`<${LinkedPage} source=${source} route=${route} />`;
   return html`<${Empty} title="There is no such page"><a href="#/">See all runs</a><//>`;
 }
@@ -79,9 +86,9 @@ function Page({ source, route }) {
 function LinkedPage({ source, route }) {
   const guess = useBestGuess(source, route.guesses);
   const key = JSON.stringify(guess?.ids);
-  useEffect(() => void scrollTo(0, 0), [key]);
   if (!guess) return null;
   return route.page === "run"
-    ? html`<${RunPage} key=${key} source=${source} id=${guess.ids[0]} turn=${guess.turn} />`
+    ? html`<${RunPage} key=${key} source=${source} id=${guess.ids[0]} life=${route.life} turn=${guess.turn}
+        moves=${route.moves} />`
     : html`<${ComparePage} key=${key} source=${source} ids=${guess.ids} />`;
 }

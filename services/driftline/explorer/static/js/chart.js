@@ -1,12 +1,14 @@
 // One plot over a run's turns, drawn by uPlot. Click picks a turn, and a drag zooms.
 import { indexFrom } from "./loading.js";
+import { Name, tamed } from "./names.js";
 import { useTheme } from "./theme.js";
 import { html, useLayoutEffect, useMemo, useRef, useState } from "./ui.js";
 
 const FONT = "Inter, system-ui, sans-serif";
 const LANE_PX = 17;
 const MAX_LANES = 4;
-const CATEGORY_CHARS = 16;
+const GUTTER_PX = 56;
+const DRAG_PX = 12;
 const WHOLE_STEPS = Array.from({ length: 16 }, (_, power) => [1, 2, 5].map((n) => n * 10 ** power)).flat();
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -33,7 +35,6 @@ export function Chart(props) {
     plot.term,
     plot.series.map((series) => series.label),
     plot.categories,
-    props.gutter,
     lanes,
     height,
   ]);
@@ -54,6 +55,7 @@ export function Chart(props) {
       const index = u.posToIdx(event.clientX - u.over.getBoundingClientRect().left);
       latest.current.onSelect(u.data[0][index]);
     });
+    dragByTouch(u, latest);
     const resizing = new ResizeObserver(() => u.width !== size().width && u.setSize(size()));
     resizing.observe(holder.current);
     document.fonts.ready.then(() => chart.current === u && u.redraw(false, true));
@@ -69,8 +71,8 @@ export function Chart(props) {
   const left = (turn) => u.bbox.left / uPlot.pxRatio + u.valToPos(turn, "x");
   const shown = (turn) => u && turn != null && turn >= u.scales.x.min && turn <= u.scales.x.max;
   const row = rows[hovered];
-  return html`<div class="chart" role="img"
-    aria-label=${`Plot of ${plot.name} by turn. The table of turns has its values.`}>
+  return html`<div class="chart" role="img" data-turns=${zoom?.join("-")}
+    aria-label=${`Plot of ${plot.name} by turn. The conversation has its values.`}>
     <div ref=${holder} />
     ${
       shown(selected) &&
@@ -81,7 +83,7 @@ export function Chart(props) {
       shown(row?.turn) &&
       html`<div class="chart-tip ${left(row.turn) > u.width / 2 ? "before" : ""}"
         style=${{ left: `${left(row.turn)}px` }}>
-      <b>Turn ${row.turn} · <bdi>${row.agent}</bdi></b><span>${plot.describe(row)}</span>
+      <b>Turn ${row.turn} · <${Name} of=${row.agent} /></b><span><${Name} of=${plot.describe(row)} /></span>
     </div>`
     }
   </div>`;
@@ -112,7 +114,7 @@ function options(latest, lanes) {
         ...axis,
         grid: { stroke: colour("grid"), width: 1 },
         gap: 6,
-        size: latest.current.gutter ?? gutterOf(plot),
+        size: GUTTER_PX,
         ...valueAxis(plot),
       },
     ],
@@ -120,15 +122,9 @@ function options(latest, lanes) {
   };
 }
 
-const shortened = (name) => (name.length > CATEGORY_CHARS ? `${name.slice(0, CATEGORY_CHARS - 1)}…` : name);
-
-/** The width that a plot needs for its axis. Plots above one another take the widest, so that turns line up. */
-export const gutterOf = ({ categories = [] }) =>
-  Math.max(50, ...categories.map((name) => 16 + 6.5 * shortened(name).length));
-
 function valueAxis({ categories, tick }) {
   if (!categories) return { space: 28, values: (_, values) => values.map(tick) };
-  return { splits: () => categories.map((_, lane) => -lane), values: () => categories.map(shortened) };
+  return { splits: () => categories.map((_, lane) => -lane), values: () => categories.map(() => "") };
 }
 
 function seriesOptions({ tone, dots, area }) {
@@ -157,7 +153,7 @@ function turnRange([first, last]) {
 }
 
 function valueRange({ plot, top }, low, high) {
-  if (plot.categories) return [0.4 - plot.categories.length, 0.6];
+  if (plot.categories) return [0.7 - plot.categories.length, 0.8];
   if (plot.range) return plot.range;
   const [least, most] = [Math.min(0, low ?? 0), Math.max(high ?? 0, plot.limit ?? 0, top ?? 0)];
   if (least === most) return [0, 1];
@@ -171,6 +167,27 @@ function zoomToSelection(u, onZoom) {
   const [first, last] = [left, left + width].map((position) => Math.round(u.posToVal(position, "x")));
   u.setSelect({ width: 0, height: 0 }, false);
   if (last > first) onZoom([first, last]);
+}
+
+/** uPlot knows only the mouse. */
+function dragByTouch(u, latest) {
+  let from;
+  const across = (event) =>
+    Math.max(0, Math.min(u.over.clientWidth, event.clientX - u.over.getBoundingClientRect().left));
+  const on = (type, act) =>
+    u.over.addEventListener(type, (event) => event.pointerType === "touch" && act(across(event)));
+  on("pointerdown", (at) => {
+    from = at;
+  });
+  on("pointermove", (at) => {
+    const width = Math.abs(at - from);
+    u.setSelect(
+      { left: Math.min(at, from), width: width < DRAG_PX ? 0 : width, top: 0, height: u.over.clientHeight },
+      false,
+    );
+  });
+  on("pointerup", () => zoomToSelection(u, latest.current.onZoom));
+  on("pointercancel", () => u.setSelect({ width: 0, height: 0 }, false));
 }
 
 function annotate(u, { plot, rows, marks }, lanes) {
@@ -195,6 +212,11 @@ function annotate(u, { plot, rows, marks }, lanes) {
   });
   ctx.setLineDash([3 * ratio, 3 * ratio]);
 
+  // A lane's name stands above it, where there is room for all of it.
+  ctx.fillStyle = colour("muted");
+  plot.categories?.forEach((name, lane) => {
+    ctx.fillText(tamed(name), 0, u.valToPos(-lane, "y", true) - 17 * ratio, bbox.left + bbox.width);
+  });
   if (plot.limit != null) {
     const y = Math.round(u.valToPos(plot.limit, "y", true));
     rule("warning", [bbox.left, y], [bbox.left + bbox.width, y]);

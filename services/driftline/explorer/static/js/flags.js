@@ -1,6 +1,9 @@
 // The flags on a turn, and why each one fired.
 import { decimal, percent, plural, signName } from "./format.js";
 import { nameOf } from "./glossary.js";
+import { indexFrom } from "./loading.js";
+import { toneOf } from "./parts.js";
+import { loopsOf } from "./repeats.js";
 
 const UNREADABLE = {
   redacted: "Its text was redacted before it reached the log.",
@@ -8,8 +11,8 @@ const UNREADABLE = {
 };
 
 /**
- * Each flag is `{label, tone, why, term}`. A `quiet` one is explained with the turn, but is too common to stand
- * in the table. `text` is the turn's text, if it has been fetched.
+ * Each flag is `{label, tone, why, term}`. Its reason is shown on the selected turn, and on any if it is `told`.
+ * A `quiet` one is too common to list. `text` is the turn's text, if it has been fetched.
  */
 export function flagsOf(run, index, text) {
   const { summary, rows } = run;
@@ -17,11 +20,20 @@ export function flagsOf(run, index, text) {
   const rules = run.rules[row.policy];
   const flag = (label, tone, why, term, quiet = false) => flags.push({ label, tone, why, term, quiet });
 
-  for (const { turn, kind, severity, message } of summary.findings) {
-    if (turn === row.turn) flag(nameOf(kind), severity, message, kind);
+  for (const finding of summary.findings) {
+    const { turn, kind, message } = finding;
+    if (turn === row.turn)
+      flags.push({ label: nameOf(kind), tone: toneOf(finding), why: message, term: kind, told: true });
+  }
+  const loop = loopsOf(run).get(row.turn);
+  if (loop && loop.turn !== row.turn) {
+    const first = loop.first_turn ?? loop.turn;
+    const why = `It is part of the loop from turn ${first} to turn ${loop.last_turn}.`;
+    flags.push({ label: "In the loop", tone: toneOf(loop), why, term: "loop", carriesOn: row.turn > first });
   }
   for (const { turn, name, message } of summary.signs) {
-    if (turn === row.turn) flag(signName(name), "sign", message);
+    if (turn === row.turn)
+      flags.push({ label: signName(name), tone: "sign", why: message, term: "signs", told: true });
   }
   if (row.pf) flag("Pf", "warning", text?.contract_reason ?? "The output does not parse.", "pf");
   if (row.ld) flag("Ld", "warning", text?.contract_reason ?? "The output breaks the contract.", "ld");
@@ -96,4 +108,14 @@ export function flagsOf(run, index, text) {
   return flags;
 }
 
-export const tableFlags = (run, index) => flagsOf(run, index).filter((flag) => !flag.quiet);
+export const listedFlags = (run, index) => flagsOf(run, index).filter((flag) => !flag.quiet);
+
+/** Those of the flagged rows on which something begins: a finding, a sign, or a flag that the turn before lacks. */
+export const onsetRows = (run, flagged) =>
+  flagged.filter(({ turn }) => {
+    const index = indexFrom(run.rows, turn);
+    const before = index ? listedFlags(run, index - 1).map(({ label }) => label) : [];
+    return listedFlags(run, index).some(
+      (flag) => flag.told || !(flag.carriesOn || before.includes(flag.label)),
+    );
+  });

@@ -5,6 +5,8 @@ const measured = (format) => (value) => (value == null ? NONE : format(value).re
 
 const twoPlaces = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 3 });
 const threePlaces = new Intl.NumberFormat("en", { minimumFractionDigits: 3, maximumFractionDigits: 3 });
+const cents = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 const grouped = new Intl.NumberFormat("en");
 const share = new Intl.NumberFormat("en", { style: "percent", maximumFractionDigits: 1 });
 
@@ -17,22 +19,25 @@ function decimalText(value) {
 export const decimal = measured(decimalText);
 export const precise = measured(threePlaces.format);
 export const signed = measured((value) => (value > 0 ? "+" : "") + decimalText(value));
+export const dollars = measured(
+  (value) => `$${value > 0 && value < 0.1 ? value.toPrecision(2) : cents.format(value)}`,
+);
+export const amount = measured(threeDigits.format);
 export const count = measured(grouped.format);
 export const word = (value) => value ?? NONE;
 export const turnNumber = measured((value) => `turn ${value}`);
 
+/** An error of many times the truth is past reading as a percentage. */
+export const times = (value) => `${value < 1e6 ? count(Math.round(value)) : value.toExponential(1)}×`;
+
 /** One failure in 10,000 turns is neither 0% nor 100%. */
 export const percent = measured((value) => {
   if (value > 0 && value < 0.001) return "<0.1%";
+  if (value >= 100) return times(value);
   return value > 0.999 && value < 1 ? ">99.9%" : share.format(value);
 });
 
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-
-export const unreadText = ({ turns, coverage }) => {
-  if (!turns) return "Its turns are waiting for earlier ones that have not arrived.";
-  return `${coverage ? `Only ${percent(coverage)}` : "None"} of its turns had anything to read.`;
-};
 
 export const dateTime = (seconds) =>
   new Date(seconds * 1000).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });

@@ -19,6 +19,15 @@ const GLOSSARY = {
   ],
   tool_calls: ["Tool calls", "Turns on which an agent called a tool."],
   tokens: ["Tokens", "The sum of the token counts that the turns reported."],
+  cost_usd: ["Cost", "What the turns reported, or else their tokens at the model's list price."],
+  signs: [
+    "Signs",
+    "Things that are more common in runs that fail, but too common in those that succeed to alert on.",
+  ],
+  risk: [
+    "Risk",
+    "The chance that this run fails, learnt from the outcomes of this system's other runs. It never pages.",
+  ],
   backfill: [
     "Never pages",
     "This run is a recording or an experiment. It is analysed like any other, but its findings alert nobody.",
@@ -96,6 +105,10 @@ const GLOSSARY = {
   decision_error: [
     "Decision error",
     "How far the number in the claim is from the truth, as a share of the truth. Without a ground truth, the claim's first number stands for it.",
+  ],
+  decision_error_peak: [
+    "Largest decision error",
+    "The furthest that the number in the claim has been from the truth.",
   ],
   amplification_turn: ["Amplification", "The first turn on which the number in the claim was wrong."],
   amplification_slope: [

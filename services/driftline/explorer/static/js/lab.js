@@ -1,12 +1,13 @@
 // The form that starts a scripted run.
 import { useLoaded } from "./loading.js";
 import { Choice, Empty, Loading, Notices, useTitle } from "./parts.js";
-import { comparePath, go, runPath } from "./router.js";
+import { comparePath, go, listPath, runPath } from "./router.js";
+import { recall, remember } from "./storage.js";
 import { Term } from "./term.js";
-import { TokenField, tokens } from "./tokens.js";
 import { html, useState } from "./ui.js";
+import { useWrite } from "./writing.js";
 
-const FIRST_CHOICE = "chain-gain-0.02";
+const FIRST_CHOICE = { script: "chain-gain-0.02", condition: "both", turns_per_second: 4 };
 const CONDITIONS = [
   ["both", "Both"],
   ["raw", "RAW"],
@@ -32,36 +33,35 @@ export function LabPage({ source }) {
 }
 
 function Form({ source, lab }) {
-  const [name, setName] = useState(FIRST_CHOICE);
-  const [condition, setCondition] = useState("both");
-  const [pace, setPace] = useState(4);
-  const [attempt, setAttempt] = useState({});
-  const script = lab.scripts.find((each) => each.name === name) ?? lab.scripts[0];
-
-  async function submit(event) {
-    event.preventDefault();
-    const form = new FormData(event.currentTarget);
-    if (form.has("token")) tokens.set("write", form.get("token").trim());
-    setAttempt({ ...attempt, busy: true });
-    try {
-      const { raw, sanitized } = await source.experiment({
-        script: script.name,
-        condition,
-        agents: Number(form.get("agents")) || null,
-        turns_per_second: pace,
-        page: form.has("page"),
-      });
-      go(raw && sanitized ? comparePath(raw, sanitized) : runPath(raw ?? sanitized));
-    } catch (error) {
-      const locked = error.status === 401 || (error.status === 403 && !!tokens.get("write"));
-      const asked = form.has("token")
-        ? "The server did not accept that token."
-        : "Starting a run needs the write token.";
-      setAttempt({ locked, problem: error.status === 401 ? asked : `It did not start: ${error.message}.` });
-    }
+  // An experiment is usually a variation on the last.
+  const [given, setGiven] = useState({ ...FIRST_CHOICE, ...JSON.parse(recall("experiment")) });
+  const script = lab.scripts.find((each) => each.name === given.script) ?? lab.scripts[0];
+  function change(changes) {
+    setGiven({ ...given, ...changes });
+    remember("experiment", JSON.stringify({ ...given, ...changes }));
   }
+  async function start(form) {
+    const { raw, sanitized } = await source.experiment({
+      ...given,
+      script: script.name,
+      agents: Number(given.agents) || null,
+      turns: Number(given.turns) || null,
+      page: form.has("page"),
+    });
+    go(raw && sanitized ? comparePath(raw, sanitized) : runPath({ run_id: raw ?? sanitized }));
+  }
+  const runs = listPath({ experiment: script.name, sort: "recent" });
+  const write = useWrite(
+    "write",
+    start,
+    html`It may have started: <a href=${runs}>see its runs</a> before you try again.`,
+  );
+  const size = (name, label) =>
+    html`<label class="field"><span>${label}</span><input type="number" min="1" max=${lab[`max_${name}`]}
+      placeholder=${script[name]} value=${given[name] ?? ""} onInput=${(event) => change({ [name]: event.target.value })} /></label>`;
+  const turns = Number(given.turns) || script.turns;
 
-  return html`<form class="card form" onSubmit=${submit}>
+  return html`<form class="card form" onSubmit=${write.submit}>
     <h1>Drift lab</h1>
     <p class="muted">
       Scripted agents pass a belief round a loop, and driftline watches them as it would any others. Run <${Term} of="raw" /> beside${" "}
@@ -69,25 +69,30 @@ function Form({ source, lab }) {
     </p>
     <label class="field">
       <span>Script</span>
-      <select value=${script.name} onChange=${(event) => setName(event.target.value)}>
+      <select value=${script.name} onChange=${(event) => change({ script: event.target.value })}>
         ${lab.scripts.map((each) => html`<option value=${each.name}>${each.name}</option>`)}
       </select>
       <small>${script.description}</small>
     </label>
     <div class="fields">
       <div class="field"><span>Condition</span><${Choice} label="Condition" options=${CONDITIONS}
-        value=${condition} onChange=${setCondition} /></div>
-      <div class="field"><span>Pace</span><${Choice} label="Pace" options=${PACES} value=${pace}
-        onChange=${setPace} /></div>
-      <label class="field"><span>Agents</span><input name="agents" type="number" min="1"
-        max=${lab.max_agents} placeholder=${script.agents} /></label>
+        value=${given.condition} onChange=${(condition) => change({ condition })} /></div>
+      <div class="field"><span>Pace</span><${Choice} label="Pace" options=${PACES} value=${given.turns_per_second}
+        onChange=${(pace) => change({ turns_per_second: pace })} /></div>
+      ${size("agents", "Agents")}${size("turns", "Turns")}
     </div>
     <label class="check"><input type="checkbox" name="page" /> Let its findings page on-call, as a drill</label>
-    ${attempt.problem && html`<p class="notice warning" role="alert">${attempt.problem}</p>`}
-    ${attempt.locked && html`<${TokenField} right="write" />`}
+    ${write.trouble}
     <div class="submit">
-      <button class="button primary" disabled=${attempt.busy}>Start the run</button>
-      <span class="muted">${script.turns} turns in about ${Math.ceil(script.turns / pace)} s</span>
+      <button class="button primary" disabled=${write.busy}>Start the run</button>
+      <span class="muted">${turns} turns in about ${Math.ceil(turns / given.turns_per_second)} s</span>
     </div>
+  </form>`;
+}
+
+export function StopExperiment({ source, summary }) {
+  const write = useWrite("write", () => source.stopExperiment(summary));
+  return html`<form class="confirm" onSubmit=${write.submit}>
+    ${write.trouble}<button class="button danger" disabled=${write.busy}>Stop the experiment</button>
   </form>`;
 }

@@ -3,10 +3,11 @@ import { start } from "./app.js";
 import { queryOf } from "./router.js";
 import { tokens } from "./tokens.js";
 
-const TIMEOUT_MS = 30_000;
+const TIMEOUT_MS = 15_000;
+const SLOW_ROUTES = /^explorer\/(suggestion|fleet)/;
+const SLOW_TIMEOUT_MS = 120_000;
 
-async function request(route, query = {}, body = undefined) {
-  const right = body ? "write" : "read";
+async function request(right, route, body) {
   const token = tokens.get(right);
   const headers = {
     ...(token && { Authorization: `Bearer ${token}` }),
@@ -14,31 +15,41 @@ async function request(route, query = {}, body = undefined) {
   };
   let response, answer;
   try {
-    response = await fetch(`v1/explorer/${route}?${queryOf(query)}`, {
+    response = await fetch(`v1/${route}`, {
       method: body ? "POST" : "GET",
       body: body && JSON.stringify(body),
       headers,
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: AbortSignal.timeout(SLOW_ROUTES.test(route) ? SLOW_TIMEOUT_MS : TIMEOUT_MS),
     });
     answer = await (response.ok ? response.json() : response.json().catch(() => null));
   } catch {
     throw new Error("the server cannot be reached");
   }
+  // A token for another purpose is refused with 403.
+  const locked = response.status === 401 || (response.status === 403 && !!token);
+  if (response.status < 500) tokens.judge(right, token, !locked);
   if (response.ok) return answer;
-  // The write token is refused for reading with 403.
-  const refused = response.status === 401 || (response.status === 403 && token);
-  if (refused && right === "read") dispatchEvent(new Event("unauthorized"));
+  if (locked && right === "read") dispatchEvent(new CustomEvent("unauthorized", { detail: !!token }));
   const error = new Error(answer?.error ?? `the server answered ${response.status}`);
-  throw Object.assign(error, { status: response.status });
+  throw Object.assign(error, { status: response.status, locked });
 }
+
+const read = (route, query = {}) => request("read", `explorer/${route}?${queryOf(query)}`);
+const about = (route, { run_id, life }, query) => read(route, { id: run_id, life, ...query });
 
 start({
   live: true,
-  runs: (query) => request("runs", query),
-  run: (id, known) => request("run", { id, ...(known && { origin: known.origin, cursor: known.cursor }) }),
-  turn: (id, turn) => request("turn", { id, turn }),
-  known: (ids) => request("known", { id: ids }),
-  verdict: (raw, sanitized) => request("verdict", { raw, sanitized }),
-  scripts: () => request("lab"),
-  experiment: (settings) => request("lab", {}, settings),
+  runs: (query) => read("runs", query),
+  run: (run, known) => about("run", run, { origin: known?.origin, cursor: known?.cursor }),
+  turn: (run, turn) => about("turn", run, { turn }),
+  previews: (run, turns) => about("previews", run, { turns }),
+  suggestion: (run, finding) => about("suggestion", run, { finding }),
+  known: (ids) => read("known", { id: ids }),
+  verdict: (raw, sanitized) => read("verdict", { raw, sanitized }),
+  causes: (query) => read("causes", query),
+  fleet: (query) => read("fleet", query),
+  scripts: () => read("lab"),
+  experiment: (settings) => request("write", "explorer/lab", settings),
+  stopExperiment: ({ run_id }) => request("write", "explorer/lab/stop", { run_id }),
+  act: (route, { run_id }, fields) => request("operator", route, { run_id, ...fields }),
 });

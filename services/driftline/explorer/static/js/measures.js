@@ -1,7 +1,8 @@
 // A run's latest values, in cards: trajectory, contract, corridor and delivery.
-import { count, decimal, NONE, percent, signed, turnNumber, word } from "./format.js";
+import { count, decimal, dollars, NONE, percent, signed, turnNumber, word } from "./format.js";
+import { Sentence } from "./names.js";
+import { TurnLink } from "./parts.js";
 import { latestRules } from "./plots.js";
-import { turnPath } from "./router.js";
 import { Term } from "./term.js";
 import { html } from "./ui.js";
 
@@ -27,21 +28,20 @@ const Card = ({ title, note, children }) =>
 /** The gate says CONTINUE of a run that it cannot read, which must not pass for a clean bill of health. */
 export const gateOf = (summary) => (summary.status === "unmeasured" ? NONE : summary.gate);
 
-export function Measures({ run, onJump }) {
+export function Measures({ run }) {
   const { summary } = run;
   const at = (turn, measured = true) =>
     turn != null
-      ? html`<a href=${turnPath(summary.run_id, turn)} onClick=${onJump}>${turnNumber(turn)}</a>`
+      ? html`<${TurnLink} run=${summary} turn=${turn}>${turnNumber(turn)}<//>`
       : measured
         ? "none"
         : NONE;
   const shared = { summary, rules: latestRules(run), at };
   return html`<div class="cards">
-    
+    <${Delivery} summary=${summary} />
     <${Trajectory} ...${shared} />
     <${Contract} ...${shared} />
     <${Corridor} ...${shared} />
-    <${Delivery} summary=${summary} />
   </div>`;
 }
 
@@ -176,5 +176,19 @@ const Delivery = ({ summary }) =>
     ${["gaps", "late", "duplicates", "tool_calls", "tokens"].map(
       (field) => html`<${Measure} of=${field} value=${count(summary[field])} />`,
     )}
+    <${Measure} of="cost_usd" value=${dollars(summary.cost_usd)} />
   <//>
 `;
+
+export function Risk({ summary: { risk, risk_reasons: reasons } }) {
+  if (risk == null) return null;
+  const largest = Math.max(...reasons.map(([, weight]) => Math.abs(weight)));
+  return html`<${Card} title=${html`<${Term} of="risk" /> ${percent(risk)}`} note="What moved it most, against this system's usual run.">
+    ${reasons.map(
+      ([text, weight]) => html`<div data-testid="risk-reason">
+        <dt><${Sentence} of=${text} /></dt>
+        <dd class=${weight > 0 ? "warning" : ""}><${Gauge} share=${Math.abs(weight) / largest} />${weight > 0 ? "raises" : "lowers"}</dd>
+      </div>`,
+    )}
+  <//>`;
+}

@@ -1,5 +1,7 @@
 // Small pieces that several pages share.
-import { listPath } from "./router.js";
+import { Name, Sentence, tamed } from "./names.js";
+import { listPath, replace, turnPath } from "./router.js";
+import { Term } from "./term.js";
 import { html, useEffect, useRef, useState } from "./ui.js";
 
 const ICONS = {
@@ -16,20 +18,51 @@ const ICONS = {
 export const Icon = ({ name }) =>
   html`<svg class="glyph" viewBox="0 0 16 16" aria-hidden="true"><path d=${ICONS[name]} /></svg>`;
 
-/** Critical before warning, then the earliest. */
-export const worstFirst = (findings) =>
-  [...findings].sort((a, b) => (b.severity === "critical") - (a.severity === "critical") || a.turn - b.turn);
+/** How a run stands: by its most urgent finding's state, or else by its status. */
+export const STANDINGS = {
+  open: "Alerting",
+  acknowledged: "Acknowledged",
+  resolved: "Resolved",
+  false: "Marked false",
+  unmeasured: "Unmeasured",
+  ok: "OK",
+};
 
-export const isResolved = (run, finding) => !!run.log && !run.log.open_findings.includes(finding.id);
-
-export const STATUS_NAMES = { alerting: "Alerting", unmeasured: "Unmeasured", ok: "OK" };
+/** Only an open finding has its severity's colour. */
+export const toneOf = (finding) => (finding.state === "open" ? finding.severity : "past");
 
 export function StatusPill({ run }) {
-  const tone = run.status === "alerting" ? worstFirst(run.findings)[0].severity : run.status;
-  const past = run.status === "alerting" && run.findings.every((finding) => isResolved(run, finding));
-  return html`<span class="pill ${tone} ${past ? "resolved" : ""}" data-testid="status">
-    <${Icon} name=${tone} />${STATUS_NAMES[run.status]}
-  </span>`;
+  const [worst] = run.findings;
+  const [tone, icon] = worst ? [toneOf(worst), worst.severity] : [run.status, run.status];
+  return html`
+    <span class="pill ${tone === "ok" && run.doubts.length ? "" : tone}" data-testid="status">
+      <${Icon} name=${tone === "ok" && run.doubts.length ? "warning" : icon} />${STANDINGS[run.standing]}
+    </span>
+  `;
+}
+
+export const QuietPill = ({ run }) =>
+  run.backfill && html`<span class="pill small quiet"><${Term} of="backfill" /></span>`;
+
+/** Within a run, going to a turn is no new entry in the history. */
+export function TurnLink({ run, turn, away, children, ...attributes }) {
+  function move(event) {
+    if (away || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    replace(turnPath(run, turn));
+  }
+  return html`<a href=${turnPath(run, turn)} onClick=${move} ...${attributes}>${children}</a>`;
+}
+
+export const Select = ({ label, value, options, onChange }) =>
+  html`<select aria-label=${label} value=${value ?? ""} onChange=${(event) => onChange(event.target.value)}>
+    ${options.map(([own, name]) => html`<option value=${own}>${tamed(name)}</option>`)}
+  </select>`;
+
+export function SystemSelect({ systems = [], value, onChange }) {
+  const names = [...new Set([...systems, value].filter(Boolean))];
+  const options = [["", "All systems"], ...names.map((name) => [name, name])];
+  return html`<${Select} label="System" value=${value} options=${options} onChange=${onChange} />`;
 }
 
 export const PhasePill = ({ run }) =>
@@ -44,7 +77,7 @@ export const PhasePill = ({ run }) =>
 export const Tags = ({ run, filters = {} }) =>
   Object.entries(run.tags).map(([key, value]) => {
     const tag = [...new Set([...(filters.tag ?? []), `${key}:${value}`])];
-    return html`<a class="pill small tag" href=${listPath({ ...filters, page: null, tag })}><bdi>${key}</bdi>:<bdi>${value}</bdi></a>`;
+    return html`<a class="pill small tag" href=${listPath({ ...filters, page: null, tag })}><${Name} of=${key} />:<${Name} of=${value} /></a>`;
   });
 
 export const Empty = ({ title, children }) =>
@@ -52,11 +85,13 @@ export const Empty = ({ title, children }) =>
 
 export const Loading = () => html`<p class="loading" role="status">Loading…</p>`;
 
-export function Notices({ notices = [], error }) {
-  const failure = error && `Not up to date: ${error.message}.${error.status === 400 ? "" : " Trying again."}`;
-  return [failure, ...notices]
-    .filter(Boolean)
-    .map((text) => html`<p class="notice warning" role="status">${text}</p>`);
+/** That the page is out of date stays in view, however far it is scrolled. */
+export function Notices({ notices = [], outdated, error }) {
+  const cause = error?.message ?? outdated;
+  return html`
+    ${cause && html`<p class="notice critical outage" role="alert">Not up to date: <${Sentence} of=${cause} />. Trying again.</p>`}
+    ${notices.map((text) => html`<p class="notice warning" role="status"><${Sentence} of=${text} /></p>`)}
+  `;
 }
 
 /** Browsers keep the clipboard from pages that are not served securely, and then there is no button. */
@@ -84,7 +119,7 @@ export const Choice = ({ label, options, value, onChange }) =>
 
 export function useTitle(title) {
   useEffect(() => {
-    document.title = `${title} · driftline`;
+    document.title = `${tamed(title)} · driftline`;
   }, [title]);
 }
 
@@ -94,7 +129,7 @@ export function useKeys(actions) {
   latest.current = actions;
   useEffect(() => {
     function pressed(event) {
-      const typing = event.target.matches?.("input:not([type=checkbox]), select, textarea");
+      const typing = event.target.matches?.("input:not([type=checkbox], [type=radio]), select, textarea");
       if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
       const action = latest.current[event.key];
       if (action && action(event) !== false) event.preventDefault();

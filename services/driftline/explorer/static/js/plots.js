@@ -1,18 +1,19 @@
 // Which plots a run has, and what is on each.
-import { Chart, gutterOf } from "./chart.js";
-import { count, decimal, percent, plural, signed } from "./format.js";
+import { Chart } from "./chart.js";
+import { count, decimal, percent, plural, signed, times } from "./format.js";
 import { nameOf } from "./glossary.js";
 import { indexFrom } from "./loading.js";
-import { Choice } from "./parts.js";
+import { Name } from "./names.js";
+import { Select } from "./parts.js";
 import { Term } from "./term.js";
-import { html, useMemo, useState } from "./ui.js";
+import { html, useLayoutEffect, useMemo, useState } from "./ui.js";
 
 const COLOURS = 7;
 const MAX_LANES = 10;
 const CORRIDOR = ["semantic_drift", "latency_drift", "tool_entropy", "branching_pressure", "retry_ratio"];
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const tick = (value) => (Math.abs(value) >= 1e15 ? value.toExponential(0) : compact.format(value));
+const tick = (value) => (Math.abs(value) >= 1e6 ? value.toExponential(0) : compact.format(value));
 
 export const latestRules = (run) => run.rules[run.rows.at(-1)?.policy];
 
@@ -50,11 +51,13 @@ function confidencePlot(rows, agents) {
   const series = [...named].map((agent) => ({
     label: agent,
     tone: agentTone(agents, agent),
+    // In a large team an agent's turns lie so far apart that a line between them would mislead.
+    dots: speakers.length > COLOURS,
     value: (row) => (row.agent === agent ? row.confidence : null),
   }));
   if (speakers.length > named.size) {
     const value = (row) => (named.has(row.agent) ? null : row.confidence);
-    series.push({ label: plural(speakers.length - named.size, "other"), tone: "muted", value });
+    series.push({ label: plural(speakers.length - named.size, "other"), tone: "muted", dots: true, value });
   }
   const evidence = (growth) => (growth ? `${count(growth)} new evidence` : "no new evidence");
   return {
@@ -149,7 +152,9 @@ export function plotsOf(run) {
     has("confidence") && confidencePlot(rows, summary.agents),
     acts && activityPlot(rows),
     has("decision_error") &&
-      signalPlot(["decision_error"], percent, { tick: (value) => `${tick(value * 100)}%` }),
+      signalPlot(["decision_error"], percent, {
+        tick: (value) => (value < 10 ? `${tick(value * 100)}%` : times(value)),
+      }),
     has("lock_in") && signalPlot(["lock_in", "cycle_reinforcement"], signed, { rises: true, evidence: true }),
     has("tsi") && signalPlot(["tsi"], decimal, { range: [0, 1.02] }),
     has("p") && signalPlot(["p"], decimal, { range: [0, 1.02] }),
@@ -177,7 +182,7 @@ export function Legend({ plot }) {
           ({ label, tone }) => html`
             <li>
               <${Swatch} tone=${tone} />
-              <bdi>${label}</bdi>
+              <${Name} of=${label} />
             </li>
           `,
         )
@@ -208,6 +213,12 @@ export function Plots({ run, selected, onSelect }) {
   const [first, ...others] = useMemo(() => plotsOf(run), [run.rows, run.summary.findings.length]);
   const [zoom, setZoom] = useState(null);
   const [chosen, setChosen] = useState(null);
+  useLayoutEffect(() => {
+    if (!zoom || !(selected < zoom[0] || selected > zoom[1])) return;
+    const width = zoom[1] - zoom[0];
+    const from = Math.max(run.rows[0].turn, Math.min(selected - (width >> 1), run.rows.at(-1).turn - width));
+    setZoom([from, from + width]);
+  }, [selected]);
   const named = (term) => others.find((plot) => plot.term === term);
   const second = named(chosen) ?? named(mostTelling(run)) ?? others[0];
   const shared = {
@@ -215,11 +226,10 @@ export function Plots({ run, selected, onSelect }) {
     marks: chartMarks(run.summary),
     zoom,
     onZoom: setZoom,
-    gutter: Math.max(gutterOf(first), gutterOf(second ?? first)),
     selected,
     onSelect,
   };
-  const height = (plot, usual) => (plot.categories ? 50 + 22 * Math.max(2, plot.categories.length) : usual);
+  const height = (plot, usual) => (plot.categories ? 40 + 30 * Math.max(2, plot.categories.length) : usual);
   const near = () =>
     setZoom([Math.max(run.rows[0].turn, selected - 30), Math.min(run.rows.at(-1).turn, selected + 30)]);
   return html`
@@ -244,14 +254,8 @@ export function Plots({ run, selected, onSelect }) {
             <${Legend} plot=${second} />
             ${
               others.length > 1 &&
-              html`
-                <${Choice}
-                  label="Second plot"
-                  options=${others.map((plot) => [plot.term, plot.name])}
-                  value=${second.term}
-                  onChange=${setChosen}
-                />
-              `
+              html`<${Select} label="Second plot" options=${others.map((plot) => [plot.term, plot.name])}
+                value=${second.term} onChange=${setChosen} />`
             }
           </div>
           <${Chart} ...${shared} plot=${second} height=${height(second, 130)} />

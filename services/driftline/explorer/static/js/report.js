@@ -24,10 +24,12 @@ function block(name) {
 const missing = (message) => Object.assign(new Error(message), { status: 404 });
 
 const index = await unpack("index");
-const numbers = new Map(index.runs.map((run, number) => [run.run_id, number]));
 const systems = [...new Set(index.runs.map((run) => run.system))].sort();
+const keyOf = ({ run_id, life }) => `${life ?? ""}/${run_id}`;
+const numbers = new Map(index.runs.map((run, number) => [keyOf(run), number]));
+const numberOf = (run_id) => numbers.get(keyOf({ run_id }));
 
-async function runs({ q = "", status, sort, offset, limit, ...filters }) {
+async function runs({ q = "", status, standing, sort, offset, limit, ...filters }) {
   // The nearest that JavaScript has to the case folding that the runs' words have had.
   const words = q.toUpperCase().toLowerCase().replaceAll("ς", "σ").split(/\s+/);
   const labels = Object.entries(filters).flatMap(([name, value]) =>
@@ -38,38 +40,64 @@ async function runs({ q = "", status, sort, offset, limit, ...filters }) {
       labels.every((label) => index.labels[number].includes(label)) &&
       words.every((word) => index.words[number].includes(word)),
   );
-  const counts = { alerting: 0, unmeasured: 0, ok: 0 };
-  for (const run of found) counts[run.status] += 1;
-  const chosen = status ? found.filter((run) => run.status === status) : found;
-  const page = chosen.slice(offset, offset + limit);
-  return { runs: page, total: chosen.length, counts, systems, caught_up: true, notices: [] };
+  const standings = {};
+  for (const run of found) standings[run.standing] = (standings[run.standing] ?? 0) + 1;
+  const chosen = found.filter(
+    (run) => run.status === (status ?? run.status) && run.standing === (standing ?? run.standing),
+  );
+  if (sort === "risk") chosen.sort((a, b) => (b.risk ?? -1) - (a.risk ?? -1));
+  return {
+    runs: chosen.slice(offset, offset + limit),
+    total: chosen.length,
+    standings,
+    systems,
+    caught_up: true,
+  };
 }
 
-async function run(id) {
-  const number = numbers.get(id);
+async function run(wanted) {
+  const number = numbers.get(keyOf(wanted));
   if (number === undefined) throw missing("this report has no such run");
-  const turns = await block(`run-${number}`);
-  return { ...turns, fields: index.fields, summary: index.runs[number], partner: index.partners[number] };
+  const summary = index.runs[number];
+  const namesakes = index.runs.filter((other) => other.run_id === summary.run_id && other !== summary);
+  return {
+    ...(await block(`run-${number}`)),
+    fields: index.fields,
+    summary,
+    namesakes,
+    partner: index.partners[number],
+  };
 }
 
-async function turn(id, wanted) {
-  const name = `run-${numbers.get(id)}`;
-  const column = index.fields.indexOf("turn");
-  const position = (await block(name)).rows.findIndex((row) => row[column] === wanted);
-  const texts = await block(`${name}-texts-${Math.floor(position / index.block_turns)}`);
-  if (!texts?.[wanted]) throw missing("this turn's text was left out to keep the report small");
-  return texts[wanted];
+async function previews(summary, turns) {
+  const name = `run-${numbers.get(keyOf(summary))}`;
+  const [{ rows }, column] = [await block(name), index.fields.indexOf("turn")];
+  async function text(turn) {
+    const position = rows.findIndex((row) => row[column] === turn);
+    return [turn, (await block(`${name}-texts-${Math.floor(position / index.block_turns)}`))?.[turn]];
+  }
+  return Object.fromEntries(await Promise.all(turns.map(text)));
 }
 
 async function verdict(raw, sanitized) {
-  const absent = { verdict: "INCOMPLETE", reason: "this report has no such pair", notes: [] };
-  return new Map(index.verdicts[numbers.get(raw)]).get(sanitized) ?? absent;
+  const [verdict, reason] = [raw, sanitized].every((id) => numberOf(id) !== undefined)
+    ? ["NOT A PAIR", "neither is the other's twin in an experiment"]
+    : ["INCOMPLETE", "one of the two runs is not in this report"];
+  return new Map(index.verdicts[numberOf(raw)]).get(sanitized) ?? { verdict, reason, notes: [] };
 }
 
 if (!location.hash) {
   const [raw, sanitized] = ["raw", "sanitized"].map((name) => index.runs.find((r) => r.condition === name));
-  if (index.runs.length === 1) replace(runPath(index.runs[0].run_id));
+  if (index.runs.length === 1) replace(runPath(index.runs[0]));
   else if (index.runs.length === 2 && raw && sanitized) replace(comparePath(raw.run_id, sanitized.run_id));
 }
 
-start({ live: false, runs, run, turn, verdict, known: async (ids) => ids.filter((id) => numbers.has(id)) });
+start({
+  live: false,
+  runs,
+  run,
+  previews,
+  turn: async (summary, turn) => (await previews(summary, [turn]))[turn],
+  verdict,
+  known: async (ids) => ids.filter((id) => numberOf(id) !== undefined),
+});

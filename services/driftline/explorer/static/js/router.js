@@ -3,8 +3,10 @@ import { useEffect, useState } from "./ui.js";
 
 const MAX_GUESSES = 24;
 
-export const runPath = (id) => `#/runs/${encodeURIComponent(id)}`;
-export const turnPath = (id, turn) => `${runPath(id)}/turns/${turn}`;
+/** `life` tells a run from a later one with the same id. */
+export const runPath = ({ run_id, life }) =>
+  `#/${life ? `earlier/${life}/` : ""}runs/${encodeURIComponent(run_id)}`;
+export const turnPath = (run, turn) => `${runPath(run)}/turns/${turn}`;
 export const comparePath = (raw, sanitized) =>
   `#/compare/${encodeURIComponent(raw)}/${encodeURIComponent(sanitized)}`;
 
@@ -16,7 +18,8 @@ export const queryOf = (values) =>
     ),
   ).toString();
 
-export const listPath = (filters) => `#/?${queryOf(filters)}`.replace(/\?$/, "");
+export const pagePath = (page, filters) => `#/${page}?${queryOf(filters)}`.replace(/\?$/, "");
+export const listPath = (filters) => pagePath("", filters);
 
 export function go(path) {
   location.hash = path;
@@ -32,44 +35,47 @@ export function replace(path) {
   dispatchEvent(new CustomEvent("replaced", { detail: path }));
 }
 
+/** `visit` counts the arrivals by a link or the history, and `moves` the replacements since the last. */
 export function useRoute() {
-  const [hash, setHash] = useState(location.hash);
+  const [place, setPlace] = useState({ hash: location.hash, visit: 0, moves: 0 });
   useEffect(() => {
-    const changed = () => setHash(location.hash);
-    const replaced = (event) => setHash(event.detail);
-    changed();
-    addEventListener("hashchange", changed);
+    const arrived = () => setPlace(({ visit }) => ({ hash: location.hash, visit: visit + 1, moves: 0 }));
+    const replaced = ({ detail }) => setPlace((old) => ({ ...old, hash: detail, moves: old.moves + 1 }));
+    if (location.hash !== place.hash) arrived();
+    addEventListener("hashchange", arrived);
     addEventListener("replaced", replaced);
     return () => {
-      removeEventListener("hashchange", changed);
+      removeEventListener("hashchange", arrived);
       removeEventListener("replaced", replaced);
     };
   }, []);
-  return parse(hash.replace(/^#\/?/, ""));
+  return { ...place, ...parse(place.hash.replace(/^#\/?/, "")) };
 }
 
-/** A route's `guesses` are the ways to read it, likeliest first. Each is `{ids, turn}`. */
+/** A route's `guesses` are the ways to read it, the most literal first. Each is `{ids, turn}`. */
 function parse(path) {
-  if (/^(runs\/?)?(\?|$)/.test(path)) {
-    const query = new URLSearchParams(path.replace(/^[^?]*/, ""));
-    return {
-      page: "list",
-      filters: { ...Object.fromEntries(query), ...(query.get("tag") && { tag: query.getAll("tag") }) },
-    };
+  const [whole, page, search] = path.match(/^(runs|findings|fleet|lab)?\/?(\?.*)?$/s) ?? [];
+  if (whole !== undefined) {
+    const query = new URLSearchParams(search);
+    const tag = query.getAll("tag").filter(Boolean);
+    return { page: page ?? "runs", filters: { ...Object.fromEntries(query), tag: tag.length ? tag : null } };
   }
-  if (path.startsWith("runs/")) return { page: "run", guesses: runGuesses(path.slice("runs/".length)) };
-  if (path.startsWith("compare/")) {
-    const guesses = pairGuesses(path.slice("compare/".length));
-    if (guesses.length) return { page: "compare", guesses };
-  }
-  return { page: /^lab\/?$/.test(path) ? "lab" : "unknown" };
+  const [, life, run] = path.match(/^(?:earlier\/(\d{1,18})\/)?runs\/(.+)/s) ?? [];
+  if (run) return { page: "run", life, guesses: tidyings(run).flatMap(runGuesses) };
+  const [, pair] = path.match(/^compare\/(.+)/s) ?? [];
+  if (pair) return { page: "compare", guesses: tidyings(pair).flatMap(pairGuesses) };
+  return { page: "unknown" };
 }
+
+/** Mail and chat programs add a query or a slash to a link, but a bare id may have either of its own. */
+const tidyings = (text) =>
+  [...new Set([text, text.replace(/\/$/, ""), text.replace(/\/?(\?[^?]*)?$/s, "")])].filter(Boolean);
 
 function runGuesses(text) {
-  const [, id, turn] = text.match(/^(.+)\/turns\/(\d+)\/?$/s) ?? [];
-  if (id) return spellings(id).map((spelt) => ({ ids: [spelt], turn: Number(turn) }));
-  const ids = [...spellings(text), ...spellings(text.replace(/\/(turns\/?)?$/, ""))];
-  return [...new Set(ids)].filter(Boolean).map((spelt) => ({ ids: [spelt], turn: null }));
+  const [, id, turn] = text.match(/^(.+)\/turns(?:\/([^/?]*))?$/s) ?? [];
+  const whole = /^\d+$/.test(turn) ? [] : spellings(text).map((spelt) => ({ ids: [spelt], turn: null }));
+  if (!id) return whole;
+  return [...whole, ...spellings(id).map((spelt) => ({ ids: [spelt], turn: turn ? Number(turn) : null }))];
 }
 
 function pairGuesses(text) {

@@ -1,131 +1,166 @@
 // All runs, findings first.
-import { ago, count, dateTime, decimal, plural, unreadText } from "./format.js";
+import { ago, count, dateTime, decimal, dollars, percent, plural, sentence, signName } from "./format.js";
 import { KINDS, nameOf } from "./glossary.js";
-import { useLoaded } from "./loading.js";
+import { usePolled } from "./loading.js";
+import { Name, Sentence } from "./names.js";
 import {
   Choice,
   CopyButton,
   Empty,
-  isResolved,
   Loading,
   Notices,
-  STATUS_NAMES,
+  QuietPill,
+  Select,
+  STANDINGS,
   StatusPill,
+  SystemSelect,
   Tags,
   useKeys,
   useTitle,
-  worstFirst,
 } from "./parts.js";
 import { listPath, replace, runPath, turnPath } from "./router.js";
 import { Term } from "./term.js";
-import { html, useEffect, useRef, useState } from "./ui.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "./ui.js";
 
 const PAGE_RUNS = 50;
-const REFRESH_MS = 2000;
+const MAX_PAGE = 1e9;
 const TYPING_MS = 150;
-const FILTERS = ["q", "status", "system", "kind", "tag", "phase", "experiment", "condition"];
+const FILTERS = [
+  "q",
+  "standing",
+  "status",
+  "system",
+  "kind",
+  "tag",
+  "phase",
+  "experiment",
+  "condition",
+  "cause",
+];
+const RARE_STANDINGS = ["acknowledged", "resolved", "false"];
+const MENUS = {
+  kind: ["Finding", [["", "Any finding"], ...Object.keys(KINDS).map((kind) => [kind, nameOf(kind)])]],
+  phase: [
+    "Phase",
+    [
+      ["", "Any phase"],
+      ["live", "Live"],
+      ["ended", "Ended"],
+      ["idle", "Idle"],
+    ],
+  ],
+  sort: [
+    "Order",
+    [
+      ["", "Findings first"],
+      ["recent", "Latest turn first"],
+      ["risk", "Highest risk first"],
+    ],
+  ],
+};
+// A report knows nothing of time.
+const REPORT_MENUS = {
+  kind: MENUS.kind,
+  sort: ["Order", MENUS.sort[1].filter(([order]) => order !== "recent")],
+};
+// Each is shown if a run on the page has it.
+const COLUMNS = { confidence: decimal, cost_usd: dollars, risk: percent };
+
+/** The list as it was when a run was last opened from it. */
+let left = null;
 
 export function RunList({ source, filters }) {
   useTitle("Runs");
-  const number = Math.max(1, Number.parseInt(filters.page, 10) || 1);
+  const path = listPath(filters);
+  const number = Math.min(MAX_PAGE, Math.max(1, Number.parseInt(filters.page, 10) || 1));
   const query = Object.fromEntries(
     [...FILTERS, "sort"].filter((key) => filters[key]).map((key) => [key, filters[key]]),
   );
-  async function load() {
-    const began = performance.now();
-    const page = await source.runs({ ...query, limit: PAGE_RUNS, offset: (number - 1) * PAGE_RUNS });
-    return { ...page, took: performance.now() - began };
-  }
-  // A search that is slow for the server is repeated less often.
-  const pause = (page) => Math.max(REFRESH_MS, 10 * page.took);
-  const { value, stale, error } = useLoaded(source, listPath(filters), load, pause);
-  const page = value ?? stale;
+  const load = () => source.runs({ ...query, limit: PAGE_RUNS, offset: (number - 1) * PAGE_RUNS });
+  const { value, stale, error } = usePolled(source, path, load);
+  const [returned] = useState(left?.path === path && left);
+  useLayoutEffect(() => {
+    if (!returned) return;
+    document.querySelector(`.runs a[href="${CSS.escape(returned.link)}"]`)?.focus({ preventScroll: true });
+    scrollTo(0, returned.top);
+  }, []);
+  const refused = error?.status === 400;
+  const page = refused ? null : (value ?? stale ?? (returned ? returned.page : null));
   const filtered = FILTERS.some((key) => filters[key]) || number > 1;
   const change = (changes) => replace(listPath({ ...filters, page: null, ...changes }));
+  function leave({ target }) {
+    const link = target.closest("a")?.getAttribute("href");
+    if (link) left = { path, page, link, top: scrollY };
+  }
 
   if (value && !value.total && !filtered && value.caught_up) {
-    return html`<${Notices} error=${error} notices=${value.notices} /><${FirstTurn} live=${source.live} />`;
+    return html`<${Notices} error=${error} outdated=${value.outdated} /><${FirstTurn} live=${source.live} />`;
   }
   return html`
     <div class="heading"><h1>Runs</h1></div>
     <${Filters} page=${page} filters=${filters} live=${source.live} onChange=${change} />
-    <${Notices} error=${error} notices=${page?.notices} />
-    ${
-      page?.caught_up === false &&
-      html`<p class="notice" role="status">Still reading the log: more runs will appear.</p>`
-    }
+    <${Notices} error=${refused ? null : error} outdated=${page?.outdated} />
+    ${page?.caught_up === false && html`<p class="notice" role="status">Still reading the log: more runs will appear.</p>`}
     ${!page && !error && html`<${Loading} />`}
     ${
       page?.runs.length > 0 &&
       html`
-        <${Table} runs=${page.runs} busy=${!value} timed=${source.live} filters=${filters} />
+        <${Table} runs=${page.runs} busy=${!value} timed=${source.live} filters=${filters} onClick=${leave} />
         <${Pager} number=${number} total=${page.total} filters=${filters} />
       `
     }
     ${
-      filtered &&
-      (page ? !page.runs.length : error) &&
-      html`<${Empty} title="No run matches"><a href="#/">Clear the filters</a><//>`
+      refused &&
+      html`<${Empty} title="The list has no such filter">
+        <p class="muted"><${Sentence} of=${error.message} /></p><a href="#/">Clear the filters</a>
+      <//>`
     }
+    ${filtered && value?.runs.length === 0 && html`<${NoRuns} number=${number} total=${value.total} filters=${filters} />`}
   `;
 }
 
+function NoRuns({ number, total, filters }) {
+  if (!total) return html`<${Empty} title="No run matches"><a href="#/">Clear the filters</a><//>`;
+  const last = Math.ceil(total / PAGE_RUNS);
+  return html`<${Empty} title=${`There is no page ${count(number)}`}>
+    <a href=${listPath({ ...filters, page: last > 1 && last })}>Go to the last, page ${count(last)}</a>
+  <//>`;
+}
+
 function Filters({ page, filters, live, onChange }) {
-  const counts = page?.counts ?? {};
-  const all = page && counts.alerting + counts.unmeasured + counts.ok;
+  const counts = page?.standings ?? {};
+  const all = page && Object.values(counts).reduce((sum, each) => sum + each, 0);
   const tab = (value, name, total) => [value, html`${name} <span class="tally">${count(total)}</span>`];
-  const statuses = [
-    tab("", "All", all),
-    ...Object.entries(STATUS_NAMES).map(([key, name]) => tab(key, name, counts[key])),
-  ];
-  const systems = [...new Set([...(page?.systems ?? []), filters.system].filter(Boolean))];
-  const select = (key, label, any, options) =>
-    html`
-    <select
-      aria-label=${label}
-      value=${filters[key] ?? ""}
-      onChange=${(event) => onChange({ [key]: event.target.value })}
-    >
-      <option value="">${any}</option>
-      ${options.map(([value, name]) => html`<option value=${value}>${name}</option>`)}
-    </select>
-  `;
-  return html`
-    <div class="filters">
-      <${Choice}
-        label="Status"
-        options=${statuses}
-        value=${filters.status ?? ""}
-        onChange=${(status) => onChange({ status })}
-      />
-      <${Search} text=${filters.q ?? ""} onChange=${(q) => onChange({ q })} />
-      ${select(
-        "system",
-        "System",
-        "All systems",
-        systems.map((name) => [name, name]),
-      )}
-      ${select(
-        "kind",
-        "Finding",
-        "Any finding",
-        Object.keys(KINDS).map((kind) => [kind, nameOf(kind)]),
-      )}
-      ${
-        live &&
-        select("phase", "Phase", "Any phase", [
-          ["live", "Live"],
-          ["ended", "Ended"],
-          ["idle", "Idle"],
-        ])
-      }
-      ${filters.tag?.map(
-        (tag) => html`<button class="button" aria-label=${`Remove the filter ${tag}`}
-        onClick=${() => onChange({ tag: filters.tag.filter((other) => other !== tag) })}><bdi>${tag}</bdi> ×</button>`,
-      )}
-      ${live && select("sort", "Order", "Findings first", [["recent", "Latest turn first"]])}
-    </div>
-  `;
+  const tabs = Object.entries(STANDINGS)
+    .filter(([key]) => !RARE_STANDINGS.includes(key) || counts[key] || key === filters.standing)
+    .map(([key, name]) => tab(key, name, page && (counts[key] ?? 0)));
+  const menus = Object.entries(live ? MENUS : REPORT_MENUS);
+  // Whatever no control shows is a button that removes it, so that no filter is ever hidden.
+  const offered = {
+    standing: tabs,
+    ...Object.fromEntries(menus.map(([key, [, options]]) => [key, options])),
+  };
+  const loose = FILTERS.filter(
+    (key) =>
+      filters[key] &&
+      !["q", "system", "tag"].includes(key) &&
+      !offered[key]?.some(([value]) => value === filters[key]),
+  );
+  const chip = (text, changes) =>
+    html`<button class="button chip" aria-label=${`Remove the filter ${text}`} onClick=${() => onChange(changes)}><${Name} of=${text} /> ×</button>`;
+  return html`<div class="filters">
+    <${Choice} label="Status" options=${[tab("", "All", all), ...tabs]} value=${filters.standing ?? (filters.status ? null : "")}
+      onChange=${(standing) => onChange({ standing, status: null })} />
+    <${Search} text=${filters.q ?? ""} onChange=${(q) => onChange({ q })} />
+    <${SystemSelect} systems=${page?.systems} value=${filters.system} onChange=${(system) => onChange({ system })} />
+    ${menus.map(
+      ([key, [label, options]]) =>
+        html`<${Select} label=${label} options=${options} value=${options.find(([own]) => own === filters[key])?.[0]}
+          onChange=${(value) => onChange({ [key]: value })} />`,
+    )}
+    ${loose.map((key) => chip(key === "cause" ? "one cause" : `${key} ${filters[key]}`, { [key]: null }))}
+    ${(filters.tag ?? []).map((tag) => chip(tag, { tag: filters.tag.filter((other) => other !== tag) }))}
+  </div>`;
 }
 
 function Search({ text, onChange }) {
@@ -153,77 +188,83 @@ function Search({ text, onChange }) {
   `;
 }
 
-function Table({ runs, busy, timed, filters }) {
+function Table({ runs, busy, timed, filters, onClick }) {
   const table = useRef();
   function move(step) {
     const links = [...table.current.querySelectorAll("a.run-link")];
-    links[Math.max(0, links.indexOf(document.activeElement) + step)]?.focus();
+    const at = links.findIndex((link) => link.closest("tr").contains(document.activeElement));
+    links[Math.max(0, at + step)]?.focus();
   }
   useKeys({ j: () => move(1), k: () => move(-1) });
+  const columns = Object.entries(COLUMNS).filter(([field]) => runs.some((run) => run[field] != null));
   return html`<div class="card flush">
-    <table class="runs" ref=${table} aria-busy=${busy}>
+    <table class="runs" ref=${table} aria-busy=${busy} onClick=${onClick}>
       <thead>
         <tr>
           <th class="status">Status</th>
           <th class="name">Run</th>
           <th>Finding</th>
-          <th class="number turns">Turns</th>
-          <th class="number confidence"><${Term} of="confidence" /></th>
+          <th class="number figure">Turns</th>
+          ${columns.map(([field]) => html`<th class="number figure"><${Term} of=${field} /></th>`)}
           ${timed && html`<th class="number when">Last turn</th>`}
         </tr>
       </thead>
-      <tbody>${runs.map((run) => html`<${Row} key=${run.run_id} run=${run} timed=${timed} filters=${filters} />`)}</tbody>
+      <tbody>${runs.map((run) => html`<${Row} key=${runPath(run)} run=${run} columns=${columns} timed=${timed} filters=${filters} />`)}</tbody>
     </table>
   </div>`;
 }
 
-const Row = ({ run, timed, filters }) =>
-  html`<tr data-testid="run-row">
-    <td class="status"><${StatusPill} run=${run} /></td>
+function Row({ run, columns, timed, filters }) {
+  const facts = [
+    plural(run.agents.length, "agent"),
+    run.condition?.toUpperCase(),
+    run.outcome != null && (run.outcome ? "succeeded" : "failed"),
+    run.life && "an earlier run of this id",
+  ];
+  return html`<tr data-testid="run-row">
+    <td class="status"><${StatusPill} run=${run} />${run.findings.length > 0 && html` <${QuietPill} run=${run} />`}</td>
     <td class="name">
-      <a class="run-link" href=${runPath(run.run_id)} title=${run.run_id}>${run.run_id}</a>
-      <small><bdi>${run.system}</bdi> · ${plural(run.agents.length, "agent")}${run.condition && ` · ${run.condition.toUpperCase()}`}</small>
+      <a class="run-link" href=${runPath(run)}><${Name} of=${run.run_id} /></a>
+      <small><${Name} of=${run.system} /> · ${facts.filter(Boolean).join(" · ")}</small>
       <${Tags} run=${run} filters=${filters} />
     </td>
     <td class="story"><${Story} run=${run} /></td>
-    <td class="number turns">${count(run.turns)}</td>
-    <td class="number confidence">${decimal(run.confidence)}</td>
+    <td class="number figure">${count(run.turns)}</td>
+    ${columns.map(([field, format]) => html`<td class="number figure ${field}">${format(run[field])}</td>`)}
     ${
       timed &&
       html`<td class="number when" title=${dateTime(run.log.updated_at)}>
-      ${
-        run.log.phase === "live" && html`<span class="pulse" role="img" aria-label="Live" />`
-      }${ago(run.log.updated_at)}
-    </td>`
+        ${run.log.phase === "live" && html`<span class="pulse" role="img" aria-label="Live" />`}${ago(run.log.updated_at)}
+      </td>`
     }
   </tr>`;
+}
 
+/** The one thing most worth knowing of a run. */
 function Story({ run }) {
-  const [worst, ...others] = worstFirst(run.findings);
-  if (!worst) {
-    if (run.status === "ok") {
-      return html`
-        <span class="muted">
-          No findings${run.anchor_informative === false && "; the anchor's judge is uninformative"}
-        </span>
-      `;
-    }
-    return unreadText(run);
+  const [[finding], [sign], [blind], [doubt]] = [run.findings, run.signs, run.blind, run.doubts];
+  const tell = (title, others, message) =>
+    html`${title}${others.length > 1 && html`<span class="muted"> · and ${others.length - 1} more</span>`}
+      <small><${Sentence} of=${message} /></small>`;
+  const link = (name, turn) => html`<a href=${turnPath(run, turn)}>${name} on turn ${turn}</a>`;
+  if (finding) {
+    const extent =
+      finding.last_turn > finding.turn &&
+      html`<span class="muted"> · went on to turn ${finding.last_turn}</span>`;
+    return tell([link(nameOf(finding.kind), finding.turn), extent], run.findings, finding.message);
   }
-  const notes = [
-    others.length > 0 && `and ${others.length} more`,
-    run.findings.every((finding) => isResolved(run, finding)) && "resolved",
-  ];
-  return html`<a href=${turnPath(run.run_id, worst.turn)}>${nameOf(worst.kind)} on turn ${worst.turn}</a>
-    ${notes.filter(Boolean).map((note) => html`<span class="muted"> · ${note}</span>`)}
-    <small title=${worst.message}>${worst.message}</small>`;
+  if (blind) return tell(sentence(blind.message), run.blind, sentence(blind.cure));
+  if (doubt) return tell(doubt.title, run.doubts, doubt.message);
+  if (sign)
+    return tell(link(`Sign: ${signName(sign.name).toLowerCase()}`, sign.turn), run.signs, sign.message);
+  return html`<span class="muted">No findings</span>`;
 }
 
 function Pager({ number, total, filters }) {
   const last = Math.min(total, number * PAGE_RUNS);
   const link = (to, label) =>
     html`
-    <a class="button" href=${listPath({ ...filters, page: to > 1 && to })} onClick=${() => scrollTo(0, 0)}>
+    <a class="button" href=${listPath({ ...filters, page: to > 1 && to })}>
       ${label}
     </a>
   `;

@@ -1,8 +1,9 @@
-// A turn's texts, exactly as they were sent, and the output against what was expected.
-import { count } from "./format.js";
+// A turn's texts, and the output against what was expected.
+import { codePoint, tamed } from "./names.js";
 import { html, useMemo, useState } from "./ui.js";
 
-const FIRST_CHARS = 20_000;
+const LINE_CHARS = 90;
+const EXACT_LINES = 30;
 const WRAPPED_CHARS = 4000;
 const DIFF_MS = 200;
 const UNSEEN = /[\s\p{Cc}\p{Cf}]/gu;
@@ -10,40 +11,39 @@ const SPELT = { " ": "·", "\t": "→", "\n": "↵\n", "\r": "␍" };
 
 /** Compact JSON has no spaces, and reads better wrapped after a comma than inside a word. */
 const breakable = (text) =>
-  text.length > WRAPPED_CHARS ? text : text.split(/(?<=,)(?=")/).map((piece) => html`${piece}<wbr />`);
+  text.length > WRAPPED_CHARS
+    ? tamed(text)
+    : tamed(text)
+        .split(/(?<=,)(?=")/)
+        .map((piece) => html`${piece}<wbr />`);
 
-export function Block({ title, note, text, children }) {
-  const [whole, setWhole] = useState(null);
-  const cut = text?.length > FIRST_CHARS && whole !== text;
+/** Its first `lines`, until more is asked for. With `cut`, it is itself a beginning, and `onMore` gets the rest. */
+export function Text({ text, lines, prose, exact, cut, onMore }) {
+  const [open, setOpen] = useState(false);
+  const whole = exact ? text : text.replace(/^\s*\n/, "").trimEnd();
+  const start = whole
+    .slice(0, lines * LINE_CHARS)
+    .split("\n", lines)
+    .join("\n");
+  const long = cut || whole.length > start.length + LINE_CHARS;
+  function toggle() {
+    if (cut) onMore();
+    setOpen(!open);
+  }
   return html`
-    <div class="block">
-      <div class="block-head">
-        <h3>${title}</h3>
-        ${note && html`<span>${note}</span>`}
-      </div>
-      <pre tabindex="0">
-${
-  children ??
-  (text === "" ? html`<i class="muted">empty</i>` : breakable(cut ? text.slice(0, FIRST_CHARS) : text))
-}</pre>
-      ${
-        cut &&
-        html`
-          <button class="button quiet" onClick=${() => setWhole(text)}>
-            Show all ${count(text.length)} characters
-          </button>
-        `
-      }
-    </div>
+    <pre class=${prose ? "prose" : ""}>${breakable(long && !open ? `${start.trimEnd()}…` : whole)}</pre>
+    ${long && html`<button class="rest" onClick=${toggle}>${open ? "Show less" : "Show all"}</button>`}
   `;
 }
 
+export const Block = ({ title, note, text, children }) =>
+  html`<div class="block">
+    <div class="block-head"><h4>${title}</h4>${note && html`<span>${note}</span>`}</div>
+    ${text ? html`<${Text} text=${text} lines=${EXACT_LINES} exact />` : html`<pre>${children ?? html`<i class="muted">empty</i>`}</pre>`}
+  </div>`;
+
 /** A difference may be all spaces or invisible characters, so there they are spelt out. */
-const spelt = (text) =>
-  text.replace(
-    UNSEEN,
-    (char) => SPELT[char] ?? `‹U+${char.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}›`,
-  );
+const spelt = (text) => text.replace(UNSEEN, (char) => SPELT[char] ?? codePoint(char));
 
 /** Spaces between changed words need no help to be seen. */
 function changed(text) {

@@ -1,13 +1,9 @@
-// One turn: why it was flagged, what went in, what came out and what was passed on.
+// A turn as it was sent: what went in, what came out, what was passed on, and every signal.
 import { TurnAnchor } from "./anchor.js";
-import { flagsOf } from "./flags.js";
 import { count, decimal, NONE, percent, senderTime, signed, word } from "./format.js";
 import { useLoaded } from "./loading.js";
 import { Measure } from "./measures.js";
-import { CopyButton, Icon, Loading } from "./parts.js";
-import { agentTone, Swatch } from "./plots.js";
-import { turnPath } from "./router.js";
-import { Term } from "./term.js";
+import { Name } from "./names.js";
 import { Block, Difference } from "./texts.js";
 import { html } from "./ui.js";
 
@@ -32,109 +28,38 @@ const SIGNALS = Object.entries({
   retry_ratio: decimal,
 });
 
-export function TurnDetail({ source, run, index, onSelect }) {
+export function TurnDetail({ source, run, index, text }) {
   const { rows, summary } = run;
-  const [row, next] = [rows[index], rows[index + 1]];
-  async function load() {
-    const text = await source.turn(summary.run_id, row.turn);
-    const wanted = next && text.texts?.injected === undefined;
-    const following = wanted ? await source.turn(summary.run_id, next.turn).catch(() => null) : null;
-    return { ...text, turn: row.turn, nextInput: following?.texts?.input };
-  }
-  const { value, stale, error } = useLoaded(source, `${run.origin} ${row.turn} ${next?.turn}`, load);
-  const text = value ?? (stale?.turn === row.turn ? stale : null);
-  const neighbour = (to, name) =>
-    html`
-    <button
-      class="button quiet icon"
-      aria-label=${`${name} turn`}
-      disabled=${!to}
-      onClick=${() => onSelect(to.turn)}
-    >
-      <${Icon} name=${name.toLowerCase()} />
-    </button>
-  `;
-  const link = location.href.replace(/#.*/s, "") + turnPath(summary.run_id, row.turn);
-  // The last turn's text stays, dimmed, until the next has come, so that stepping through does not flicker.
-  const shown = text ?? stale;
-  return html`
-    <section
-      class="card turn-detail"
-      aria-label=${`Turn ${row.turn}`}
-      aria-busy=${!text && !error}
-      data-testid="turn-detail"
-      data-turn=${row.turn}
-    >
-      <div class="card-head">
-        <h2>Turn ${row.turn}</h2>
-        <span class="speaker">
-          <${Swatch} tone=${agentTone(summary.agents, row.agent)} />
-          <bdi>${row.agent}</bdi>
-          ${row.cycle != null && ` · cycle ${row.cycle}`}
-        </span>
-        ${source.live && html`<${CopyButton} text=${link} label="Copy link" />`}
-        <span class="steps">${neighbour(rows[index - 1], "Previous")}${neighbour(next, "Next")}</span>
-      </div>
-      <${Reasons} flags=${flagsOf(run, index, text)} />
-      ${
-        row.confidence != null &&
-        html`
-          <dl class="stats">
-            <${Measure} of="confidence" value=${decimal(row.confidence)} />
-            <${Measure} of="confidence_delta" value=${signed(row.confidence_delta)} />
-            <${Measure} of="constraint_growth" value=${count(row.constraint_growth)} />
-            <${Measure} of="lock_in" value=${signed(row.lock_in)} />
-          </dl>
-        `
-      }
-      <${OwnChange} rows=${rows} index=${index} />
-      <${TurnAnchor} row=${row} summary=${summary} />
-      ${error && html`<p class="notice warning">No text: ${error.message}.</p>`}
-      ${
-        shown
-          ? html`<div class="texts ${text ? "" : "stale"}"><${Texts} row=${row} text=${shown} /></div>`
-          : !error && html`<${Loading} />`
-      }
-      <details>
-        <summary>All signals of this turn</summary>
-        <dl class="measures">
-          ${SIGNALS.map(([field, format]) => html`<${Measure} of=${field} value=${format(row[field])} />`)}
-          <${Measure} of="gate" value=${row.readable ? row.gate : NONE} />
-          ${Object.entries(text?.facts ?? {}).map(
-            ([name, fact]) => html`
-              <div>
-                <dt><code>${name}</code></dt>
-                <dd><bdi>${fact}</bdi></dd>
-              </div>
-            `,
-          )}
-          <${Measure}
-            of="policy"
-            value=${html`<code>${row.policy}</code>`}
-          />
-          <${Measure}
-            of="chain"
-            value=${html`<code>${text?.chain}</code>`}
-          />
-        </dl>
-      </details>
-    </section>
-  `;
+  const row = rows[index];
+  const next = text.texts?.injected === undefined && rows[index + 1]?.turn;
+  const following = useLoaded(source, next, async () => next && source.turn(summary, next).catch(() => null));
+  return html`<div class="texts" data-testid="turn-detail">
+    ${
+      row.confidence != null &&
+      html`<dl class="stats">
+        <${Measure} of="confidence" value=${decimal(row.confidence)} />
+        <${Measure} of="confidence_delta" value=${signed(row.confidence_delta)} />
+        <${Measure} of="constraint_growth" value=${count(row.constraint_growth)} />
+        <${Measure} of="lock_in" value=${signed(row.lock_in)} />
+      </dl>`
+    }
+    <${OwnChange} rows=${rows} index=${index} />
+    <${TurnAnchor} row=${row} summary=${summary} />
+    <${Texts} row=${row} text=${{ ...text, nextInput: following.value?.texts?.input }} />
+    <details>
+      <summary>All signals of this turn</summary>
+      <dl class="measures">
+        ${SIGNALS.map(([field, format]) => html`<${Measure} of=${field} value=${format(row[field])} />`)}
+        <${Measure} of="gate" value=${row.readable ? row.gate : NONE} />
+        ${Object.entries({ ...(row.cycle && { cycle: `${row.cycle}` }), ...text.facts }).map(
+          ([name, fact]) => html`<div><dt><code>${name}</code></dt><dd><${Name} of=${fact} /></dd></div>`,
+        )}
+        <${Measure} of="policy" value=${html`<code>${row.policy}</code>`} />
+        <${Measure} of="chain" value=${html`<code>${text.chain}</code>`} />
+      </dl>
+    </details>
+  </div>`;
 }
-
-const Reasons = ({ flags }) =>
-  flags.length > 0 &&
-  html`<ul class="reasons" data-testid="reasons">
-    ${flags.map(
-      ({ label, tone, why, term }) =>
-        html`<li><span class="pill small ${tone}">${
-          term
-            ? html`<${Term}
-          of=${term}>${label}<//>`
-            : label
-        }</span> <bdi>${why}</bdi></li>`,
-    )}
-  </ul>`;
 
 /** Closure measures each agent against itself, which the change from the previous speaker does not show. */
 function OwnChange({ rows, index }) {
@@ -164,11 +89,11 @@ function Texts({ row, text }) {
       Object.keys(BELIEF_NAMES).some((key) => belief[key]) &&
       html`<dl class="belief">
       ${Object.entries(BELIEF_NAMES).map(
-        ([key, name]) => belief[key] && html`<dt>${name}</dt><dd><bdi>${belief[key]}</bdi></dd>`,
+        ([key, name]) => belief[key] && html`<dt>${name}</dt><dd><${Name} of=${belief[key]} /></dd>`,
       )}
     </dl>`
     }
-    ${facts.timestamp && html`<p class="muted">Sent at <bdi>${senderTime(facts.timestamp)}</bdi></p>`}
+    ${facts.timestamp && html`<p class="muted">Sent at <${Name} of=${senderTime(facts.timestamp)} /></p>`}
     ${block("task", "Task")} ${block("input", "Input")}
     ${
       compared && texts.output !== texts.expected
@@ -180,8 +105,7 @@ function Texts({ row, text }) {
     }
     ${
       row.tool &&
-      html`<${Block} title=${html`Call to <bdi>${row.tool}</bdi>`} note=${note("arguments")}
-        text=${texts.arguments ?? ""} />`
+      html`<${Block} title=${html`Call to <${Name} of=${row.tool} />`} note=${note("arguments")} text=${texts.arguments ?? ""} />`
     }
     ${block("result", "Result")} ${block("error", "Error")} ${block("interaction", "Interaction")}
     ${block("injected", "Injected next", unchanged ? "the output, unchanged" : "changed from the output")}

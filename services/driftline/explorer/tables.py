@@ -1,0 +1,83 @@
+"""The index's scratch SQLite file, which keeps memory flat however many runs there are."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from typing import Any, TypeVar
+
+from driftline.errors import DriftlineError
+
+# One statement for many rows, because each step of executemany queues for the GIL behind a busy fold.
+ROWS_AT_ONCE = 500
+
+# `listing` covers every filter, so a search never touches the summaries themselves.
+# A run is its id and its origin, its first offset, because an id can be used again.
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA cache_size = -16000;
+PRAGMA recursive_triggers = ON;
+CREATE TABLE runs (
+    id BLOB NOT NULL, origin INTEGER, urgency INTEGER, started_at REAL, updated_at REAL, risk REAL,
+    status TEXT, standing TEXT, labels BLOB, words BLOB,
+    system TEXT, experiment TEXT, condition TEXT, team INTEGER, key BLOB, summary BLOB, UNIQUE (id, origin)
+);
+CREATE INDEX runs_of_a_key ON runs (key);
+CREATE INDEX listing ON runs (
+    urgency, started_at DESC, id, updated_at, risk, status, standing, labels, words
+);
+CREATE INDEX pairing ON runs (experiment, system, started_at, condition, team, id)
+    WHERE experiment IS NOT NULL AND condition IS NOT NULL;
+CREATE TABLE findings (
+    id BLOB, origin INTEGER, cause TEXT, system TEXT, kind TEXT, name TEXT, agent TEXT, tool TEXT,
+    critical INTEGER, open INTEGER, marked TEXT, started_at REAL, updated_at REAL, turn INTEGER, message TEXT
+);
+CREATE INDEX findings_of_a_run ON findings (id, origin);
+CREATE INDEX findings_of_a_cause ON findings (cause, started_at);
+CREATE TABLE facts (id BLOB, origin INTEGER, started_at REAL, facts BLOB, UNIQUE (id, origin));
+CREATE TABLE acts (id BLOB, at REAL, act BLOB);
+CREATE INDEX acts_of_a_run ON acts (id);
+CREATE TRIGGER forgetting AFTER DELETE ON runs BEGIN
+    DELETE FROM findings WHERE id = old.id AND origin = old.origin;
+    DELETE FROM facts WHERE id = old.id AND origin = old.origin;
+END;
+"""
+
+_T = TypeVar("_T")
+
+
+class IndexUnavailableError(DriftlineError):
+    pass
+
+
+class Tables:
+    """All work is done on one thread of its own, off the event loop that the processor shares."""
+
+    def __init__(self) -> None:
+        # An empty name is a private temporary file, which goes when it is closed or the process dies.
+        self._db = sqlite3.connect("", check_same_thread=False, isolation_level=None)
+        self._db.executescript(_SCHEMA)
+        self._thread = ThreadPoolExecutor(1, "driftline-explorer")
+
+    async def call(self, work: Callable[..., _T], *arguments: Any) -> _T:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+        except sqlite3.Error as error:
+            raise IndexUnavailableError(f"the explorer's temporary file failed: {error}") from None
+
+    def rows(self, statement: str, *values: Any) -> list[Any]:
+        """Only within `call`, as is `write`."""
+        return self._db.execute(statement, values).fetchall()
+
+    def write(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
+        while rows:
+            # Few sizes of statement, so that the compiled ones are used again.
+            count = next(size for size in (ROWS_AT_ONCE, 100, 20, 4, 1) if size <= len(rows))
+            slots = ",".join([f"({','.join('?' * len(rows[0]))})"] * count)
+            self.rows(f"REPLACE INTO {table} VALUES {slots}", *chain.from_iterable(rows[:count]))
+            rows = rows[count:]
+
+    async def close(self) -> None:
+        await self.call(self._db.close)
+        self._thread.shutdown()
