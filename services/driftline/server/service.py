@@ -120,7 +120,9 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
             # An explorer that has only a read token only reads, so it cannot start lab runs.
             access = settings.access
             lab = "gateway" in settings.roles or access.read_token is None or access.write_token is not None
-            checks["the explorer is reading the log"] = mount_explorer(app, log, settings.policy, lab=lab)
+            checks["the explorer is reading the log"] = mount_explorer(
+                app, log, policy, lab=lab, policy_file=policy.path
+            )
         processor = _processor(settings, log, exporter, policy) if "processor" in settings.roles else None
         if processor is not None:
             checks["the processor is joining or restoring state"] = lambda: processor.ready
