@@ -12,7 +12,7 @@ PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test quick lint tools stack eval bench chaos generate constraints
+.PHONY: help demo test quick lint tools stack eval bench chaos recipes collector generate constraints
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -50,6 +50,12 @@ bench: $(VENV)/.bench ## Measure speed against Quix Streams and plain Faust
 chaos: $(VENV)/.dev ## Inject faults under load and check that nothing is lost
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
 	$(BIN)/pytest -m drill
+
+recipes: $(VENV)/.dev ## Run each framework, connected as the manual says, with a scripted model
+	$(BIN)/pytest tests/recipes/check_recipes.py $(ARGS)
+
+collector: $(VENV)/.dev tools ## Run the shipped configurations on a real Collector (needs Go)
+	$(BIN)/pytest tests/collector/check_collector.py $(ARGS)
 
 generate: $(VENV)/.dev ## Rewrite the dashboards, the schemas and the manual's generated parts
 	$(BIN)/python -m dashboards.generator
