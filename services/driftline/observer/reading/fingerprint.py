@@ -55,7 +55,9 @@ def _read_call(tool: ToolCall, turn: Turn, reading: Reading) -> Activity:
         result, value = canonical(outcome)
         hidden = hidden or _HIDDEN in result
         if result != _HIDDEN:
-            reading.learned = read_marks(reading, result)
+            # What can run a command can work out an identifier by itself.
+            marks = None if request.command else read_marks(result)
+            reading.learned, reading.partial = marks or (), marks is None
             read_outcome(activity, result, value, bool(request.search))
             result = steady_reply(result)
             activity.result = hash_bytes(result + _clipped(turn, "tool.result"))

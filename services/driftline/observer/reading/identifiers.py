@@ -1,33 +1,45 @@
 """Marks by which an identifier is known again, however it is prefixed: `ORD-5830917` is `#5830917`."""
 
 import re
+from functools import lru_cache
 
-from driftline.events.reading import MAX_MARKS, Reading
+from driftline.events.reading import MAX_MARKS
+from driftline.observer.reading.phrases import Phrases
 from driftline.observer.reading.words import hash_each
 
 _MAX_SEARCHED_BYTES = 262_144
 # From a word's first digit to its end.
 _MARK = re.compile(rb"[0-9][0-9a-z]{2,}")
-_GROUPING = re.compile(rb"(?<=[0-9])[ ,.()-]{1,2}(?=[0-9])")
-_UNREADABLE = re.compile(rb'"(?:image|input_image|image_url|audio|document)"|\[image|data:image|__redacted__')
+_GROUPING = re.compile(rb"[ ,.()-]{1,2}(?=[0-9])(?:(?<=[0-9].)|(?<=[0-9]..))")
+_CUES = Phrases(
+    (
+        rb"[0-9][0-9a-zA-Z]{2}",
+        rb"[0-9][ ,.()-]{1,2}[0-9]",
+        rb'"(?:image|input_image|image_url|audio)"|\[image|data:image|__REDACTED__',
+    )
+)
+_ANY, _GROUPED, _UNREADABLE = range(3)
 
 
 def marks_of(text: bytes) -> list[bytes]:
     return _MARK.findall(text.lower())
 
 
-def read_marks(reading: Reading, text: bytes, typed: bool = False) -> tuple[int, ...]:
-    """`typed` is for a person's text, in which the digits of a number may stand in groups."""
+def read_marks(text: bytes, typed: bool = False) -> tuple[int, ...] | None:
+    """None if some may have been missed. In `typed` text, the digits of a number may stand in groups."""
     if len(text) > _MAX_SEARCHED_BYTES:
-        reading.partial = True
+        return None
+    if not (cues := _CUES.find(text)):
         return ()
-    text = text.lower()
-    marks = dict.fromkeys(_MARK.findall(text))
-    if typed:
-        marks |= dict.fromkeys(_MARK.findall(_GROUPING.sub(b"", text)))
-    if len(marks) > MAX_MARKS // 3 or (
-        (b"image" in text or b"__redacted__" in text) and _UNREADABLE.search(text)
-    ):
-        reading.partial = True
-        return ()
-    return hash_each(marks)
+    if _UNREADABLE in cues:
+        return None
+    marks = marks_of(text) if _ANY in cues else []
+    if typed and _GROUPED in cues:
+        marks += marks_of(_GROUPING.sub(b"", text))
+    different = dict.fromkeys(marks)
+    # A turn may have three texts: its task, its input and its context.
+    return hash_each(different) if len(different) <= MAX_MARKS // 3 else None
+
+
+# A system prompt comes again with each run, and a task with each turn.
+read_prompt_marks = lru_cache(maxsize=16)(read_marks)

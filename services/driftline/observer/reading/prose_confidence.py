@@ -4,6 +4,7 @@ import re
 
 from driftline.events.units import ONE
 from driftline.observer.reading.find_json import without_reasoning
+from driftline.observer.reading.phrases import Phrases
 
 # A confidence opens or closes an answer, so the middle of a very long one is not searched.
 _EDGE_CHARS = 4096
@@ -62,8 +63,13 @@ _STATEMENTS = [
     )
 ]
 _CUE = re.compile(rf"{_CONFIDENCE}|confident|(?:%|cent|/10|of 10) (?:sure|certain)")
-_CUES = ("confiden", "% sure", "% certain", "t sure", "t certain", "0 sure", "0 certain", "certainty")
-_FOREIGN_CUES = ("confian", "konfid", "уверен", "信")
+_ANY_CUE = Phrases(
+    [
+        rb"[Cc]onfi(?:denc|an)|CONFIDENCE|[Cc]ertainty|[Kk]onfidenz",
+        rb"(?:%|cent|0)\** (?:sure|certain|confident)",
+        "веренность|置信度|信心|確信度".encode(),
+    ]
+)
 _STATISTICS = re.compile(r"interval|margin of error|p-value|\bci\b|(?:true|population) (?:mean|value|propor)")
 _NOT_OWN = re.compile(
     r"\b(?:if|unless|until|when|once|whether|said|says|wrote|stated|reported|claims?|not)\b"
@@ -73,14 +79,21 @@ _SENTENCE_END = re.compile(r"[.!?;:,\n](?!\d)")
 _REACH = 160
 
 
+def may_state_confidence(output: bytes) -> bool:
+    """Few outputs do, and this is far quicker to ask."""
+    return bool(_ANY_CUE.find(output))
+
+
 def read_prose_confidence(output: str, scale: float | None) -> int | None:
     """In billionths. The last statement counts."""
     if len(output) > 2 * _EDGE_CHARS:
         output = f"{output[:_EDGE_CHARS]}\n{output[-_EDGE_CHARS:]}"
-    text = output.lower()
-    if not any(map(text.__contains__, _CUES)) and not any(map(text.__contains__, _FOREIGN_CUES)):
-        return None
-    text = _QUOTED.sub(" ", without_reasoning(text)).replace("*", "").replace("\u2019", "'").replace("<", "(")
+    text = (
+        _QUOTED.sub(" ", without_reasoning(output.lower()))
+        .replace("*", "")
+        .replace("\u2019", "'")
+        .replace("<", "(")
+    )
     stated: dict[int, float] = {}
     searched = 0
     for cue in _CUE.finditer(text):

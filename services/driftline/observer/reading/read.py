@@ -17,12 +17,13 @@ from driftline.observer.reading.contract_checks import belief_breach, label_miss
 from driftline.observer.reading.degenerate import is_degenerate
 from driftline.observer.reading.find_json import find_object, parse_strictly
 from driftline.observer.reading.fingerprint import canonical, read_activity
-from driftline.observer.reading.identifiers import read_marks
-from driftline.observer.reading.prose_confidence import read_prose_confidence
+from driftline.observer.reading.identifiers import read_marks, read_prompt_marks
+from driftline.observer.reading.prose_confidence import may_state_confidence, read_prose_confidence
 from driftline.observer.reading.speech import read_speech
 from driftline.observer.reading.words import is_user
 
 _CUT = " …"
+_CACHED_BYTES = 65_536
 _NO_BELIEF = (None,) * 5
 
 
@@ -87,13 +88,15 @@ def join_readings(step: Reading, execution: Reading) -> Reading:
 
 
 def _read_prose(output: str, turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
-    user = is_user(turn.agent)
-    reading.speech = speech = read_speech(output, turn.tool is not None, user)
+    user, text = is_user(turn.agent), output.encode("utf-8", "replace")
+    reading.speech = speech = read_speech(output, text, turn.tool is not None, user)
     if turn.tool is None:
-        reading.learned = read_marks(reading, output.encode("utf-8", "replace"), typed=user)
-    if not user and (confidence := read_prose_confidence(output, policy.confidence_scale)) is not None:
-        reading.confidence, reading.in_prose = confidence, True
-        reading.claim = None if speech is None else speech.answer
+        marks = read_marks(text, typed=user)
+        reading.learned, reading.partial = marks or (), marks is None
+    if not user and may_state_confidence(text):
+        reading.confidence = read_prose_confidence(output, policy.confidence_scale)
+        if reading.confidence is not None:
+            reading.in_prose, reading.claim = True, None if speech is None else speech.answer
 
 
 def _read_context(turn: Turn, reading: Reading) -> None:
@@ -101,13 +104,20 @@ def _read_context(turn: Turn, reading: Reading) -> None:
         reading.partial = True
     if turn.task:
         task = turn.task.encode("utf-8", "replace")
-        reading.task, reading.given = hash_bytes(task), read_marks(reading, task, typed=True)
+        reading.task = hash_bytes(task)
+        _note_given(reading, task, typed=True)
     if turn.input is not None:
-        reading.given += read_marks(reading, canonical(turn.input)[0])
-    if context := turn.context:
-        marks = read_marks(reading, context.encode("utf-8", "replace"), typed=True)
-        reading.given, reading.whole_prompt = (*reading.given, *marks), True
-        reading.partial = reading.partial or context.endswith(_CUT)
+        _note_given(reading, canonical(turn.input)[0], typed=False)
+    if turn.context:
+        _note_given(reading, turn.context.encode("utf-8", "replace"), typed=True)
+        reading.whole_prompt = True
+        reading.partial = reading.partial or turn.context.endswith(_CUT)
+
+
+def _note_given(reading: Reading, text: bytes, typed: bool) -> None:
+    marks = (read_prompt_marks if len(text) < _CACHED_BYTES else read_marks)(text, typed)
+    reading.given += marks or ()
+    reading.partial = reading.partial or marks is None
 
 
 def _read_output(output: str, reading: Reading, policy: SystemPolicy) -> tuple[Any, ...]:

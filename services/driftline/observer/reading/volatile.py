@@ -6,6 +6,8 @@ Anything that can show progress stays: counts, percentages, cursors, time remain
 import re
 from collections.abc import Callable
 
+from driftline.observer.reading.phrases import Phrases
+
 Span = tuple[int, int]
 
 # Of a longer text, only this much at each end is searched. The rest is compared as it is.
@@ -34,45 +36,45 @@ def _after(*words: str) -> bytes:
 
 _REQUEST_IDS = ("request id", "req id", "trace id", "span id", "correlation id", "call id", "invocation id")
 _REPLY_IDS = (*_REQUEST_IDS, "response id", "message id", "msg id", "[^a-z]pid")
-_STAMPS = (
-    rb"ts(?<![a-z_]ts)" + _NUMBER,
-    rb"attempts?" + _NUMBER,
-    rb"nonce" + _ID,
-)
-_IN_ARGUMENTS = [
-    re.compile(pattern)
-    for pattern in (
-        *_STAMPS,
-        rb"id(?![a-z])" + _after(*_REQUEST_IDS) + _ID,
-        rb"idempotency[_ -]?key" + _ID,
-        rb"time(?:stamp|%b)%b%b" % (_after("current time", "request time"), _UNIT, _NUMBER),
-        rb"_at" + _after("sent_at", "requested_at", "issued_at") + _NUMBER,
-        rb'"now"' + _NUMBER,
-    )
-]
-_LABELLED = [
-    re.compile(pattern)
-    for pattern in (
-        *_STAMPS,
-        rb"id(?![a-z])" + _after(*_REPLY_IDS) + _ID,
-        rb"req(?<![a-z]req)[_=-](?P<value>(?=[a-z]{0,40}0)[a-z0-]{1,60})",
-        rb"took" + _UNIT + _NUMBER,
-        rb"elapsed" + _UNIT + _NUMBER,
-        rb"latency_" + _UNIT + _NUMBER,
-    )
-]
+_A_REQUEST_ID = rb"(?:request|req|trace|span|correlation|call|invocation)[_ -]?id"
+
+# Each pattern stands under a cue, which a text must hold for it to match. One pass finds all the cues.
+_STAMPS = {
+    rb"""(?:^|[^a-z_])ts[\\"' :=]""": rb"ts(?<![a-z_]ts)" + _NUMBER,
+    rb"attempt": rb"attempts?" + _NUMBER,
+    rb"nonce": rb"nonce" + _ID,
+}
+_IN_ARGUMENTS = {
+    **_STAMPS,
+    _A_REQUEST_ID: rb"id(?![a-z])" + _after(*_REQUEST_IDS) + _ID,
+    rb"idempotency": rb"idempotency[_ -]?key" + _ID,
+    rb"timestamp|t[_ -]?time": rb"time(?:stamp|%b)%b%b"
+    % (_after("current time", "request time"), _UNIT, _NUMBER),
+    rb"[td]_at": rb"_at" + _after("sent_at", "requested_at", "issued_at") + _NUMBER,
+    rb'"now"': rb'"now"' + _NUMBER,
+}
+_LABELLED = {
+    **_STAMPS,
+    _A_REQUEST_ID + rb"|(?:response|message|msg)[_ -]?id|pid": rb"id(?![a-z])" + _after(*_REPLY_IDS) + _ID,
+    rb"req[_=-]": rb"req(?<![a-z]req)[_=-](?P<value>(?=[a-z]{0,40}0)[a-z0-]{1,60})",
+    rb"took": rb"took" + _UNIT + _NUMBER,
+    rb"elapsed": rb"elapsed" + _UNIT + _NUMBER,
+    rb"latency_": rb"latency_" + _UNIT + _NUMBER,
+}
 # These say how long something took or when it happened, unless the words around them speak of progress.
-_TIMINGS = [
-    re.compile(pattern)
-    for pattern in (
-        rb"time(?:stamp)?%b(?=%b)%b" % (_UNIT, _IS, _NUMBER),
-        rb"duration" + _UNIT + _NUMBER,
-        rb"in (?<= in )" + _SECONDS,
-        rb"after " + _SECONDS,
-        rb"\(" + _SECONDS,
-        rb"\[" + _SECONDS,
-    )
-]
+_TIMINGS = {
+    rb"""time[a-z_ -]*[\\"' ]*[:=]""": rb"time(?:stamp)?%b(?=%b)%b" % (_UNIT, _IS, _NUMBER),
+    rb"duration": rb"duration" + _UNIT + _NUMBER,
+    rb" in 0": rb"in (?<= in )" + _SECONDS,
+    rb"after 0": rb"after " + _SECONDS,
+    rb"\(0[0.]* ?m?s": rb"\(" + _SECONDS,
+    rb"\[0[0.]* ?m?s": rb"\[" + _SECONDS,
+}
+_ARGUMENT_CUES = Phrases(_IN_ARGUMENTS)
+_ARGUMENT_PATTERNS = [re.compile(pattern) for pattern in _IN_ARGUMENTS.values()]
+_REPLY_CUES = Phrases((*_LABELLED, *_TIMINGS, rb"0:00", rb"[0a-f]{16}|[0a-f]{8}-|0{10}|t [0a-f]x[0a-f]{8}"))
+_REPLY_PATTERNS = [re.compile(pattern) for pattern in (*_LABELLED.values(), *_TIMINGS.values())]
+_CLOCK_CUE = len(_REPLY_PATTERNS)
 _CLOCK = re.compile(rb":00(?<=0:00)(?::00?(?:[.,]0{1,9})?|(?<=-00[t ]00:00))(?:z|[+-]00:?00)?")
 _BEFORE_CLOCK = re.compile(rb"(?:0000[-/]00[-/]00[t ])?0?0\Z")
 _EPOCH = re.compile(rb"0000000000(?<![\w.]0{10})(?:000){0,3}(?:\.0{1,9})?(?!\w)")
@@ -118,28 +120,36 @@ def _without(text: bytes, find: Callable[[bytes], list[Span]]) -> bytes:
     return b"".join(kept)
 
 
-def _values(patterns: list[re.Pattern[bytes]], shape: bytes) -> list[Span]:
-    # Most patterns are absent, and `search` finds that out sooner than `finditer`.
-    return [found.span("value") for each in patterns if each.search(shape) for found in each.finditer(shape)]
+def _values(pattern: re.Pattern[bytes], shape: bytes) -> list[Span]:
+    return [found.span("value") for found in pattern.finditer(shape)]
 
 
 def _in_arguments(text: bytes) -> list[Span]:
-    return _values(_IN_ARGUMENTS, text.translate(_SHAPE))
+    shape = text.translate(_SHAPE)
+    return [span for cue in _ARGUMENT_CUES.find(shape) for span in _values(_ARGUMENT_PATTERNS[cue], shape)]
 
 
 def _in_reply(text: bytes) -> list[Span]:
     shape = text.translate(_SHAPE)
-    spans = _values(_LABELLED, shape)
-    if _ZERO not in shape:
-        return spans
-    doubtful = _values(_TIMINGS, shape)
-    for found in _CLOCK.finditer(shape):
-        if lead := _BEFORE_CLOCK.search(shape, max(0, found.start() - 13), found.start()):
-            doubtful.append((lead.start(), found.end()))
-    hex_shape = shape.translate(_HEX_SHAPE)
-    if b"00000000" in hex_shape:
-        doubtful += _long_numbers(text, shape, hex_shape)
-    return spans + [span for span in doubtful if not _shows_progress(shape, *span)]
+    spans: list[Span] = []
+    for cue in _REPLY_CUES.find(shape):
+        if cue < len(_LABELLED):
+            spans += _values(_REPLY_PATTERNS[cue], shape)
+        elif _ZERO in shape:
+            spans += [span for span in _doubtful(cue, text, shape) if not _shows_progress(shape, *span)]
+    return spans
+
+
+def _doubtful(cue: int, text: bytes, shape: bytes) -> list[Span]:
+    if cue < _CLOCK_CUE:
+        return _values(_REPLY_PATTERNS[cue], shape)
+    if cue > _CLOCK_CUE:
+        return _long_numbers(text, shape, shape.translate(_HEX_SHAPE))
+    return [
+        (lead.start(), found.end())
+        for found in _CLOCK.finditer(shape)
+        if (lead := _BEFORE_CLOCK.search(shape, max(0, found.start() - 13), found.start()))
+    ]
 
 
 def _long_numbers(text: bytes, shape: bytes, hex_shape: bytes) -> list[Span]:

@@ -1,6 +1,8 @@
 """Sketches what a message says, so that a rewording can be told from news without keeping the text."""
 
 import re
+from functools import reduce
+from operator import or_
 from zlib import crc32
 
 from driftline.events.activity import SKETCH_BITS, Activity
@@ -35,8 +37,24 @@ _WIDE_PUNCTUATION = re.compile(
 )
 # Thai, Lao, kana and Chinese are written without spaces, so each character stands for a word.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
-_NO_BITS = b"0" * SKETCH_BITS
-_SET = ord("1")
+_BITS = [1 << at for at in reversed(range(SKETCH_BITS))]
+_MAX_KNOWN_WORDS = 20_000
+_MAX_KNOWN_BYTES = 20
+
+
+class _BitOfWord(dict[bytes, int]):
+    """Most words come again, and looking one up is quicker than hashing it."""
+
+    def __missing__(self, word: bytes) -> int:
+        bit = 0 if word in _FILLER else _BITS[crc32(word) % SKETCH_BITS]
+        if len(self) >= _MAX_KNOWN_WORDS:
+            self.clear()
+        if len(word) <= _MAX_KNOWN_BYTES:
+            self[word] = bit
+        return bit
+
+
+_BIT_OF = _BitOfWord()
 
 
 def sketch(message: str) -> Activity:
@@ -45,15 +63,15 @@ def sketch(message: str) -> Activity:
         middle = steady_reply(message[_EDGE_CHARS:-_EDGE_CHARS].encode("utf-8", "replace"))
         message = f"{message[:_EDGE_CHARS]} {message[-_EDGE_CHARS:]}"
     if not message.isascii():
-        message = _UNSPACED.sub(r" \g<0> ", _WIDE_PUNCTUATION.sub(" ", message))
+        message = _WIDE_PUNCTUATION.sub(" ", message)
+    if not message.isascii():
+        message = _UNSPACED.sub(r" \g<0> ", message)
     text = message.lower().encode("utf-8", "replace")
-    if numbers := text.translate(_DIGITS_ONLY).split():
-        text = steady_reply(text)
-        numbers = text.translate(_DIGITS_ONLY).split()
-    words = set(text.translate(TO_SPACES).split())
+    numbers = text.translate(_DIGITS_ONLY).split()
+    if numbers and (steady := steady_reply(text)) is not text:
+        text, numbers = steady, steady.translate(_DIGITS_ONLY).split()
+    words = text.translate(TO_SPACES).split()
     if not words:
         return Activity(words="0", figures=hash_bytes(text.strip() + middle))
-    bits = bytearray(_NO_BITS)
-    for code in map(crc32, words - _FILLER):
-        bits[code % SKETCH_BITS] = _SET
-    return Activity(words=f"{int(bits, 2):x}", figures=hash_bytes(b" ".join(numbers) + middle))
+    bits = reduce(or_, map(_BIT_OF.__getitem__, words))
+    return Activity(words=f"{bits:x}", figures=hash_bytes(b" ".join(numbers) + middle))
