@@ -85,6 +85,8 @@ class InputFiles:
         """`before_waiting` is called before each read from a pipe, which may have nothing for a while."""
         self.paths = paths
         self.options = options or ReadOptions()
+        self.family = 0
+        """Counts the files that have been begun, taking those that are read together as one."""
         self._silent = silent
         self._passes = 0
         self._before_waiting = before_waiting
@@ -115,7 +117,8 @@ class InputFiles:
                 for family in families(file.path for file in files)
             )
             of_spans = tally.notes("spans", shown=True)
-            for stream in itertools.chain(streams, [spans.turns(of_spans.add)]):
+            for family, stream in enumerate(itertools.chain(streams, [spans.turns(of_spans.add)])):
+                self.family = family
                 for arrival, place in stream:
                     found, self._place = True, place
                     yield arrival

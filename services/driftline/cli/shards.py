@@ -1,6 +1,8 @@
-"""Audits large files on several cores. Each process reads all the input and folds its share of the runs."""
+"""Audits large files on several cores. Each process scans all the input and folds its share of the runs."""
 
+import bisect
 import contextlib
+import dataclasses
 import heapq
 import multiprocessing
 import os
@@ -21,7 +23,9 @@ from driftline.cli.files import InputFiles, expand
 from driftline.cli.terminal import printable
 from driftline.cli.tuning import tune_for_batches
 from driftline.errors import DriftlineError
+from driftline.events.hashing import hash_text
 from driftline.events.outputs import Summary
+from driftline.events.parsing import Arrival
 from driftline.events.policy import Policy
 from driftline.formats.reader import ReadOptions
 from driftline.observer.summary import summarize
@@ -31,7 +35,8 @@ _WORTHWHILE_BYTES = 8_000_000
 # Every process parses every line, so more than these add little.
 _MAX_USEFUL_JOBS = 4
 
-_decode = msgspec.json.Decoder(tuple[int, Summary] | str).decode
+_Place = tuple[int, int]
+_decode = msgspec.json.Decoder(tuple[_Place, Summary] | str).decode
 
 
 def choose_jobs(paths: list[str], asked: int | None) -> int:
@@ -50,7 +55,7 @@ def audit_in_shards(
     can_fork = sys.platform == "linux" and threading.active_count() == 1
     context = multiprocessing.get_context("fork") if can_fork else multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory(prefix="driftline-") as scratch, contextlib.ExitStack() as cleanup:
-        shares: list[Iterator[tuple[int, Summary]]] = []
+        shares: list[Iterator[tuple[_Place, Summary]]] = []
         for index in range(1, jobs):
             results = Path(scratch) / str(index)
             work = (files.paths, files.options, selection, policy.document, Shard(index, jobs), results)
@@ -58,6 +63,7 @@ def audit_in_shards(
             helper.start()
             cleanup.callback(helper.kill)
             shares.append(_read_share(helper, results, on_refused))
+        cleanup.callback(setattr, files, "options", files.options)
         own = _share(files, selection, policy, Shard(0, jobs), on_refused)
         for _, summary in heapq.merge(own, *shares, key=itemgetter(0)):
             yield summary
@@ -65,12 +71,24 @@ def audit_in_shards(
 
 def _share(
     files: InputFiles, selection: Selection, policy: Policy, shard: Shard, on_refused: Callable[[str], None]
-) -> Iterator[tuple[int, Summary]]:
-    turns = select_turns(files, selection)
+) -> Iterator[tuple[_Place, Summary]]:
+    """Each with its run's place, counted within its file, since processes leave out different turns."""
+    files.options = dataclasses.replace(
+        files.options, wants=lambda run_id: hash_text(run_id) % shard.shards == shard.remainder
+    )
+    starts: list[_Place] = [(0, 0)]
+
+    def turns() -> Iterator[Arrival]:
+        for offset, arrival in enumerate(select_turns(files, selection)):
+            if files.family != starts[-1][1]:
+                starts.append((offset, files.family))
+            yield arrival
+
     for run in fold_runs(
-        turns, policy, on_refused=lambda error: on_refused(f"{files.place}: {error}"), shard=shard
+        turns(), policy, on_refused=lambda error: on_refused(f"{files.place}: {error}"), shard=shard
     ):
-        yield run.first_offset, summarize(run.state, policy)
+        start, family = starts[bisect.bisect(starts, run.first_offset, key=itemgetter(0)) - 1]
+        yield (family, run.first_offset - start), summarize(run.state, policy)
 
 
 def _write_share(
@@ -101,7 +119,7 @@ def _write_share(
 
 def _read_share(
     helper: BaseProcess, path: Path, on_refused: Callable[[str], None]
-) -> Iterator[tuple[int, Summary]]:
+) -> Iterator[tuple[_Place, Summary]]:
     helper.join()
     if helper.exitcode:
         raise DriftlineError("one of the audit's processes failed; try --jobs 1")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +36,8 @@ class ReadOptions:
     """For turns that name no system."""
     run_from: RunFrom = "trace"
     tags: Mapping[str, str] = field(default_factory=dict)
+    wants: Callable[[str], bool] | None = None
+    """The turns of a run that it refuses may be left out."""
 
     def arrival(self, turn: Json) -> Arrival:
         """Raises InvalidTurnError."""
@@ -99,7 +101,7 @@ class FileReader:
         self._on_problem = on_problem
         self._options = options
         self._spans = spans
-        self._file = OpenFile(Path(self.name).absolute(), Scanner([], "", on_problem), growing)
+        self._file = OpenFile(Path(self.name).absolute(), Scanner([], "", on_problem), growing, options.wants)
         self._logs: dict[type[LogFormat], LogFormat] = {}
         self._early: list[tuple[Any, Problem]] = []
         self._open_runs: dict[str, str] = {}

@@ -244,6 +244,13 @@ def test_a_harbor_trial_is_one_run_however_many_files_it_has(tmp_path):
     assert [event["ending"]["how"] for event in found if "ending" in event] == ["step_limit"]
 
 
+def test_two_processes_give_what_one_does(tmp_path):
+    for number in range(8):
+        writer = (samples.claude_code, samples.codex)[number % 2]
+        write(tmp_path / f"{number}.jsonl", writer(STUCK[:number], f"session-{number}"))
+    assert audit(tmp_path, "--jobs", 2) == audit(tmp_path, "--jobs", 1)
+
+
 def test_attempts_at_one_task_are_different_runs(tmp_path):
     for experiment in ("a", "b"):
         write(tmp_path / experiment / "bug-1" / "bug-1.traj", samples.swe_agent(FIX))

@@ -4,7 +4,7 @@ import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
@@ -31,6 +31,8 @@ class OpenFile:
     scanner: Scanner
     growing: bool = False
     """It is being followed, so where it stops is not where its runs end."""
+    wants: Callable[[str], bool] | None = None
+    """Says whose turns are needed, where other processes read the other runs."""
     within: str = ""
     """Where the record lies inside a larger one, such as "item 2: "."""
     run_id: str | None = None

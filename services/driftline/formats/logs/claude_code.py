@@ -3,11 +3,12 @@
 import os
 import re
 from pathlib import PurePath
+from typing import Any
 
 from driftline.formats.logs.base import Json, OpenFile
 from driftline.formats.logs.session import Session, SessionLog
 from driftline.formats.logs.usage import read_usage
-from driftline.formats.messages import read_content
+from driftline.formats.messages import Call, Result, read_content
 from driftline.formats.values import as_object, as_text, first_label, objects
 
 _NOTES = {
@@ -34,6 +35,7 @@ class ClaudeCode(SessionLog):
     def __init__(self, file: OpenFile) -> None:
         super().__init__(file)
         self._may_ask = False
+        self._used: tuple[Any, ...] = ()
 
     @staticmethod
     def matches(record: Json) -> bool:
@@ -55,34 +57,41 @@ class ClaudeCode(SessionLog):
         # A fork begins with a copy of its parent's lines.
         if kind in _NOTES or kind == "permission-mode" or record.get("forkedFrom"):
             return
-        match kind:
-            case "assistant":
-                self._assistant(record, self._session(record))
-            case "user":
-                self._user(record, self._session(record))
-            case "attachment":
-                self._session(record).tell(as_text(record.get("attachment")))
-            case "progress":
-                self._progress(record)
-            case "result":
-                self._result(record, self._session(record))
-            case _:
-                self.file.unknown[str(kind)] += 1
-
-    def _session(self, record: Json) -> Session:
-        thread = first_label(record, "parent_tool_use_id") or ""
-        if record.get("isSidechain"):
-            thread = first_label(record, "agentId") or "sidechain"
-        run_id = first_label(record, "sessionId", "session_id") or self.file.run_id or self.file.stem
-        session = self.session(run_id, f"agent-{thread}" if thread else "claude", thread)
-        key = record.get("uuid") or f"line {self.file.scanner.line}"
-        session.at(key, record.get("timestamp"), as_object(record.get("message")).get("id"))
+        if kind not in ("assistant", "user", "attachment", "progress", "result"):
+            self.file.unknown[str(kind)] += 1
+            return
+        if kind == "progress" and not self.file.growing:
+            return
+        session = self._session(record)
+        if self.is_left_to_others(session):
+            return
+        reply = as_object(record.get("message")).get("id")
+        session.at(record.get("uuid") or f"line {self.file.scanner.line}", record.get("timestamp"), reply)
         if not session.tags and isinstance(folder := record.get("cwd"), str):
-            # Read without its parent, a sub-agent is all there is of the run.
-            if thread and len(self._sessions) == 1 and not self._has_parent(run_id):
-                session.delegated = False
             session.tags["project"] = PurePath(folder.replace("\\", "/")).name
             session.tell(f"Working directory: {folder}\nBranch: {record.get('gitBranch')}")
+        match kind:
+            case "assistant":
+                self._assistant(record, session)
+            case "user":
+                _user(record, session)
+            case "attachment":
+                session.tell(as_text(record.get("attachment")))
+            case "progress":
+                _progress(record, session)
+            case "result":
+                self._end(record, session)
+
+    def _session(self, record: Json) -> Session:
+        thread = record.get("parent_tool_use_id") or ""
+        if record.get("isSidechain"):
+            thread = record.get("agentId") or "sidechain"
+        run_id = record.get("sessionId") or record.get("session_id") or self.file.run_id or self.file.stem
+        first = not self._sessions
+        session = self.session(str(run_id), f"agent-{thread}" if thread else "claude", str(thread))
+        # Read without its parent, a sub-agent is all there is of the run.
+        if thread and first and not self._has_parent(run_id):
+            session.delegated = False
         return session
 
     def _has_parent(self, run_id: str) -> bool:
@@ -96,44 +105,23 @@ class ClaudeCode(SessionLog):
             return
         session.model = first_label(raw, "model")
         # A reply is a line for each block, and each repeats the usage so far.
-        session.spend(
-            read_usage(raw.get("usage"), record.get("costUSD")), raw.get("id") or record.get("uuid")
-        )
-        message = read_content(raw, "\n")
-        session.say(message.text)
-        for place, call in enumerate(message.calls):
-            session.call(call, running=not self._may_ask and call.name not in _NEVER_HANG, place=place)
-        for result in message.results:
-            session.answer(result)
+        used = raw.get("id") or record.get("uuid"), raw.get("usage"), record.get("costUSD")
+        if used != self._used:
+            self._used = used
+            session.spend(read_usage(*used[1:]), used[0])
+        blocks = _blocks(raw)
+        session.say("\n".join([block["text"] for block in blocks if block.get("type") == "text"]))
+        for place, block in enumerate(blocks):
+            if block.get("type") in ("tool_use", "server_tool_use", "mcp_tool_use"):
+                call = Call(block.get("id"), block.get("name"), block.get("input"))
+                session.call(call, running=not self._may_ask and call.name not in _NEVER_HANG, place=place)
+            elif "tool_use_id" in block:
+                session.answer(_result(block))
         # In a stream, the last words wait for the `result` line, which has the true totals.
         if raw.get("stop_reason") != "tool_use" and ("sessionId" in record or session.delegated):
             session.flush()
 
-    def _user(self, record: Json, session: Session) -> None:
-        raw = record["message"]
-        results = read_content(raw, "\n").results
-        for result in results:
-            result.failed = bool(result.failed)
-            session.answer(result)
-        content = raw.get("content")
-        texts = [content] if isinstance(content, str) else [part.get("text") for part in objects(content)]
-        by_program = results or record.get("isMeta") or record.get("isCompactSummary")
-        typed = []
-        for text in filter(None, texts):
-            if by_program or _NOT_TYPED.match(text):
-                session.tell(text)
-            else:
-                typed.append(text)
-        session.hear("\n".join(typed))
-
-    def _progress(self, record: Json) -> None:
-        """A call that reports progress is past any question of permission."""
-        if as_object(record.get("data")).get("type") in ("bash_progress", "mcp_progress"):
-            call_id = first_label(record, "parentToolUseID", "toolUseID")
-            if call_id and (call := self._session(record).find_call(call_id)):
-                call.running = True
-
-    def _result(self, record: Json, session: Session) -> None:
+    def _end(self, record: Json, session: Session) -> None:
         session.spend_up_to(read_usage(record.get("usage")))
         session.flush()
         status = first_label(record, "subtype")
@@ -147,3 +135,37 @@ class ClaudeCode(SessionLog):
         else:
             session.ending = {}
         self.close(session)
+
+
+def _blocks(message: Json) -> list[Json]:
+    content = message.get("content")
+    return [{"type": "text", "text": content}] if isinstance(content, str) else objects(content)
+
+
+def _result(block: Json) -> Result:
+    content = block.get("content")
+    if isinstance(content, list):
+        content = read_content({"content": [block]}, "\n").results[0].content
+    return Result(block["tool_use_id"], None, content, bool(block.get("is_error")))
+
+
+def _user(record: Json, session: Session) -> None:
+    by_program, typed = record.get("isMeta") or record.get("isCompactSummary"), []
+    for block in _blocks(record["message"]):
+        if "tool_use_id" in block:
+            by_program = True
+            session.answer(_result(block))
+        elif text := block.get("text"):
+            if by_program or _NOT_TYPED.match(text):
+                session.tell(text)
+            else:
+                typed.append(text)
+    session.hear("\n".join(typed))
+
+
+def _progress(record: Json, session: Session) -> None:
+    """A call that reports progress is past any question of permission."""
+    if as_object(record.get("data")).get("type") in ("bash_progress", "mcp_progress"):
+        call_id = first_label(record, "parentToolUseID", "toolUseID")
+        if call_id and (call := session.find_call(call_id)):
+            call.running = True

@@ -12,7 +12,8 @@ from driftline.formats.messages import Call, Result, read_content
 from driftline.formats.values import as_object, as_text, first_label, first_value
 
 _LINES = ("session_meta", "response_item", "event_msg", "turn_context")
-_NOTES = ("reasoning", "ghost_snapshot", "compaction", "compacted", "token_usage_record", "world_state")
+_EVENTS = ("session_meta", "event_msg", "turn_context", "compacted", "token_usage_record", "world_state")
+_ITEMS = ("message", "reasoning", "ghost_snapshot", "compaction")
 _NOT_TYPED = re.compile(
     r"\s*(?:<(?:environment_context|user_instructions|turn_aborted|user_shell_command|subagent_notification|skill)>"
     r"|# AGENTS\.md instructions)"
@@ -53,6 +54,13 @@ class Codex(SessionLog):
             self._begin(payload, time)
             return
         session = self._current = self._current or self.session(self.file.stem[-36:], "codex")
+        item = str(payload.get("type") if kind == "response_item" else kind)
+        is_call = item.endswith(("_call", "_output"))
+        if not (is_call or item in _ITEMS or kind in _EVENTS or "record_type" in record):
+            self.file.unknown[item] += 1
+            return
+        if self.is_left_to_others(session):
+            return
         key = "{}#{}".format(*self._stamp)
         session.at(key, time, self._step or key)
         if self._prompt and not copied:
@@ -62,14 +70,9 @@ class Codex(SessionLog):
             session.model, self._approval = first_label(payload, "model"), payload.get("approval_policy")
         elif kind == "event_msg":
             self._event(payload, session, copied)
-        elif payload.get("type") == "message":
+        elif item == "message":
             self._message(payload, session, copied)
-        elif (
-            not copied
-            and kind not in _NOTES
-            and payload.get("type") not in _NOTES
-            and "record_type" not in record
-        ):
+        elif is_call and not copied:
             self._step = self._step or key
             self._item(payload, session)
 
@@ -140,7 +143,7 @@ class Codex(SessionLog):
         kind, call_id = str(item.get("type")), first_label(item, "call_id", "id")
         if kind.endswith("_output"):
             session.answer(_result(call_id, first_value(item, "output", "tools")))
-        elif kind.endswith("_call"):
+        else:
             arguments = first_value(item, "arguments", "input", "action")
             call = Call(call_id, item.get("name") or kind.removesuffix("_call"), arguments)
             may_ask = self._approval == "untrusted" or (
@@ -150,8 +153,6 @@ class Codex(SessionLog):
             # The provider runs these, and the log has no result.
             if kind in ("web_search_call", "image_generation_call"):
                 session.close_call()
-        else:
-            self.file.unknown[kind] += 1
 
 
 def _is_early_header(record: Json) -> bool:

@@ -63,6 +63,10 @@ class Session:
         self._said: Json | None = None
         self._latest: Json | None = None
 
+    @property
+    def has_turns(self) -> bool:
+        return self._latest is not None
+
     def at(self, key: Any, time: Any = None, step: Any = None) -> None:
         """`key` names the record in any copy of the log, and `step` the model's reply, if not `key`."""
         self._key, self._step = f"{self._thread}{key}"[:250], f"{self._thread}{step or key}"[:200]
@@ -89,12 +93,11 @@ class Session:
     def spend(self, usage: Usage, reply: Any = None) -> None:
         """A `reply` that is named again adds only what it has grown by."""
         if reply is not None:
-            known = self._replies.get(reply, _NOTHING)
-            if usage == known:
-                return
-            usage = usage.beyond(known)
-            self._replies[reply] = known.plus(usage)
-        self._spent, self._unbilled = self._spent.plus(usage), self._unbilled.plus(usage)
+            known = self._replies.get(reply)
+            usage = usage if known is None else usage.beyond(known)
+            self._replies[reply] = usage if known is None else known.plus(usage)
+        self._spent = self._spent.plus(usage)
+        self._unbilled = usage if self._unbilled is _NOTHING else self._unbilled.plus(usage)
 
     def spend_up_to(self, total: Usage) -> None:
         self.spend(total.beyond(self._spent))
@@ -207,8 +210,9 @@ class Session:
             if self._context:
                 turn["context"] = "\n\n".join(self._context)
                 self._context.clear()
-            self._unbilled.add_to(turn)
-            self._unbilled = _NOTHING
+            if self._unbilled is not _NOTHING:
+                self._unbilled.add_to(turn)
+                self._unbilled = _NOTHING
         self._latest = turn
         self._ready.append(turn)
 
@@ -231,6 +235,10 @@ class SessionLog(LogFormat):
             self._sessions[run_id, thread] = found
         self.file.run_id = found.run_id
         return found
+
+    def is_left_to_others(self, session: Session) -> bool:
+        """Its first turn is read all the same, which shows that the file is of use."""
+        return self.file.wants is not None and session.has_turns and not self.file.wants(session.run_id)
 
     def close(self, session: Session) -> None:
         """For a session of which the file has no more."""
