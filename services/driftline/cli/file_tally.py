@@ -1,5 +1,6 @@
 """What a command says about its files: how many of each format it read, and what it could not."""
 
+import os
 from collections import Counter
 from collections.abc import Callable
 
@@ -94,7 +95,7 @@ class FileTally:
     def _pass_over(self, notes: FileNotes, kind: str | None) -> None:
         as_json = JSON_SUFFIX.search(notes.name) is not None
         broken = as_json and (notes.refusal or any(problem.lost for problem in notes.held))
-        if (kind and notes.skipped) or broken:
+        if (kind and notes.skipped) or broken or not os.access(notes.name, os.R_OK):
             self.problems += 1
             self._skipped[f"unreadable {kind or 'JSON'}"] += 1
         else:

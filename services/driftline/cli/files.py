@@ -164,17 +164,15 @@ def expand(path: str) -> list[_File]:
     try:
         if not (place := Path(path)).is_dir():
             return [_File(path, place.stat().st_size)]
-        found = sorted(walk(place, _refuse), key=by_name)
+        # A folder that cannot be listed is kept, to be reported as a file that cannot be read is.
+        closed: list[Path] = []
+        found = sorted(walk(place, lambda error: closed.append(Path(error.filename))) + closed, key=by_name)
         files = [_File(str(file), file.stat().st_size, named=False) for file in found]
     except OSError as error:
         raise DriftlineError(f"{error.filename}: {error.strerror}") from None
     if not files:
         raise DriftlineError(f"{path}: this folder has no files")
     return files
-
-
-def _refuse(error: OSError) -> None:
-    raise error
 
 
 class _Bar:

@@ -1,6 +1,7 @@
 """Finds the files in a tool's folder that may be logs, and says which of them belong together."""
 
 import heapq
+import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -43,17 +44,25 @@ def log_at(path: Path, folder: Path) -> Path | None:
     # Harbor keeps the agent's own logs beside the trajectory that it made from them.
     if "agent" in path.parts[len(folder.parts) - 1 : -1] and not path.name.startswith("trajectory"):
         trial = next(each for each in path.parents if each.name == "agent")
-        if (trial / "trajectory.json").exists():
+        if (trial / "trajectory.json").exists() and not (path.suffix == ".json" and b'"ATIF-' in _head(path)):
             return None
     return path if event_number(path) is None else path.parent
 
 
 def may_be_log(path: Path) -> bool:
-    """By its suffix, or else by how it starts."""
-    if JSON_SUFFIX.search(path.name) or path.is_dir():
+    """By its suffix, or else by how it starts. What cannot be looked at may be one."""
+    if JSON_SUFFIX.search(path.name) or path.is_dir() or not os.access(path, os.R_OK):
         return True
-    with path.open("rb") as file:
-        return _START.match(file.read(256)) is not None
+    return _START.match(_head(path)) is not None
+
+
+def _head(path: Path) -> bytes:
+    try:
+        # Opening a pipe would block.
+        with path.open("rb") if path.is_file() else io.BytesIO() as file:
+            return file.read(256)
+    except OSError:
+        return b""
 
 
 def by_name(path: Path) -> str:

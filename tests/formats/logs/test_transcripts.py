@@ -76,6 +76,14 @@ DIALECTS = {
         {"type": "ai", "data": {"content": "", "tool_calls": [{"id": "c", "name": "find", "args": "q"}]}},
         {"type": "tool", "data": {"content": "found", "tool_call_id": "c"}},
     ],
+    "langchain, serialised": [
+        {
+            "lc": 1,
+            "id": ["AIMessage"],
+            "kwargs": {"content": "", "tool_calls": [{"id": "c", "name": "find", "args": "q"}]},
+        },
+        {"lc": 1, "id": ["ToolMessage"], "kwargs": {"content": "found", "tool_call_id": "c"}},
+    ],
     "gemini": [
         {
             "role": "assistant",

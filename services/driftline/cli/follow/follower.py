@@ -92,6 +92,8 @@ class Follower:
         known = self._everything()
         self._stamps = {path: stamp for path, stamp in self._stamps.items() if path in known}
         self._unsettled &= known
+        for path in self._tails.keys() - known:
+            self._tails.pop(path).close()
         settled = {path for path in self._unsettled if _is_settled(self._stamps.get(path))}
         self._send(self._changed(known) | settled)
 

@@ -8,12 +8,18 @@ from driftline.formats.logs.base import Held, Json, LogFormat, OpenFile
 from driftline.formats.logs.transcript import Transcript
 from driftline.formats.messages import Message, is_message, read_message
 from driftline.formats.problems import UnreadableError
-from driftline.formats.values import objects
+from driftline.formats.values import as_object, objects
 
 MAX_OPEN_CONVERSATIONS = 1000
 
 _WRAPPERS = ("messages", "traj", "trajectory", "history", "chat_history", "conversation", "conversations")
 _CONVERSATION_KEYS = ("conversation_id", "session_id", "thread_id")
+_LANGCHAIN_ROLES = {
+    "HumanMessage": "user",
+    "AIMessage": "assistant",
+    "ToolMessage": "tool",
+    "SystemMessage": "system",
+}
 _CALL_LIKE = re.compile(r"tool.?(call|use|invocation)|function.?call|^actions?$|^tool$", re.IGNORECASE)
 
 
@@ -28,10 +34,10 @@ class Chats(LogFormat):
 
     @staticmethod
     def matches(record: Json) -> bool:
-        return "run_id" not in record if is_message(record) else _messages_in(record) is not None
+        return "run_id" not in record if _is_message(record) else _messages_in(record) is not None
 
     def turns(self, record: Json) -> Iterator[Held]:
-        return self._loose_message(record) if is_message(record) else self._conversation(record)
+        return self._loose_message(record) if _is_message(record) else self._conversation(record)
 
     def pause(self) -> Iterator[Held]:
         for transcript in self._loose.values():
@@ -87,6 +93,7 @@ class Chats(LogFormat):
 
 def _read(raw: Any) -> Message | None:
     """Calls in a shape that is not known must not pass for a run without any."""
+    raw = unwrap_langchain(raw)
     message = read_message(raw)
     if message is not None and not message.calls and not message.results:
         parts = raw.get("content") or raw.get("parts")
@@ -102,8 +109,20 @@ def _read(raw: Any) -> Message | None:
     return message
 
 
+def unwrap_langchain(value: Any) -> Any:
+    """A message as LangChain serialises it names its class, and has its fields under `kwargs`."""
+    if not isinstance(value, dict) or "lc" not in value or not isinstance(path := value.get("id"), list):
+        return value
+    role = _LANGCHAIN_ROLES.get(str(path[-1] if path else "").removesuffix("Chunk"))
+    return value if role is None else as_object(value.get("kwargs")) | {"role": role}
+
+
+def _is_message(value: Any) -> bool:
+    return is_message(unwrap_langchain(value))
+
+
 def is_conversation(items: list[Any]) -> bool:
-    return any(is_message(item) and "run_id" not in item for item in items[:3])
+    return any(_is_message(item) and "run_id" not in item for item in items[:3])
 
 
 def _messages_in(record: Json) -> list[Any] | None:

@@ -35,6 +35,7 @@ class Codex(SessionLog):
         self._current: Session | None = None
         self._meta: Json = {}
         self._copied_until: float | None = None
+        self._forked = False
         self._prompt: str | None = None
         self._total: Usage | None = None
         self._approval: Any = None
@@ -86,8 +87,8 @@ class Codex(SessionLog):
         else:
             self._current = self.session(own, "codex")
         self._current.tags["project"] = PurePath(str(meta.get("cwd") or "").replace("\\", "/")).name
-        self._meta, self._total = meta, None
-        self._copied_until = epoch_seconds(time) if parent or meta.get("forked_from_id") else None
+        self._meta, self._total, self._forked = meta, None, bool(meta.get("forked_from_id"))
+        self._copied_until = epoch_seconds(time) if parent or self._forked else None
 
     def _is_copied(self, record: Json, payload: Json) -> bool:
         """Whether a fork or a sub-agent has this line from its parent."""
@@ -100,7 +101,9 @@ class Codex(SessionLog):
         # Both ids are UUIDv7, which sort by time.
         turn_id = str(payload.get("turn_id"))
         own_turn = turn_id[14:15] == "7" and turn_id >= str(self._meta.get("id"))
-        if own_turn or moment >= self._copied_until + _BURST_GAP_S:
+        # A fork's copy may be stamped anew. Any other is older than its file.
+        self._forked |= record.get("type") == "session_meta"
+        if own_turn or moment >= self._copied_until + _BURST_GAP_S * self._forked:
             self._copied_until = None
             return False
         self._copied_until = max(moment, self._copied_until)
@@ -114,7 +117,7 @@ class Codex(SessionLog):
             self._total = total
             if copied or total == before:
                 return
-            inherited = before is None and (session.delegated or self._meta.get("forked_from_id"))
+            inherited = before is None and (session.delegated or self._forked)
             if inherited or (before and total.input < before.input):
                 session.spend(read_usage(info.get("last_token_usage")))
             else:

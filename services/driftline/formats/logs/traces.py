@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from driftline.formats.faults import BUGS
 from driftline.formats.logs.base import Json, OpenFile
+from driftline.formats.logs.chats import unwrap_langchain
 from driftline.formats.logs.session import Session, SessionLog, ending_of
 from driftline.formats.logs.usage import Usage
 from driftline.formats.messages import Call, Message, Result, is_message, read_content
@@ -15,7 +16,6 @@ from driftline.formats.values import as_object, first_label, first_value, struct
 MAX_OPEN_TRACES = 1000
 
 _WRAPPERS = ("generations", "choices", "candidates", "messages", "message", "contents", "output", "input")
-_LANGCHAIN_ROLES = {"Hum": "user", "AIM": "assistant", "Too": "tool", "Sys": "system"}
 _MAX_WRAPPING = 8
 
 
@@ -157,7 +157,11 @@ def _tool_step(step: TraceStep, session: Session) -> None:
         if not session.find_call(None, step.name):
             session.agent = step.agent or session.agent
             session.call(Call(None, step.name, step.input))
-    session.answer(result)
+            if result.content is None:
+                session.close_call()
+    # If the step has no output, the next prompt may have it.
+    if result.content is not None:
+        session.answer(result)
 
 
 def _message(message: Message, session: Session) -> None:
@@ -178,10 +182,7 @@ def messages_in(value: Any, depth: int = 0) -> list[Message]:
         return []
     if isinstance(value, list):
         return [message for item in value for message in messages_in(item, depth + 1)]
-    if "lc" in value and isinstance(kind := value.get("id"), list) and kind:
-        value = as_object(value.get("kwargs")) | {
-            "role": _LANGCHAIN_ROLES.get(str(kind[-1])[:3], "assistant")
-        }
+    value = unwrap_langchain(value)
     if is_message(value) or "toolCalls" in value:
         value = as_object(value.get("data")) | value
         calls = first_value(value, "tool_calls", "toolCalls") or as_object(

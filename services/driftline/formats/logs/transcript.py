@@ -24,6 +24,7 @@ class _Draft:
     line: int
     unanswered: Call | None = None
     message: int = 0
+    parallel: bool = False
 
 
 class Transcript:
@@ -74,7 +75,13 @@ class Transcript:
         for call in message.calls:
             tool = {"name": call.name or "unknown", "arguments": call.arguments}
             self._drafts.append(
-                _Draft({**fields, "output": text or "", "tool": tool}, line, call, self._messages)
+                _Draft(
+                    {**fields, "output": text or "", "tool": tool},
+                    line,
+                    call,
+                    self._messages,
+                    len(message.calls) > 1,
+                )
             )
             # What was said, and what it cost, belongs to the first of several calls alone.
             text = ""
@@ -126,6 +133,8 @@ class Transcript:
         draft = self._drafts.popleft()
         self._number += 1
         turn = {"run_id": self._run_id, "turn": self._number, **draft.fields}
+        if draft.parallel:
+            turn["step_id"] = str(draft.message)
         if self._number == 1 and self._task:
             turn["task"] = self._task
         if self.lost:
