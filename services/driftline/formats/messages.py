@@ -142,7 +142,7 @@ def _role(raw: dict[str, Any]) -> str:
 def _read_part(part: Any, message: Message) -> str | None:
     """Returns the part's text, or adds it to the message's calls or results."""
     if not isinstance(part, dict):
-        return part if isinstance(part, str) else None
+        return _text(part)
     part = as_object(part.get("message_content")) or part
     kind = part.get("type")
     if (call := as_object(first_value(part, *_CALL_KEYS))) or kind in (*_CALL_PARTS, *_SERVER_CALLS):
@@ -158,10 +158,17 @@ def _read_part(part: Any, message: Message) -> str | None:
         found = first_value(part, "results", "outputs", "output", "error")
         failed = part.get("status") == "failed" or bool(part.get("error"))
         message.results.append(Result(first_label(part, "id"), name, found, failed))
-    elif kind in _TEXT_PARTS and not part.get("thought"):
-        text = first_value(part, "text", "content", "refusal")
-        return None if text is None else as_text(text)
+    else:
+        return _text(part)
     return None
+
+
+def _text(part: Any) -> str | None:
+    if not isinstance(part, dict):
+        return part if isinstance(part, str) else None
+    spoken = part.get("type") in _TEXT_PARTS and not part.get("thought")
+    text = first_value(part, "text", "content", "refusal") if spoken else None
+    return None if text is None else as_text(text)
 
 
 def _call(raw: dict[str, Any]) -> Call:
@@ -181,7 +188,7 @@ def _result(raw: dict[str, Any]) -> Result:
     elif "toolCallId" in raw and isinstance(content, dict) and content.get("type") in _VERCEL_OUTPUTS:
         failed, content = str(content["type"]).startswith("error") or None, content.get("value")
     if isinstance(content, list) and (parts := objects(content)) and all(part.get("type") for part in parts):
-        text = read_content({"content": content}, "\n").text
+        text = "\n".join(filter(None, map(_text, content)))
         images = [_image_mark(part) for part in parts if part["type"] in _IMAGE_PARTS]
         content = "\n".join([text, *images]) if text else content
     call_id = first_label(raw, "tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")

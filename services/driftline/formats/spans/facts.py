@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from driftline.events.turn import REDACTED
+from driftline.events.turn import REDACTED, read_tags
 from driftline.formats.spans.span import Attributes
 from driftline.formats.values import first_count, first_label, objects, structured
 
@@ -27,6 +27,8 @@ _PLACEHOLDERS = {REDACTED, "[REDACTED]", "[redacted]", "<redacted>", "<elided>",
 
 
 class Facts(msgspec.Struct, gc=False):
+    namespaces: set[str] = msgspec.field(default_factory=set)
+    """The first word of each attribute's key, by which a dialect can pass over a span quickly."""
     kind: Kind | None = None
     """`other` makes no turn, as for retrieval or a plain chain. None while no dialect has said."""
     run_id: str | None = None
@@ -35,7 +37,7 @@ class Facts(msgspec.Struct, gc=False):
     conversation: str | None = None
     system: str | None = None
     agent: str | None = None
-    tags: dict[str, Any] = msgspec.field(default_factory=dict)
+    tags: dict[str, str] = msgspec.field(default_factory=dict)
 
     model: str | None = None
     response_id: str | None = None
@@ -95,9 +97,10 @@ def usage(holder: Attributes, prefix: str, **keys: tuple[str, ...]) -> int | dic
     return counts
 
 
-def tags_in(attributes: Attributes) -> dict[str, Any]:
+def tags_in(attributes: Attributes) -> dict[str, str]:
     usual = {tag: label for tag, keys in _USUAL_TAGS.items() if (label := first_label(attributes, *keys))}
-    return usual | {key.removeprefix(_TAG): attributes[key] for key in attributes if key.startswith(_TAG)}
+    own = {key.removeprefix(_TAG): attributes[key] for key in attributes if key.startswith(_TAG)}
+    return read_tags(usual | own) or {}
 
 
 def is_hidden(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from driftline.formats.spans.facts import STEP_KINDS, Facts
+from driftline.formats.spans.facts import STEP_KINDS, Facts, tags_in
 from driftline.formats.spans.span import RawSpan
 
 _MAX_DEPTH = 128
@@ -21,6 +21,7 @@ class Lineage:
         self.traces_with_steps: set[str] = set()
         self.conversations: dict[str, str] = {}
         self.teams: dict[str, str] = {}
+        self._resource_tags: dict[int, dict[str, str]] = {}
         for span, facts in read:
             if facts.kind in STEP_KINDS:
                 self.traces_with_steps.add(span.trace_id)
@@ -30,6 +31,16 @@ class Lineage:
                 self.conversations.setdefault(span.trace_id, facts.conversation)
             if facts.team:
                 self.teams.setdefault(span.trace_id, facts.team)
+
+    def tags(self, family: Sequence[tuple[RawSpan, Facts]]) -> dict[str, str]:
+        """A span's own outrank its ancestors', and those the resource's."""
+        resource = family[0][0].resource
+        if id(resource) not in self._resource_tags:
+            self._resource_tags[id(resource)] = tags_in(resource)
+        tags = dict(self._resource_tags[id(resource)])
+        for _, facts in reversed(family):
+            tags |= facts.tags
+        return tags
 
     def ancestors(self, span: RawSpan) -> Iterator[tuple[RawSpan, Facts]]:
         """Those in this request, from the parent up. The bound also ends a cycle."""

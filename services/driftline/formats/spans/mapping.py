@@ -98,7 +98,7 @@ class Mapper:
         if kind in (None, "other") and not (has_steps and span.parent_id is None):
             return
         family = [(span, mapped.facts), *lineage.ancestors(span)]
-        records = Records(family, self._trace(family, lineage))
+        records = Records(family, self._trace(family, lineage), lineage.tags(family))
         wraps_a_model = key_of(span) in lineage.above_a_model
         if kind == "tool":
             mapped.events, mapped.blind = records.execution()
@@ -131,7 +131,8 @@ class Mapper:
 
 def _remember(memory: OrderedDict[str, _Value], key: str, value: _Value) -> None:
     """Each call on `memory` is atomic, since small and large requests are mapped on different threads."""
-    memory[key[:200]] = value
+    memory.pop(key := key[:200], None)
+    memory[key] = value
     if len(memory) > MAX_REMEMBERED:
         memory.popitem(last=False)
 

@@ -5,9 +5,9 @@ from hashlib import sha256
 from typing import Any
 
 from driftline.events.span import MAX_ANCESTORS, Role
-from driftline.events.turn import DEFAULT_SYSTEM, read_tags
+from driftline.events.turn import DEFAULT_SYSTEM
 from driftline.formats.spans.content import Blindness, Prompt, ToolUse, read_answer, read_execution
-from driftline.formats.spans.facts import Facts, tags_in
+from driftline.formats.spans.facts import Facts
 from driftline.formats.spans.lineage import inherited
 from driftline.formats.spans.span import RawSpan
 from driftline.formats.values import first_label, structured
@@ -47,6 +47,12 @@ class Trace:
     run_id: str | None = None
     system: str | None = None
 
+    def __post_init__(self) -> None:
+        self.run_id, self.system = (
+            self.run_id and _label(self.run_id, 512),
+            self.system and _label(self.system),
+        )
+
 
 def cure_for(blind: Blindness, facts: Facts) -> str:
     return (facts.cure if blind in ("missing", "redacted") else None) or CURES[blind]
@@ -60,7 +66,7 @@ def service_of(span: RawSpan) -> str | None:
 class Records:
     """Gives each record of a span the same run, agent and place in the trace."""
 
-    def __init__(self, family: list[tuple[RawSpan, Facts]], trace: Trace) -> None:
+    def __init__(self, family: list[tuple[RawSpan, Facts]], trace: Trace, tags: dict[str, str]) -> None:
         """`family` is the span, and its ancestors as far as they are known."""
         self._span, self._facts = span, facts = family[0]
         service, agent = service_of(span), inherited(family, lambda each: each.agent)
@@ -68,8 +74,8 @@ class Records:
         self._identity = f"{span.trace_id}:{span.id}{':log' if span.logged else ''}"
         self._named = agent is not None
         self._shared = {
-            "run_id": _label(trace.run_id or span.trace_id, 512),
-            "system": _label(trace.system or service or DEFAULT_SYSTEM),
+            "run_id": trace.run_id or span.trace_id,
+            "system": trace.system or _label(service or DEFAULT_SYSTEM),
             "agent": _label(agent or service or application or STAND_IN),
         }
         ancestors = [each.parent_id for each, _ in family if each.parent_id is not None]
@@ -82,7 +88,7 @@ class Records:
             self._place["logged"] = True
         ending = {"how": "step_limit" if facts.at_limit else "error", "error": facts.error}
         ended = facts.kind != "tool" and (facts.failed or facts.at_limit)
-        self._of_run = _given(tags=_tags(family), ending=_given(**ending) if ended else None)
+        self._of_run = _given(tags=tags or None, ending=_given(**ending) if ended else None)
 
     def scope(self) -> Event:
         """It makes no turn, but may name the steps beneath it or end the run."""
@@ -170,14 +176,6 @@ class Records:
             if (value := attributes.get(key := f"driftline.{name}", span.resource.get(key))) is not None:
                 measures[name] = value
         return measures
-
-
-def _tags(family: list[tuple[RawSpan, Facts]]) -> dict[str, str] | None:
-    """A span's own outrank its ancestors', and those the resource's."""
-    tags = tags_in(family[0][0].resource)
-    for _, facts in reversed(family):
-        tags |= facts.tags
-    return read_tags(tags)
 
 
 def _given(**fields: Any) -> Event:

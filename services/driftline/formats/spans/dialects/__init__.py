@@ -43,7 +43,7 @@ DIALECTS = (
 
 
 def read_facts(span: RawSpan) -> Facts:
-    facts = Facts()
+    facts = Facts({key.partition(".")[0] for key in span.attributes})
     for dialect in DIALECTS:
         dialect.read(span, facts)
     return facts

@@ -26,28 +26,34 @@ _MESSAGE_KEYS = {"role", "content", "parts", "tool_calls"}
 
 
 def read(span: RawSpan, facts: Facts) -> None:
-    given, prompt, choices = span.attributes, [], []
+    details: dict[str, Any] = {}
+    prompt, choices = [], []
     for name, body in span.events:
         if name in DETAIL_EVENTS:
-            given = body | given
+            details |= body
         elif name in MESSAGE_EVENTS:
             prompt.append(
                 {"role": MESSAGE_EVENTS[name], **(as_object(body.get("gen_ai.event.content")) or body)}
             )
         elif name == "gen_ai.choice":
             choices.append(_choice(as_object(body.get("gen_ai.event.content")) or body))
+    given = details | span.attributes if details else span.attributes
     if span.logged:
         facts.kind = "model" if span.events else "other"
     elif operation := first_label(given, "gen_ai.operation.name"):
         facts.kind = _KINDS.get(operation, "other")
-    completion = given.get("gen_ai.completion")
-    completed = [each for each in objects(completion) if "role" in each]
     facts.tags = tags_in(given)
     facts.fill(
         run_id=first_label(given, "driftline.run_id") or first_label(span.resource, "driftline.run_id"),
         system=first_label(given, "driftline.system") or first_label(span.resource, "driftline.system"),
         agent=first_label(given, "driftline.agent", "gen_ai.agent.name"),
         conversation=first_label(given, "gen_ai.conversation.id", "session.id"),
+    )
+    if not (span.events or "gen_ai" in facts.namespaces):
+        return
+    completion = given.get("gen_ai.completion")
+    completed = [each for each in objects(completion) if "role" in each]
+    facts.fill(
         model=first_label(given, "gen_ai.response.model"),
         response_id=first_label(given, "gen_ai.response.id"),
         tokens=usage(given, "gen_ai.usage.", **_USAGE),

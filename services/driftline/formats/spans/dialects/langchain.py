@@ -16,6 +16,11 @@ _LIMITS = ("GraphRecursionError", "ModelCallLimitExceededError", "ToolCallLimitE
 
 
 def read(span: RawSpan, facts: Facts) -> None:
+    facts.at_limit |= facts.error in _LIMITS
+    if facts.error in _CONTROL_FLOW:
+        facts.excuse()
+    if facts.namespaces.isdisjoint(("metadata", "traceloop", "output")):
+        return
     given = span.attributes
     metadata = as_object(given.get("metadata")) or {key: given.get(PROPERTY + key) for key in _KEYS}
     name, node, namespace, integration, call_id = (first_label(metadata, key) for key in _KEYS)
@@ -29,9 +34,6 @@ def read(span: RawSpan, facts: Facts) -> None:
         has_state = span.parent_id is None and '"messages"' in str(given.get("output.value"))
         if has_state or integration in ("langgraph", "langchain_create_agent"):
             facts.kind = "workflow"
-    facts.at_limit |= facts.error in _LIMITS
-    if facts.error in _CONTROL_FLOW:
-        facts.excuse()
     if facts.kind == "tool":
         facts.fill(call_id=call_id)
         _unwrap_tool(facts)

@@ -17,6 +17,7 @@ from driftline.formats.values import as_object, first_label, objects
 
 ENVELOPE_KEYS = {"choices", "generations", "messages", "usage", "candidates"}
 
+_NAMESPACES = ("openinference", "llm", "input", "output", "agent", "graph", "tool", "tool_call")
 _KINDS: dict[str, Kind] = {"llm": "model", "tool": "tool", "agent": "agent"}
 _USAGE = {
     "input": ("prompt",),
@@ -29,6 +30,8 @@ _CURE = "unset the OPENINFERENCE_HIDE_OUTPUTS family of variables, and redact by
 
 
 def read(span: RawSpan, facts: Facts) -> None:
+    if facts.namespaces.isdisjoint(_NAMESPACES):
+        return
     given = span.attributes
     if facts.kind in (None, "other") and (kind := first_label(given, "openinference.span.kind")):
         facts.kind = _KINDS.get(kind.lower(), "other")

@@ -13,6 +13,8 @@ _MARKS = ("traceloop.span.kind", "traceloop.workflow.name", "llm.request.type")
 
 
 def read(span: RawSpan, facts: Facts) -> None:
+    if facts.namespaces.isdisjoint(("traceloop", "llm")):
+        return
     given = span.attributes
     facts.fill(conversation=first_label(given, f"{PROPERTY}session_id", f"{PROPERTY}thread_id"))
     if given.keys().isdisjoint(_MARKS):
