@@ -79,7 +79,7 @@ class _Routes:
 
     async def halt(self, request: web.Request) -> dict[str, Any]:
         form = await self._one(request, _HaltForm)
-        [(run_id, known)] = await self._logged_names([form.run_id])
+        [(run_id, known)] = await logged_names([form.run_id], self._policy(), self._known)
         await self._enact(Halt(self._redacted(form.reason), form.lift, run_id=run_id))
         return self._gate_of(run_id) | {"known": known}
 
@@ -92,7 +92,7 @@ class _Routes:
         """The outcome of an unknown run is kept too, since its turns may be on their way."""
         with self._capacity.claim() as grow:
             forms, rejected = await asyncio.to_thread(_outcomes, await _body(request, grow))
-            names = await self._logged_names([form.run_id for form in forms])
+            names = await logged_names([form.run_id for form in forms], self._policy(), self._known)
             pairs = list(zip(forms, names, strict=True))
             await self._write([Outcome(form.success, run_id=name) for form, (name, _) in pairs])
         unknown = list(dict.fromkeys(form.run_id for form, (_, known) in pairs if not known))
@@ -104,7 +104,7 @@ class _Routes:
         }
 
     def _gate_of(self, run_id: str) -> dict[str, Any]:
-        for name in self._names(run_id):
+        for name in _names(run_id, _redactors(self._policy())):
             if (halt := self._standing.halts.get(name)) is not None:
                 return {"gate": "YIELD", "reason": halt.reason or "An operator stopped this run."}
         return {"gate": "CONTINUE", "reason": None}
@@ -132,29 +132,31 @@ class _Routes:
             act.at = now
         await self._log.append("acts", [Entry(act.run_id.encode(), msgspec.json.encode(act)) for act in acts])
 
-    def _redactors(self) -> list[Redactor]:
-        """An act names no system, so every system's privacy applies."""
-        return [redactor_for(settings) for settings in active_privacy(self._policy())]
-
     def _redacted(self, text: str | None) -> str:
         text = text or ""
-        for redactor in self._redactors():
+        for redactor in _redactors(self._policy()):
             text = redactor.text(text)
         return text
 
-    def _names(self, run_id: str, redactors: list[Redactor] | None = None) -> list[str]:
-        """What the log may call a run whose id the gateway redacts. Redacted names come first."""
-        redactors = self._redactors() if redactors is None else redactors
-        names = (each.name(run_id, _MAX_RUN_ID_CHARS) for each in redactors)
-        return [*dict.fromkeys(name for name in names if name != run_id), run_id]
 
-    async def _logged_names(self, run_ids: list[str]) -> list[tuple[str, bool]]:
-        """For each, its name in the log, and whether the log knows it."""
-        redactors = self._redactors()
-        choices = await asyncio.to_thread(lambda: [self._names(each, redactors) for each in run_ids])
-        known = await self._known.among(name for names in choices for name in names)
-        chosen = (next((name for name in names if name in known), names[0]) for names in choices)
-        return [(name, name in known) for name in chosen]
+def _redactors(policy: Policy) -> list[Redactor]:
+    """An act names no system, so every system's privacy applies."""
+    return [redactor_for(settings) for settings in active_privacy(policy)]
+
+
+def _names(run_id: str, redactors: list[Redactor]) -> list[str]:
+    """What the log may call a run whose id the gateway redacts. Redacted names come first."""
+    names = (each.name(run_id, _MAX_RUN_ID_CHARS) for each in redactors)
+    return [*dict.fromkeys(name for name in names if name != run_id), run_id]
+
+
+async def logged_names(run_ids: list[str], policy: Policy, runs: KnownRuns) -> list[tuple[str, bool]]:
+    """For each, its name in the log, and whether the log knows it."""
+    redactors = _redactors(policy)
+    choices = await asyncio.to_thread(lambda: [_names(each, redactors) for each in run_ids])
+    known = await runs.among(name for names in choices for name in names)
+    chosen = (next((name for name in names if name in known), names[0]) for names in choices)
+    return [(name, name in known) for name in chosen]
 
 
 async def _body(request: web.Request, grow: Grow) -> str:
