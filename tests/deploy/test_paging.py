@@ -19,12 +19,14 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
+from benchmarks.chaos.receiver import Receiver
 from deploy.stack import tool
 from deploy.stack.monitoring import Alertmanager, Prometheus
 from deploy.stack.webhook import Webhook
 from driftline.exporter.links import run_key
 from tests.deploy.runs import belief_run, blind_run, interactions, loop_run
 from tests.deploy.shipped import DASHBOARDS, expressions, interpolate
+from tests.explorer.looking import act
 from tests.lab.chat_server import ChatServer, Raw
 from tests.support import Service, run_cli, wait_until
 
@@ -46,6 +48,7 @@ def steady_traffic(url):
                 turn
                 | {"expected": turn["output"], "latency_s": 0.1, "parent_turn": turn["turn"] - 1}
                 | {"tool": {"name": "search", "result": f"hit {turn['turn']}"}, "semantic_drift": 0.1}
+                | {"tags": {"release": "v1"}, "model": "small", "tokens": 10, "cost_usd": 0.01}
                 | {"interaction": judged["interaction"]}
                 for turn in belief_run(f"steady-{n}", "steady", gain=0, turns=5)
             ]
@@ -93,14 +96,28 @@ def watched_server(kafka, directory, systems):
 
     with (
         Webhook() as webhook,
+        Receiver() as receiver,
         Alertmanager(directory / "alertmanager", webhook.url) as alertmanager,
-        Service("serve", *source, "--policy", policy, "--session-timeout", 3, directory=directory) as server,
+        Service(
+            "serve",
+            *source,
+            "--policy",
+            policy,
+            "--session-timeout",
+            3,
+            "--notify",
+            receiver.url,
+            directory=directory,
+        ) as server,
         Prometheus(directory / "prometheus", [server.address], alertmanager.address) as prometheus,
     ):
         yield SimpleNamespace(
             server=server,
             prometheus=prometheus,
             webhook=webhook,
+            alertmanager=alertmanager,
+            receiver=receiver,
+            policy=policy,
             source=source,
             publish=publish,
             page=page,
@@ -135,6 +152,9 @@ def stack(kafka, tmp_path_factory):
         publish(
             [turn | {"expected": turn["output"]} for turn in charted] + interactions("m", "mute", 9, None)
         )
+        publish([turn for n in range(3) for turn in loop_run(f"lossy-{n}", "lossy", turns=1, lost_turns=2)])
+        publish(loop_run("resumed", "jobs", backfill=True) + loop_run("resumed", "jobs", turns=16)[12:])
+        publish(loop_run("answered", "tuned"))
         publish(interactions("judged", "judged", 4, "honest"))
         publish(b"not a turn\n")
         yield stack
@@ -208,6 +228,34 @@ def test_a_pages_link_opens_the_offending_turn(stack, tab, run_id):
     expect(tab.get_by_text(belief_run(run_id)[12]["output"]).first).to_be_visible(timeout=60_000)
 
 
+def test_a_backfilled_run_that_goes_on_live_pages(stack):
+    assert stack.page("DriftlineAgentLoop", run_id="resumed").labels["turn"] == "13"
+
+
+def test_from_its_link_a_page_is_stopped_and_its_like_kept_quiet(stack, tab):
+    def firing():
+        return [each for each in stack.alertmanager.alerts() if each["labels"].get("run_id") == "answered"]
+
+    page = stack.page("DriftlineAgentLoop", run_id="answered")
+    assert firing()
+    wait_until(lambda: stack.receiver.told()["answered"] == 1)
+    tab.goto(page.annotations["explorer_url"])
+    tab.get_by_role("button", name="Stop", exact=True).click()
+    tab.get_by_role("button", name="Stop the run").click()
+    wait_until(lambda: stack.server.get("/v1/gates/answered").json()["gate"] == "YIELD")
+    act(tab, "Mark false", "It polls.")
+
+    document = yaml.safe_load(stack.policy.read_text())
+    document["systems"]["tuned"] = {"loops": {"polling_tools": {"tail_log": 24}}}
+    stack.policy.write_text(yaml.safe_dump(document))
+    wait_until(lambda: not firing())
+    in_force = ["doctor", *stack.source, "--policy", stack.policy]
+    wait_until(lambda: "is valid and in force" in run_cli(*in_force).stdout)
+    stack.publish(loop_run("tuned", "tuned"))
+    assert stack.summary("tuned", turns=12)["status"] == "ok"
+    assert run_cli("audit", *stack.source, "--verify", "--system", "tuned").returncode == 0
+
+
 def test_a_tickets_link_lists_the_runs_of_its_system(stack, tab):
     tab.goto(stack.page("DriftlineUnmeasured", system="dark").annotations["explorer_url"])
     expect(tab.get_by_role("link", name="dark", exact=True)).to_be_visible(timeout=60_000)
@@ -232,6 +280,7 @@ def test_a_failing_model_judge_is_seen_in_prometheus(stack):
         ("DriftlineCorridorBreach", {"run_id": "long"}),
         ("DriftlineDeadLetters", {"reason": "not_json"}),
         ("DriftlineUnmeasured", {"system": "dark"}),
+        ("DriftlineBlind", {"system": "lossy"}),
         ("DriftlineAnchorGap", {"system": "gamed"}),
     ],
 )

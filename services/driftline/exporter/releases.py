@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from driftline.events.outputs import Summary
 from driftline.exporter import catalog
 from driftline.exporter.samples import Samples
+from driftline.observer.state import KINDS
 
 MAX_RELEASES = 5
 
@@ -39,7 +40,8 @@ def _totals(run: Summary) -> Totals:
 class _Release:
     def __init__(self, now: float) -> None:
         self.first_at = self.last_at = now
-        self.totals = defaultdict[str, float](float)
+        # rate() misses a series' first value.
+        self.totals = defaultdict[str, float](float, dict.fromkeys(KINDS, 0))
 
 
 class Releases:
