@@ -70,7 +70,7 @@ class _Routes:
 
     async def feedback(self, request: web.Request) -> Feedback:
         form = await self._one(request, _FeedbackForm)
-        for run_id in self._names(form.run_id):
+        for run_id in _names(form.run_id, _redactors(self._policy())):
             if await self._has_finding(run_id, form.finding):
                 act = Feedback(form.finding, form.state, self._redacted(form.note), run_id=run_id)
                 await self._enact(act)
