@@ -20,7 +20,8 @@ WITH_TOKEN = {"DRIFTLINE_WRITE_TOKEN": TOKEN}
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     tokens = WITH_TOKEN | {"DRIFTLINE_READ_TOKEN": TOKEN[::-1]}
-    with Service("serve", "--data", tmp_path_factory.mktemp("log"), env=tokens) as service:
+    with Service("serve", "--data", data := tmp_path_factory.mktemp("log"), env=tokens) as service:
+        service.data = data
         yield service
 
 
@@ -153,3 +154,29 @@ def test_kafka_gets_topics_and_the_same_summaries(kafka, prefix, tmp_path):
     where = ("--kafka", kafka, "--topic-prefix", prefix)
     succeed("send", path, *where, env={"DRIFTLINE_TO": "http://127.0.0.1:1"})
     assert audited(*where) == audited(path)
+
+
+def test_outcomes_and_tags_reach_a_log_and_select_from_it(kafka, prefix, tmp_path):
+    where = ("--kafka", kafka, "--topic-prefix", prefix)
+    outcomes = save(tmp_path / "outcomes.csv", "run_id,success\na,no\nghost,yes\n")
+    succeed("send", save(tmp_path / "others", lines(turns(2, "b") + turns(2, "c"))), *where)
+    path = save(tmp_path / "t.jsonl", lines(turns(2, "a")))
+    done = succeed("send", path, *where, "--outcomes", outcomes, "--tag", "release=v2")
+    assert done.stdout.endswith("sent 2 outcomes; 1 of runs that the log does not know yet\n")
+    found = audited(*where, "--tag", "release=v2")
+    assert [(run["run_id"], run["outcome"]) for run in found.values()] == [("a", False)]
+    assert audited(*where, "--run", "a", "--run", "c").keys() == {"a", "c"}
+    assert audited(path, "--outcomes", outcomes)["a"]["outcome"] is False
+
+
+def test_outcomes_alone_go_to_a_gateway(server, tmp_path):
+    options = (
+        "--outcomes",
+        save(tmp_path / "outcomes.csv", "run_id,success\njudged,yes\n"),
+        "--to",
+        server.url,
+    )
+    assert "refused an outcome" in invoke("send", *options).error
+    succeed("send", save(tmp_path / "t", lines(turns(2, "judged"))), "--to", server.url, env=WITH_TOKEN)
+    assert succeed("send", *options, env=WITH_TOKEN).stdout == "sent 1 outcome\n"
+    assert audited("--data", server.data, "--run", "judged")["judged"]["outcome"] is True

@@ -1,13 +1,14 @@
 """Which runs a command replays: its files or its log, and a stretch of time."""
 
 import asyncio
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from driftline.audit.in_force import last_policy_change
-from driftline.audit.selection import Selection, parse_time
+from driftline.audit.selection import Selection
 from driftline.cli.files import InputFiles
 from driftline.cli.options import option
 from driftline.cli.shards import choose_jobs
@@ -31,9 +32,9 @@ def choose_source(
     data: Path | None,
     since: str | None,
     until: str | None,
-) -> Source:
-    start, end = (parse_time(at) if at else None for at in (since, until))
-    selection = Selection(system=reading.system, since=start, until=end)
+    runs: Iterable[str] = (),
+) -> FileSource | LogSource:
+    selection = Selection.of(runs, reading.system, since, until)
     # Files win, so that DRIFTLINE_KAFKA in the environment does not get in their way.
     if files:
         inputs = InputFiles(files, reading)
@@ -41,7 +42,7 @@ def choose_source(
         return FileSource(inputs, selection, kept=kept, jobs=choose_jobs(files, None))
     if (where := kafka or data) is None or (kafka and data):
         raise DriftlineError("give files, --kafka HOST:PORT or --data DIR")
-    return LogSource(where, selection)
+    return LogSource(where, selection, reading.tags)
 
 
 def replay_policy(source: Source, policy: Path | None, risk: Path | None) -> Policy | None:

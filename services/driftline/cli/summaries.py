@@ -29,7 +29,9 @@ def describe_finding(finding: Finding) -> str:
 def describe(run: Summary) -> str:
     size = [count(run.turns, "turn"), count(len(run.agents), "agent")]
     size += [count(run.tokens, "token")] if run.tokens else []
-    size += [f"${run.cost_usd:,.{2 if run.cost_usd >= 0.1 else 4}f}"] if run.cost_usd else []
+    size += [f"${run.cost_usd:,.2f}" if run.cost_usd >= 0.01 else "under $0.01"] if run.cost_usd else []
+    size += [] if run.risk is None else [f"risk {run.risk:.0%}"]
+    size += [] if run.outcome is None else ["succeeded" if run.outcome else "failed"]
     heading = f"{run.run_id}  [{run.system}]  {run.status}  {', '.join(size)}"
     lines = [describe_finding(finding) for finding in run.findings]
     lines += [f"blind ({each.cause}): {each.message} {each.cure}" for each in run.blind]
@@ -43,10 +45,10 @@ def describe(run: Summary) -> str:
     return "\n  ".join(map(printable, [heading, *lines]))
 
 
-def worth_reading(run: Summary) -> tuple[int, ...]:
-    """Greater for a run that should be read sooner. All zero if nothing speaks for it."""
+def worth_reading(run: Summary) -> tuple[float, ...]:
+    """Greater for a run that should be read sooner. Its risk, which comes last, only breaks ties."""
     critical = sum(finding.severity == "critical" for finding in run.findings)
-    return critical, len(run.findings), len(run.signs), run.status == "unmeasured"
+    return critical, len(run.findings), len(run.signs), run.status == "unmeasured", run.risk or 0
 
 
 def _act(act: Act) -> str:

@@ -9,15 +9,18 @@ import typer
 
 from driftline.audit.selection import Selection
 from driftline.cli.checks import print_diff, print_verification
-from driftline.cli.files import InputFiles, reading_options
+from driftline.cli.choosing import Files, Since, Until, choose_source, replay_policy
+from driftline.cli.files import reading_options
 from driftline.cli.options import DataDirectory, Embeddings, PolicyFile, kafka_options, option
+from driftline.cli.outcomes import OutcomesFile, RiskOption, report_unknown
 from driftline.cli.shards import choose_jobs
-from driftline.cli.sources import FileSource, LogSource, Source, histories
+from driftline.cli.sources import FileSource, Source, histories
 from driftline.cli.summaries import count, describe, print_json, worth_reading
 from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy, load_policy
+from driftline.formats.outcomes import read_outcomes
 from driftline.formats.reader import ReadOptions
 from driftline.log.settings import KafkaSettings
 from driftline.processor.embeddings import embedding_enricher
@@ -33,16 +36,14 @@ _REPEATED = 5
 def audit(
     kafka: KafkaSettings | None,
     reading: ReadOptions,
-    files: Annotated[
-        list[str] | None, typer.Argument(metavar="[FILE]...", help="Recorded runs; - is stdin.")
-    ] = None,
+    files: Files = None,
     data: DataDirectory = None,
     run: Annotated[list[str] | None, option("--run", "Only this run. Repeatable.", metavar="ID")] = None,
-    since: Annotated[
-        str | None, option("--since", "Only runs active since then: a time, or 90m, 7d.")
-    ] = None,
-    until: Annotated[str | None, option("--until", "Only runs that had begun by then.")] = None,
+    since: Since = None,
+    until: Until = None,
     policy: PolicyFile = None,
+    risk: RiskOption = None,
+    outcomes: OutcomesFile = None,
     output: Annotated[Format, option("--format", "json is one summary a line; html is one report.")] = "text",
     signals: Annotated[bool, option("--signals", "Print one JSON line for each turn instead.")] = False,
     verify: Annotated[
@@ -64,42 +65,38 @@ def audit(
     ] = None,
 ) -> None:
     """Replay runs from files, Kafka or the embedded log. It never writes to a topic or pages."""
-    selection = Selection.of(run or (), reading.system, since, until)
     if sum((signals, verify, diff, output == "html")) > 1:
         raise DriftlineError("choose one of --signals, --verify, --diff and --format html")
 
     if fail_on is not None and (verify or diff):
         raise DriftlineError("--fail-on does not apply to --verify or --diff")
 
-    source: Source
-    # Files win, so that DRIFTLINE_KAFKA in the environment does not get in their way.
-    if files:
+    source = choose_source(files, reading, kafka, data, since, until, run or ())
+    selection = source.selection
+    if isinstance(source, FileSource):
         if verify:
             raise DriftlineError(
                 "--verify needs --kafka or --data: a file has nothing published to compare with"
             )
-        inputs = InputFiles(files, reading)
         enricher = embedding_enricher(embeddings, every_turn=signals or output == "html")
-        kept = list(inputs) if "-" in files and (diff or selection.by_time) else None
-        source = FileSource(inputs, selection, [enricher] if enricher else [], kept, choose_jobs(files, jobs))
-    elif (where := kafka or data) is None or (kafka and data):
-        raise DriftlineError("give files, --kafka HOST:PORT or --data DIR")
+        source.enrichers = [enricher] if enricher else []
+        source.jobs = choose_jobs(files or [], jobs) if jobs else source.jobs
+        if diff and source.kept is None and "-" in source.files.paths:
+            source.kept = list(source.files)
     elif reading.tags and (verify or signals):
         raise DriftlineError("on a log, --tag does not apply to --verify or --signals")
     elif verify:
         if policy is not None:
             warn("--verify uses the policies that the log recorded, and ignores --policy")
-        raise typer.Exit(0 if print_verification(where, selection, output == "json") else 1)
-    else:
-        source = LogSource(where, selection, reading.tags)
+        raise typer.Exit(0 if print_verification(source.where, selection, output == "json") else 1)
 
-    chosen = load_policy(policy) if policy else None
+    chosen = replay_policy(source, policy, risk)
     if diff:
         if chosen is None:
             raise DriftlineError("--diff needs --policy FILE, the policy to try")
         print_diff(source, load_policy(baseline) if baseline else None, chosen, output == "json")
         return
-    tally = _print_runs(source, chosen, output, signals, selection)
+    tally = _print_runs(source, chosen, output, signals, selection, outcomes)
     if fail_on is not None:
         _enforce(fail_on, tally, source)
 
@@ -121,16 +118,24 @@ def _enforce(severity: str, tally: Counter[str], source: Source) -> None:
 
 
 def _print_runs(
-    source: Source, policy: Policy | None, output: Format, signals: bool, selection: Selection
+    source: Source,
+    policy: Policy | None,
+    output: Format,
+    signals: bool,
+    selection: Selection,
+    outcomes: str | None,
 ) -> Counter[str]:
     """Returns the count of runs, of each status, and of findings of each severity."""
-    tally, missing = Counter[str](), set(selection.named_runs)
-    described: list[tuple[tuple[int, ...], str]] = []
+    given = read_outcomes(outcomes) if outcomes else {}
+    tally, seen = Counter[str](), set[str]()
+    described: list[tuple[tuple[float, ...], str]] = []
 
     def on_summary(summary: Summary) -> None:
         tally.update(["runs", summary.status, *(finding.severity for finding in summary.findings)])
         tally["blind"] += summary.status == "unmeasured" or bool(summary.blind)
-        missing.discard(summary.run_id)
+        summary.outcome = given.get(summary.run_id, summary.outcome)
+        if summary.run_id in given or summary.run_id in selection.named_runs:
+            seen.add(summary.run_id)
         if output == "json" and not signals:
             print_json(summary)
         elif output == "text" and not signals:
@@ -147,7 +152,8 @@ def _print_runs(
     described.sort(key=itemgetter(0), reverse=True)
     for _, text in described:
         print(text)
-    if missing:
+    report_unknown(given, seen, outcomes)
+    if missing := selection.named_runs - seen:
         raise DriftlineError(f"there is no run {' or '.join(map(repr, sorted(missing)))}")
     if output == "html":
         from driftline.explorer.report import render_report
@@ -157,7 +163,7 @@ def _print_runs(
         statuses = ", ".join(f"{tally[status]:,} {status}" for status in ("alerting", "unmeasured", "ok"))
         print(f"\n{count(tally['runs'], 'run')}: {statuses}")
         # The top of a long list has left the screen.
-        first = [text for worth, text in described[:_REPEATED] if any(worth)]
+        first = [text for worth, text in described[:_REPEATED] if any(worth[:-1])]
         if first and len(described) > _ONE_SCREEN:
             print("\nRead these first:", *("\n".join(text.splitlines()[:2]) for text in first), sep="\n")
     return tally

@@ -12,10 +12,13 @@ from driftline.cli.destinations import only_target, open_destination
 from driftline.cli.files import InputFiles, reading_options
 from driftline.cli.follow.ledger import Ledger, default_folder
 from driftline.cli.options import PolicyFile, kafka_options, option
+from driftline.cli.outcomes import OutcomesFile
 from driftline.cli.sender import Sender
+from driftline.cli.summaries import count
 from driftline.cli.terminal import printable
 from driftline.errors import DriftlineError
 from driftline.events.policy.file import load_policy
+from driftline.formats.outcomes import read_outcomes
 from driftline.formats.reader import ReadOptions
 from driftline.formats.source import STDIN
 from driftline.log.settings import KafkaSettings
@@ -24,9 +27,11 @@ from driftline.log.settings import KafkaSettings
 @kafka_options
 @reading_options
 def send(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders, or - for stdin.")],
     kafka: KafkaSettings | None,
     reading: ReadOptions,
+    files: Annotated[
+        list[str] | None, typer.Argument(metavar="FILE...", help="Files, folders, or - for stdin.")
+    ] = None,
     to: Annotated[str | None, option("--to", "A gateway's address.", metavar="URL")] = None,
     backfill: Annotated[bool, option("--backfill", "Analyse the runs, but never page.")] = False,
     write_token: Annotated[str | None, option("--write-token", "The gateway's bearer token.")] = None,
@@ -40,24 +45,45 @@ def send(
     state: Annotated[
         Path | None, option("--state", "Where --follow keeps what it has sent.", metavar="DIR")
     ] = None,
+    outcomes: OutcomesFile = None,
 ) -> None:
     """Publish recorded runs: turns, the logs of agent tools, span exports or chat transcripts."""
-    if follow and STDIN in files:
-        raise DriftlineError("--follow takes files and folders; stdin is sent as it comes without it")
+    if not files and (follow or not outcomes):
+        raise DriftlineError("give files or folders to send, or --outcomes FILE")
+    if follow and (outcomes or STDIN in (files or ())):
+        raise DriftlineError("--follow takes files and folders, and neither stdin nor --outcomes")
     target = only_target("give one of --to URL and --kafka HOST:PORT", to=to, kafka=kafka and kafka.address)
     rules = None if policy is None else load_policy(policy)
-    with open_destination(kafka if target == "kafka" else None, to, write_token, rules) as destination:
-        sender = Sender(destination, backfill, math.inf if follow else retry_for)
-        unreadable = 0
-        if follow:
-            _follow(files, reading, sender, Ledger(state or default_folder(), destination.name))
-        else:
-            unreadable = _send_once(files, reading, sender)
-            if not sender.sent:
-                raise DriftlineError(f"{destination.name} rejected every turn")
-    notes = {"rejected": sender.rejected, "skipped as unreadable": unreadable}
-    parts = [f"sent {sender.tally() or 'nothing'} to {destination.name}"]
-    print(printable("; ".join(parts + [f"{number:,} {what}" for what, number in notes.items() if number])))
+    kafka = kafka if target == "kafka" else None
+    given = read_outcomes(outcomes) if outcomes else {}
+    if files:
+        with open_destination(kafka, to, write_token, rules) as destination:
+            sender = Sender(destination, backfill, math.inf if follow else retry_for)
+            unreadable = 0
+            if follow:
+                _follow(files, reading, sender, Ledger(state or default_folder(), destination.name))
+            else:
+                unreadable = _send_once(files, reading, sender)
+                if not sender.sent:
+                    raise DriftlineError(f"{destination.name} rejected every turn")
+        sent = f"{sender.tally() or 'nothing'} to {destination.name}"
+        _report(sent, {"rejected": sender.rejected, "skipped as unreadable": unreadable})
+    if given:
+        # Imported here because it loads the server.
+        from driftline.cli.send_outcomes import append_outcomes, post_outcomes
+
+        unknown = (
+            append_outcomes(given, kafka, rules) if kafka else post_outcomes(given, to or "", write_token)
+        )
+        _report(count(len(given), "outcome"), {"of runs that the log does not know yet": unknown})
+
+
+def _report(sent: str, notes: dict[str, int]) -> None:
+    print(
+        printable(
+            "; ".join([f"sent {sent}", *(f"{number:,} {what}" for what, number in notes.items() if number)])
+        )
+    )
 
 
 def _send_once(files: list[str], reading: ReadOptions, sender: Sender) -> int:

@@ -1,0 +1,57 @@
+"""`send --outcomes`: to a gateway, or straight to the topic of acts."""
+
+import asyncio
+import time
+
+import httpx
+import msgspec
+
+from driftline.audit.in_force import last_policy_change
+from driftline.cli.destinations import endpoint_of, http_client
+from driftline.errors import DriftlineError
+from driftline.events.acts import Outcome
+from driftline.events.policy import Policy
+from driftline.log.base import Entry
+from driftline.log.connect import open_log
+from driftline.log.settings import KafkaSettings
+from driftline.server.act_routes import logged_names
+from driftline.server.known_runs import KnownRuns
+
+_BATCH = 2000
+
+
+def post_outcomes(outcomes: dict[str, bool], to: str, token: str | None) -> int:
+    """Returns how many are of runs that the log does not know. They are kept all the same."""
+    endpoint, unknown = endpoint_of(to, token, "--to"), 0
+    rows = [{"run_id": run_id, "success": success} for run_id, success in outcomes.items()]
+    with http_client(endpoint) as client:
+        for start in range(0, len(rows), _BATCH):
+            try:
+                response = client.post(endpoint.url.join("outcomes"), json=rows[start : start + _BATCH])
+                reply = response.json()
+            except (httpx.RequestError, ValueError) as error:
+                raise DriftlineError(f"cannot send outcomes to {endpoint.name}: {error}") from None
+            match reply:
+                case {"unknown": int(count), "rejected": []}:
+                    unknown += count
+                case {"error": str(reason)} | {"rejected": [{"reason": str(reason)}, *_]}:
+                    raise DriftlineError(f"{endpoint.name} refused an outcome: {reason[:300]}")
+                case _:
+                    raise DriftlineError(f"{endpoint.name} does not answer as driftline's gateway does")
+    return unknown
+
+
+def append_outcomes(outcomes: dict[str, bool], kafka: KafkaSettings, policy: Policy | None) -> int:
+    """As `post_outcomes`. An id is redacted as its run's was."""
+
+    async def append() -> int:
+        async with open_log(kafka, create_topics=True) as log:
+            change = await last_policy_change(log, 0)
+            rules = policy or Policy(change.policy if change else None)
+            names = await logged_names(list(outcomes), rules, KnownRuns(log))
+            pairs = zip(names, outcomes.values(), strict=True)
+            acts = [Outcome(success, run_id=name, at=time.time()) for (name, _), success in pairs]
+            await log.append("acts", [Entry(act.run_id.encode(), msgspec.json.encode(act)) for act in acts])
+        return sum(not known for _, known in names)
+
+    return asyncio.run(append())
