@@ -156,8 +156,9 @@ class PartitionAudit:
             yield run
 
 
-def _summary(run: TrackedRun, replay: Replay, acts: dict[str, list[Act]]) -> Summary:
-    summary = summarize(run.state, replay.policy_of(run))
+def _summary(run: TrackedRun, replay: Replay, acts: dict[str, list[Act]], located: bool) -> Summary:
+    policy = replay.policy_of(run)
+    summary = replay.partition.located_summary(run, policy) if located else summarize(run.state, policy)
     return apply_acts(summary, acts.get(summary.run_id, ()), run.started_at)
 
 
@@ -168,10 +169,12 @@ async def audit_log(
     caveats: Caveats,
     on_batch: Callable[[FoldResult], None] = lambda _: None,
     ends: dict[int, int] | None = None,
+    located: bool = False,
 ) -> AsyncIterator[Summary]:
     """Without a policy, each record is folded under the one that the log recorded for it.
 
     Two replays that are given the same `ends` stop at the same records, however the log grows in between.
+    With `located` a summary has its `log`, as on the runs topic.
     """
     for index in partitions_of(log, selection):
         audit = PartitionAudit(log, index, selection, policy, caveats)
@@ -183,7 +186,7 @@ async def audit_log(
             async for batch, _ in audit.batches():
                 on_batch(batch)
                 for run in audit.whole(iter(batch.expired)):
-                    yield _summary(run, replay, acts)
+                    yield _summary(run, replay, acts, located)
             on_batch(audit.stop_waiting())
             for run in audit.whole(replay.partition.table.in_order()):
-                yield _summary(run, replay, acts)
+                yield _summary(run, replay, acts, located)
