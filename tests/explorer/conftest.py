@@ -3,6 +3,7 @@ import contextlib
 import pytest
 from playwright.sync_api import expect
 
+from driftline.explorer.index import RunIndex
 from tests.explorer.runs import gallery, send
 from tests.support import Service
 
@@ -45,3 +46,10 @@ def phone(browser):
         browser, viewport={"width": 390, "height": 760}, has_touch=True, is_mobile=True
     ) as page:
         yield page
+
+
+@pytest.fixture
+async def index():
+    index = RunIndex()
+    yield index
+    await index.close()

@@ -4,33 +4,13 @@ import msgspec
 import pytest
 
 from driftline.events.acts import Feedback, Halt, Outcome
-from driftline.events.outputs import Finding, Location, Sign, Summary
+from driftline.events.outputs import Sign
 from driftline.explorer import follower as following
 from driftline.explorer.causes import find_causes
-from driftline.explorer.index import RunIndex
 from driftline.explorer.listing import RunQuery
 from driftline.log.base import LogUnavailableError, Record
+from tests.explorer.summaries import record, summary
 from tests.support import async_wait_until
-
-
-def summary(run_id, time=0.0, severity=None, resolved=False, status="ok", kind="closure", **fields):
-    findings = [Finding("f", kind, severity, run_id, "s", 1, "a", "Why.")] if severity else []
-    location = Location(0, fields.pop("offset", 0), 0, time, time, "live", [] if resolved else ["f"], "")
-    given = {"system": "s", "turns": 1, "agents": ["a"]} | fields
-    return Summary(
-        run_id, status="alerting" if severity else status, findings=findings, log=location, **given
-    )
-
-
-def record(run, offset=0):
-    return Record(0, offset, 0.0, run.run_id.encode(), msgspec.json.encode(run))
-
-
-@pytest.fixture
-async def index():
-    index = RunIndex()
-    yield index
-    await index.close()
 
 
 async def listed(index, **query):

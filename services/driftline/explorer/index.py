@@ -56,7 +56,7 @@ class RunIndex:
         self.systems: set[str] = set()
         self.tag_keys: set[str] = set()
         self.writes = 0
-        """It rises whenever a run changes."""
+        """How many times a run has come, changed or gone."""
         self.tables = Tables()
 
     async def add(self, records: Sequence[Record]) -> None:
@@ -79,7 +79,7 @@ class RunIndex:
             for record in stretch:
                 await self.tables.call(self.tables.rows, "DELETE FROM acts WHERE id = ?", record.key)
 
-    def _write(self, found: list[tuple[bytes | None, Summary]], removed: Iterable[bytes | None] = ()) -> None:
+    def _write(self, found: list[tuple[bytes | None, Summary]], removed: Sequence[bytes | None] = ()) -> None:
         for key in removed:
             self.tables.rows("DELETE FROM runs WHERE key = ?", key)
         # A run moves to another key when its id is used again, and its findings must count once.
@@ -91,7 +91,7 @@ class RunIndex:
         self.tables.write("runs", [(*_columns(run), *own) for run, own in zip(runs, kept, strict=True)])
         self.tables.write("findings", [row for run in runs for row in finding_rows(run)])
         self.tables.write("facts", list(map(_facts_row, runs)))
-        self.writes += 1
+        self.writes += len(runs) + len(removed)
 
     def _write_acts(self, acts: list[Act]) -> None:
         self.tables.write(

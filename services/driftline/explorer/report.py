@@ -77,7 +77,7 @@ def _index(summaries: list[Summary], as_given: list[Summary]) -> dict[str, Any]:
 
 def _partners(runs: list[Summary]) -> dict[str, str]:
     experiments = defaultdict(list)
-    for run in sorted(runs, key=lambda run: run.started_at or 0):
+    for run in sorted(runs, key=lambda run: run.log.started_at if run.log else run.started_at or 0):
         if run.condition is not None and (run.experiment or len(runs) == 2):
             experiments[run.system, run.experiment].append(
                 Candidate(run.run_id, run.condition, run.cycle_length)
@@ -87,7 +87,8 @@ def _partners(runs: list[Summary]) -> dict[str, str]:
 
 def _run_blocks(history: RunHistory, room: int) -> Iterator[tuple[str, str]]:
     """The blocks of a run's texts, and then the unnamed one of its rows."""
-    steps = history.steps[:MAX_TURNS]
+    # A late turn is folded after those that follow it.
+    steps = sorted(history.steps[:MAX_TURNS], key=lambda step: step.number)
     found_on = {finding.turn for finding in history.summary.findings}
     notices = []
     if len(history.steps) > MAX_TURNS:

@@ -29,9 +29,10 @@ def mount_explorer(
     api = Api(log, policy, policy_file)
 
     async def background(_: web.Application) -> AsyncIterator[None]:
-        following = [asyncio.create_task(follower.run()) for follower in api.followers]
+        work = [api.fleet.prepare(), *(follower.run() for follower in api.followers)]
+        tasks = list(map(asyncio.create_task, work))
         yield
-        for task in following:
+        for task in tasks:
             task.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 await task

@@ -81,6 +81,7 @@ def view_turn(step: Step) -> tuple[list[Any], TurnText]:
         "expected": turn.expected,
         "injected": turn.injected,
         "task": turn.task,
+        "context": turn.context,
     }
     if tool is not None:
         error = None if isinstance(tool.error, bool) else tool.error or None

@@ -10,7 +10,7 @@ import { useWrite } from "./writing.js";
 
 const VERBS = { acknowledged: "Acknowledge", resolved: "Resolve", false: "Mark false", open: "Reopen" };
 const DONE = { acknowledged: "Acknowledged", resolved: "Resolved", false: "Marked false", open: "Reopened" };
-const CHANGES_SHOWN = 10;
+const CHANGES_SHOWN = 5;
 
 /** Asks for a line of text before it acts. `send` is given the text. */
 function Confirm({ label, hint, verb, send, onClose }) {

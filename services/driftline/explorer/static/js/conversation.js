@@ -98,7 +98,7 @@ function Asked({ source, run, preview, hidden }) {
   const claim = name !== "task" && text.fields?.[name] && text.belief?.claim;
   return html`<div class="asked" data-testid="asked">
     <h3>${name === "task" ? "Task" : "It began"}</h3>
-    <${Text} text=${claim || text.texts[name]} lines=${hidden ? (innerWidth < NARROW_PX ? 1 : 3) : 8} prose
+    <${Text} text=${claim || text.texts[name]} lines=${hidden ? (innerWidth < NARROW_PX ? 1 : 3) : 6} prose dense
       cut=${!whole && !!text.shortened?.[name]} onMore=${() => setWanted(true)} />
   </div>`;
 }

@@ -30,7 +30,7 @@ export function FleetPage({ source, filters }) {
     groups.findLast((each) => each.regressed.length) ??
     groups.at(-1);
   return html`
-    <div class="heading"><h1>Fleet</h1></div>
+    <div class="heading"><h1>Fleet</h1>${value?.behind && html`<span class="muted" role="status">The latest runs are not counted yet.</span>`}</div>
     ${fleet && html`<${Controls} fleet=${fleet} filters=${filters} groups=${groups} onChange=${change} />`}
     <${Notices} error=${refused ? null : error} outdated=${fleet?.outdated} />
     ${fleet?.caught_up === false && html`<p class="notice" role="status">Still reading the log: more runs will count.</p>`}

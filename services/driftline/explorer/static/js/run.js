@@ -51,7 +51,7 @@ export const Absent = ({ id, live }) =>
 
 function Run({ source, run, turn, moves, error }) {
   const { summary, rows } = run;
-  const live = summary.log?.phase === "live";
+  const live = source.live && summary.log?.phase === "live";
   const [followed, setFollowed] = useState(live && !summary.findings.length);
   const following = followed && turn === null;
   const selected = turn ?? (following ? rows.at(-1)?.turn : summary.findings[0]?.turn);
@@ -123,6 +123,8 @@ function Record({ source, summary }) {
 function MissingTurn({ summary, turn, nearest }) {
   let why = `Turn ${turn} is not here. The last one listed is turn ${nearest}.`;
   if (!(turn >= 1)) why = "There is no such turn: they are numbered from 1.";
+  else if (summary.findings.some((finding) => finding.turn === turn))
+    why = `Turn ${turn} has not finished, so it is not listed yet.`;
   else if (turn < nearest) why = `Turn ${turn} has not arrived, and the run went on without it.`;
   return html`<p class="notice" role="status">${why} <${TurnLink} run=${summary} turn=${nearest}>Go to turn ${nearest}<//></p>`;
 }

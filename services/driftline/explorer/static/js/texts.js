@@ -18,20 +18,18 @@ const breakable = (text) =>
         .map((piece) => html`${piece}<wbr />`);
 
 /** Its first `lines`, until more is asked for. With `cut`, it is itself a beginning, and `onMore` gets the rest. */
-export function Text({ text, lines, prose, exact, cut, onMore }) {
+export function Text({ text, lines, prose, dense, exact, cut, onMore }) {
   const [open, setOpen] = useState(false);
   const whole = exact ? text : text.replace(/^\s*\n/, "").trimEnd();
-  const start = whole
-    .slice(0, lines * LINE_CHARS)
-    .split("\n", lines)
-    .join("\n");
-  const long = cut || whole.length > start.length + LINE_CHARS;
+  const first = whole.slice(0, lines * LINE_CHARS);
+  const start = dense ? first.replace(/\s+/g, " ") : first.split("\n", lines).join("\n");
+  const long = cut || whole.length > (dense ? first : start).length + LINE_CHARS;
   function toggle() {
     if (cut) onMore();
     setOpen(!open);
   }
   return html`
-    <pre class=${prose ? "prose" : ""}>${breakable(long && !open ? `${start.trimEnd()}…` : whole)}</pre>
+    <pre class=${prose ? "prose" : ""}>${breakable(long && !open ? `${start.trimEnd()} …` : whole)}</pre>
     ${long && html`<button class="rest" onClick=${toggle}>${open ? "Show less" : "Show all"}</button>`}
   `;
 }

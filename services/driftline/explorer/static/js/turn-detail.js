@@ -94,7 +94,7 @@ function Texts({ row, text }) {
     </dl>`
     }
     ${facts.timestamp && html`<p class="muted">Sent at <${Name} of=${senderTime(facts.timestamp)} /></p>`}
-    ${block("task", "Task")} ${block("input", "Input")}
+    ${block("task", "Task")} ${block("context", "Context")} ${block("input", "Input")}
     ${
       compared && texts.output !== texts.expected
         ? html`<${Difference} expected=${texts.expected} output=${texts.output} note=${note("output")} />`
