@@ -3,7 +3,8 @@
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from benchmarks.evaluation.cases import Case, generate
 from benchmarks.evaluation.rules import CLOSURE_RULES, LOOP_RULES, Rule, driftline
 from benchmarks.evaluation.scores import Score, table
 from benchmarks.evaluation.talk_runs import TALK_FAMILIES
+from benchmarks.evaluation.tiers import NAME_COLUMNS, TIER_COLUMNS, Tiers
 from benchmarks.evaluation.tool_runs import TOOL_FAMILIES
 from driftline.processor.embeddings import embedding_enricher
 
@@ -26,24 +28,62 @@ _COLUMNS = ("Found", "False pages", "Median delay")
 Corpus = tuple[str, Iterable[Case], dict[str, Rule]]
 
 
+class Table(StrEnum):
+    TIERS = "tiers"
+    SEEN = "seen"
+    RULES = "rules"
+    FAMILIES = "families"
+    CALIBRATION = "calibration"
+    FLEET = "fleet"
+    RISK = "risk"
+
+
+_USUAL = (Table.TIERS, Table.RULES, Table.CALIBRATION)
+
+
 def main(
+    tables: Annotated[
+        list[Table] | None,
+        typer.Option("--table", help="Repeatable. By default tiers, rules and calibration."),
+    ] = None,
     seed: Annotated[int, typer.Option(help="For the generated runs.")] = REPORTED_SEED,
     runs: Annotated[int, typer.Option(min=1, help="Generated runs of each family.")] = 100,
-    families: Annotated[bool, typer.Option("--families", help="Show driftline alone, by family.")] = False,
+    families: Annotated[bool, typer.Option("--families", help="The same as --table families.")] = False,
     corpus: Annotated[Path, typer.Option(help="The recorded runs.")] = CORPUS,
     embeddings: Annotated[str, typer.Option(help="The model for the calibration table, or off.")] = "auto",
 ) -> None:
     """Measure recall, false pages and delay."""
     if not corpus.is_dir():
         print(f"no corpus at {corpus}, so only the generators are measured", file=sys.stderr)
-    corpora = _corpora(corpus, seed, runs)
-    if families:
-        print(table(("Corpus", "Family", *_COLUMNS), _by_family(corpora)))
-        return
-    print(table(("Corpus", "Rule", *_COLUMNS), _by_rule(corpora)), flush=True)
-    if corpus.is_dir():
-        header = ("Source", "Successful runs", "Signals", "Breach the defaults", "Breach a fit for 5 %")
-        print(f"\n{table(header, _calibrations(corpus, embeddings))}")
+    for name in tables or ([Table.FAMILIES] if families else _USUAL):
+        if corpus.is_dir() or name in (Table.RULES, Table.FAMILIES):
+            for header, rows in _tables(name, corpus, _corpora(corpus, seed, runs), embeddings):
+                print(f"{table(header, rows)}\n", flush=True)
+
+
+def _tables(
+    name: Table, corpus: Path, corpora: Iterable[Corpus], embeddings: str
+) -> Iterator[tuple[Sequence[str], Iterable[list[str]]]]:
+    match name:
+        case Table.TIERS | Table.SEEN:
+            tiers = Tiers(corpus, unseen=name is Table.TIERS)
+            yield TIER_COLUMNS, tiers.by_source()
+            yield NAME_COLUMNS, tiers.by_name()
+        case Table.RULES:
+            yield ("Corpus", "Rule", *_COLUMNS), _by_rule(corpora)
+        case Table.FAMILIES:
+            yield ("Corpus", "Family", *_COLUMNS), _by_family(corpora)
+        case Table.CALIBRATION:
+            header = ("Source", "Successful runs", "Signals", "Breach the defaults", "Breach a fit for 5 %")
+            yield header, _calibrations(corpus, embeddings)
+        case Table.FLEET | Table.RISK:
+            # Only these need scikit-learn.
+            from benchmarks.evaluation import across_runs
+
+            if name is Table.FLEET:
+                yield across_runs.FLEET_COLUMNS, across_runs.fleet_rows(corpus)
+            else:
+                yield across_runs.RISK_COLUMNS, across_runs.risk_rows(corpus)
 
 
 def _corpora(corpus: Path, seed: int, runs: int) -> Iterator[Corpus]:

@@ -1,7 +1,5 @@
 """How well `fleet` and `learn` do on recorded runs with outcomes."""
 
-import json
-import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 import msgspec
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.evaluation import recorded
 from driftline.audit.fleet.compare import compare
 from driftline.audit.fleet.facts import RunFacts, run_facts
 from driftline.audit.offline import audit_turns
@@ -21,7 +20,6 @@ from driftline.events.outputs import Summary
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.events.policy.risk_file import RiskFile, with_risk
-from driftline.formats.source import Source
 
 FLEET_COLUMNS = ("Source", "Equal halves called worse", "A quarter stuck, named", "Twice the tokens, named")
 RISK_COLUMNS = (
@@ -64,12 +62,12 @@ def fleet_rows(corpus: Path) -> Iterator[list[str]]:
         ]
 
 
-def risk_rows(corpus: Path, is_unseen: Callable[[dict[str, Any]], bool]) -> Iterator[list[str]]:
+def risk_rows(corpus: Path) -> Iterator[list[str]]:
     """Fitted on the seen tasks and scored on the others. An uninformative model scores 0.5."""
     sources = list(_sources(corpus))
     labels = {run_id: label for _, _, own in sources for run_id, label in own.items()}
     examples = Examples({run_id: label["success"] for run_id, label in labels.items()})
-    seen = [run for _, runs, _ in sources for run_id, run in runs.items() if not is_unseen(labels[run_id])]
+    seen = [run for _, runs, _ in sources for run_id, run in runs.items() if not labels[run_id]["unseen"]]
     for summary in _audit(seen, on_steps=examples.add_steps):
         examples.add_summary(summary)
     models = fit_models(examples.by_system)
@@ -78,7 +76,7 @@ def risk_rows(corpus: Path, is_unseen: Callable[[dict[str, Any]], bool]) -> Iter
 
     scores = []
     for source, runs, _ in sources:
-        scored = _audit([run for run_id, run in runs.items() if is_unseen(labels[run_id])], policy)
+        scored = _audit([run for run_id, run in runs.items() if labels[run_id]["unseen"]], policy)
         failed, model = [not labels[run.run_id]["success"] for run in scored], models[scored[0].system]
         risks, lengths = (
             [0.5 if run.risk is None else run.risk for run in scored],
@@ -134,14 +132,9 @@ def _audit(runs: list[Run], policy: Policy | None = None, on_steps: Any = None) 
 
 
 def _sources(corpus: Path) -> Iterator[tuple[str, dict[str, Run], dict[str, dict[str, Any]]]]:
-    for path in sorted((corpus / "outcomes").glob("*.labels.jsonl")):
-        source, runs = path.name.partition(".")[0], defaultdict[str, Run](list)
-        for turn in map(json.loads, b"".join(Source(str(path.with_name(f"{source}.jsonl.gz")))).splitlines()):
-            runs[turn["run_id"]].append(turn)
-        yield source, runs, {each["run_id"]: each for each in map(json.loads, path.read_bytes().splitlines())}
-
-
-def is_unseen(label: dict[str, Any]) -> bool:
-    """A third of the tasks. The negotiations have one task, so there it is a third of the runs."""
-    key = label["run_id"] if label["run_id"].startswith("deliberation") else label["task_id"]
-    return zlib.crc32(str(key).encode()) % 3 == 0
+    """Each label says whether its run is `unseen`. A source with no unseen task is split by run."""
+    for source, labelled in recorded.outcome_sources(corpus):
+        pairs = list(labelled)
+        key = "task_id" if any(recorded.is_unseen(label["task_id"]) for _, label in pairs) else "run_id"
+        labels = {label["run_id"]: label | {"unseen": recorded.is_unseen(label[key])} for _, label in pairs}
+        yield source, {label["run_id"]: turns for turns, label in pairs}, labels

@@ -4,6 +4,7 @@ import gzip
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -54,3 +55,14 @@ def outcomes(corpus: Path, sources: tuple[str, ...] = TOOL_SOURCES) -> Iterator[
     for source in sources:
         for turns, label in labelled_runs(corpus / "traces" / source):
             yield Case(turns, not label["success"], family=source)
+
+
+def outcome_sources(corpus: Path) -> Iterator[tuple[str, Iterator[tuple[list[Event], dict[str, Any]]]]]:
+    for path in sorted((corpus / "outcomes").glob("*.labels.jsonl")):
+        source = path.name.partition(".")[0]
+        yield source, labelled_runs(path.with_name(source))
+
+
+def is_unseen(task_id: object) -> bool:
+    """A third of the tasks, which nobody reads or tunes a rule on."""
+    return int(sha256(str(task_id).encode()).hexdigest(), 16) % 3 == 0

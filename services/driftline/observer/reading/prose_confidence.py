@@ -34,7 +34,7 @@ _AMOUNT = (
     rf"(?:(?P<low>{_NUMBER})%? ?(?:-|\u2013|to) ?)?(?P<number>{_NUMBER})(?![\d.,]?\d)"
     rf"(?:(?P<percent>{_PERCENT})| ?(?:/|out of) ?(?P<scale>100|10|5)\b)?"
 )
-_LEVEL = rf"(?P<level>{'|'.join(sorted(_LEVELS, key=len, reverse=True)).replace(' ', '[ -]')})\b"
+_LEVEL = rf"(?P<level>{'|'.join(sorted(_LEVELS, key=len, reverse=True)).replace(' ', '[ -]')})\b(?!-\w)"
 _CONFIDENCE = (
     "(?:confidence|certainty|konfidenz|confiance|confianza|confiança|уверенность|置信度|信心|確信度)"
 )

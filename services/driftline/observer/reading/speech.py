@@ -32,7 +32,7 @@ _COMPLAINT = (
     rb"|still (?:not|doesn|isn|no |can't|cannot|don't|fail|broken)|(?:didn't|did not) (?:work|help)"
 )
 _TROUBLE = (
-    rb"n't|\b(?:not|cannot|unable|fail(?:ed|s|ing|ure)?|errors?|unfortunately|however|but|sorry|problem"
+    rb"n't|\b(?:not|cannot|unable|fail\w*|errors?|unfortunately|however|but|sorry|problem"
     rb"|unavailable|denied|rejected|instead|except|although|though|never|unsuccessful|tried|attempted|timed"
     rb"|blocked|already|an issue)\b"
 )

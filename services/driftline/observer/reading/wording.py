@@ -1,8 +1,6 @@
 """Sketches what a message says, so that a rewording can be told from news without keeping the text."""
 
 import re
-from functools import reduce
-from operator import or_
 from zlib import crc32
 
 from driftline.events.activity import SKETCH_BITS, Activity
@@ -37,24 +35,8 @@ _WIDE_PUNCTUATION = re.compile(
 )
 # Thai, Lao, kana and Chinese are written without spaces, so each character stands for a word.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
-_BITS = [1 << at for at in reversed(range(SKETCH_BITS))]
-_MAX_KNOWN_WORDS = 20_000
-_MAX_KNOWN_BYTES = 20
-
-
-class _BitOfWord(dict[bytes, int]):
-    """Most words come again, and looking one up is quicker than hashing it."""
-
-    def __missing__(self, word: bytes) -> int:
-        bit = 0 if word in _FILLER else _BITS[crc32(word) % SKETCH_BITS]
-        if len(self) >= _MAX_KNOWN_WORDS:
-            self.clear()
-        if len(word) <= _MAX_KNOWN_BYTES:
-            self[word] = bit
-        return bit
-
-
-_BIT_OF = _BitOfWord()
+_NO_BITS = b"0" * SKETCH_BITS
+_SET = ord("1")
 
 
 def sketch(message: str) -> Activity:
@@ -70,8 +52,10 @@ def sketch(message: str) -> Activity:
     numbers = text.translate(_DIGITS_ONLY).split()
     if numbers and (steady := steady_reply(text)) is not text:
         text, numbers = steady, steady.translate(_DIGITS_ONLY).split()
-    words = text.translate(TO_SPACES).split()
+    words = set(text.translate(TO_SPACES).split())
     if not words:
         return Activity(words="0", figures=hash_bytes(text.strip() + middle))
-    bits = reduce(or_, map(_BIT_OF.__getitem__, words))
-    return Activity(words=f"{bits:x}", figures=hash_bytes(b" ".join(numbers) + middle))
+    bits = bytearray(_NO_BITS)
+    for code in map(crc32, words - _FILLER):
+        bits[code % SKETCH_BITS] = _SET
+    return Activity(words=f"{int(bits, 2):x}", figures=hash_bytes(b" ".join(numbers) + middle))

@@ -42,7 +42,8 @@ class LastWords(Detector):
 
     def on_end(self, policy: SystemPolicy, run: "RunState") -> Alarms:
         alarms = []
-        if self.setback is not None:
+        # While the run is only silent, a later call may still be running.
+        if self.setback is not None and (run.phase == "ended" or run.failure.tool is None):
             name, turn, agent, tool = self.setback
             what = "failed" if name == "ends_on_error" else "found nothing"
             alarms.append(Alarm(f"{agent}'s last call, to {tool}, {what}.", name, sign=True, turn=turn))
