@@ -111,6 +111,27 @@ def test_a_file_that_is_rewritten_whole(rig, capsys, so_far, indent):
     assert rig.turns() == rig.audited()
 
 
+@pytest.mark.parametrize("name", ["Claude Code", "Codex CLI"])
+def test_lines_that_are_written_again_from_the_start(rig, name):
+    records = samples.WRITERS[name](FIX)
+    rig.start()
+    for count in range(1, len(records) + 1):
+        text = lines([records[0] | {"saves": count // 2}, *records[1:count]])
+        for written in (text[:20], text):
+            rig.file.write_text(written)
+            rig.follower.rescan()
+    assert rig.turns() == rig.audited()
+
+
+@pytest.mark.parametrize("name", ["OpenHands SDK", "Inspect AI", "Langfuse", "ATIF", "SWE-agent"])
+def test_a_finished_log_that_appears_is_sent_once(rig, name):
+    rig.start()
+    samples.write_log(rig.folder / "new", name, FIX)
+    rig.follower.rescan()
+    rig.start()
+    assert rig.turns() == rig.audited()
+
+
 @pytest.mark.parametrize("how", ["renamed", "copied and emptied"])
 @pytest.mark.parametrize("name", ["Claude Code", "Codex CLI"])
 def test_a_rotation_in_the_middle_of_a_call(rig, tmp_path, name, how):

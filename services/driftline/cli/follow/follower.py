@@ -28,6 +28,7 @@ _MAX_TAILS = MAX_MERGED + 28
 _RESCAN_S = 60.0
 _TICK_MS = 500
 _COMMIT_EVERY = 2000
+_LONG_BACKFILL_BYTES = 20_000_000
 
 
 class _Stamp(NamedTuple):
@@ -82,6 +83,8 @@ class Follower:
     def catch_up(self) -> None:
         """Sends what was there at the start."""
         pending = {path for path, stamp in self._stamps.items() if mark(path, stamp) not in self._ledger}
+        if (size := sum(self._stamps[path].size for path in pending)) > _LONG_BACKFILL_BYTES:
+            warn(f"reading the {size / 1e6:,.0f} MB that {count(len(pending), 'file')} hold already")
         self._sender.backfill = True
         self._send(pending, at_start=True)
         self._sender.backfill = self._always_backfill

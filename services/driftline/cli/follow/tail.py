@@ -59,9 +59,8 @@ class Tail:
             yield from self._new_lines(self._lines, up_to, settled)
             if not self._path.exists() or os.path.samestat(os.fstat(self._lines.fileno()), self._path.stat()):
                 return
-        if not self._path.is_dir() and not self._path.stat().st_size:
+        if not self._start_again(settled):
             return
-        self._start_again()
         if self._lines is None:
             yield from self._reader.read(Source(str(self._path)), half_written=not settled)
         else:
@@ -76,7 +75,8 @@ class Tail:
         end = os.pread(file.fileno(), len(self._last_read), self._offset - len(self._last_read))
         return (start, end) == (self._first_line, self._last_read)
 
-    def _start_again(self) -> None:
+    def _start_again(self, settled: bool) -> bool:
+        """False if it is too soon to say whether the file was rewritten or is a new one."""
         self.close()
         before, first = self._first_line, b""
         if not self._path.is_dir():
@@ -84,11 +84,14 @@ class Tail:
             first = self._lines.readline(MAX_RECORD_BYTES)
             if not (first.endswith(b"\n") and _is_object(first)):
                 self.close()
+                if self._reader.owner and not (settled or first.endswith(b"\n") or _is_object(first)):
+                    return False
         self._offset, self._line = 0, 1
         self._first_line, self._last_read, self._chain = first[:_COMPARED_BYTES], b"", b""
         # After a rotation the session goes on, with the calls that it had open.
         if self._reader.owner is None or self._first_line == before or not before.startswith(b'{"'):
             self._reader = self._new_reader()
+        return True
 
     def _new_lines(self, file: BinaryIO, up_to: int | None, settled: bool) -> Iterator[Found]:
         size = os.fstat(file.fileno()).st_size

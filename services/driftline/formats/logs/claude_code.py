@@ -34,7 +34,8 @@ class ClaudeCode(SessionLog):
 
     def __init__(self, file: OpenFile) -> None:
         super().__init__(file)
-        self._may_ask = False
+        # A sub-agent's file does not say which mode its parent is in.
+        self._may_ask = file.path.name.startswith("agent-")
         self._used: tuple[Any, ...] = ()
 
     @staticmethod
@@ -110,7 +111,7 @@ class ClaudeCode(SessionLog):
             self._used = used
             session.spend(read_usage(*used[1:]), used[0])
         blocks = _blocks(raw)
-        session.say("\n".join([block["text"] for block in blocks if block.get("type") == "text"]))
+        session.say("\n".join([block.get("text") or "" for block in blocks if block.get("type") == "text"]))
         for place, block in enumerate(blocks):
             if block.get("type") in ("tool_use", "server_tool_use", "mcp_tool_use"):
                 call = Call(block.get("id"), block.get("name"), block.get("input"))

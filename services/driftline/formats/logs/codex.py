@@ -113,15 +113,15 @@ class Codex(SessionLog):
         kind = event.get("type")
         if kind == "token_count" and (info := as_object(event.get("info"))):
             # The total is cumulative, and is often written twice.
-            total, before = read_usage(info.get("total_token_usage")), self._total
-            self._total = total
+            last, before = read_usage(info.get("last_token_usage")), self._total
+            self._total = total = read_usage(info.get("total_token_usage") or info.get("last_token_usage"))
             if copied or total == before:
                 return
             inherited = before is None and (session.delegated or self._forked)
-            if inherited or (before and total.input < before.input):
-                session.spend(read_usage(info.get("last_token_usage")))
+            if inherited or total == last or (before and total.input < before.input):
+                session.spend(last, self._stamp)
             else:
-                session.spend(total.beyond(before or Usage()))
+                session.spend(total.beyond(before or Usage()), self._stamp)
             self._step = None
             session.flush()
         elif kind in ("task_complete", "turn_complete", "turn_aborted", "error") and not copied:

@@ -52,7 +52,7 @@ class GeminiCli(SessionLog):
         session.at(key, raw.get("timestamp"))
         content = raw.get("content")
         text = read_content({"content": [content] if isinstance(content, dict) else content}, "").text
-        match raw.get("type"):
+        match "gemini" if raw.get("toolCalls") or raw.get("tokens") else raw.get("type"):
             case "user" if text and text.startswith("<session_context>"):
                 session.tell(text)
             case "user":

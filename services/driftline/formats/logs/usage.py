@@ -59,9 +59,11 @@ def read_usage(value: Any, cost_usd: Any = None) -> Usage:
             counts[_MEANINGS[key]] = count
     given, output, read, written, for_an_hour, thoughts, total = (counts.get(name, 0) for name in _KEYS)
     if total:
-        if given + read + written + output + thoughts <= total:
+        if "input" not in counts:
+            given = max(total - output - thoughts, 0)
+        elif given + read + written + output + thoughts <= total:
             given += read + written
-        given = min(given if given or output else total, total)
+        given = min(given, total)
         output = total - given
     elif "input_tokens" in raw and (raw.keys() & {"cache_read_input_tokens", "cache_creation_input_tokens"}):
         # Anthropic counts the cache beside the input.
