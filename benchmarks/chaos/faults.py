@@ -1,20 +1,25 @@
 """The faults. Each is injected under load, and returns once what it broke has been started again."""
 
 import asyncio
+import contextlib
 import random
 import signal
 import socket
+import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+import httpx
 import psutil
 
 from benchmarks.chaos.checks import eventually
 from benchmarks.chaos.load import Load
 from benchmarks.chaos.receiver import Receiver
-from benchmarks.chaos.victim import STEPS, tripwire
+from benchmarks.chaos.victim import FULL_TEMPORARY_FOLDER, STEPS, WRONG_CLOCK, tripwire
 from deploy.stack import KafkaCluster, Process, Service
+from deploy.stack.acls import Acl, set_acls
+from deploy.stack.process import http
 
 _HELD = "driftline_lag_records{"
 
@@ -142,6 +147,68 @@ async def fill_disk(scene: Scene) -> None:
     server.rlimit(psutil.RLIMIT_FSIZE, limits)
 
 
+async def wrong_clock(scene: Scene) -> None:
+    """The checks then find every turn that was ever acknowledged."""
+    flag = scene.gateway.directory / WRONG_CLOCK
+    flag.touch()
+    # Long enough for every timer to look at the clock.
+    await asyncio.sleep(7)
+    flag.unlink()
+
+
+async def start_with_wrong_clock(scene: Scene) -> None:
+    flag, server = scene.gateway.directory / WRONG_CLOCK, scene.gateway
+    server.kill()
+    flag.touch()
+    await _start(server)
+    await asyncio.sleep(2)
+    await asyncio.to_thread(server.stop)
+    flag.unlink()
+    await _start(server)
+
+
+async def fill_temporary_folder(scene: Scene) -> None:
+    """It must refuse turns and stay up, also through a restart, and carry on once there is room."""
+    server = scene.gateway
+    ended = [{"run_id": uuid.uuid4().hex, "agent": "A", "final": True} for _ in range(200)]
+    (flag := server.directory / FULL_TEMPORARY_FOLDER).touch()
+    await asyncio.to_thread(http.post, f"{server.url}/v1/turns", json=ended)
+    for restarted in (False, True):
+        if restarted:
+            server.kill()
+            server.start(wait=False)
+        await _until(lambda: _is_unhealthy(server, "temporary folder"), "the server said what it lacks")
+    refusals = scene.load.refusals
+    await _until(lambda: scene.load.refusals > refusals + 5, "turns were refused")
+    flag.unlink()
+    await asyncio.to_thread(server.wait_ready)
+
+
+def _is_unhealthy(server: Service, cause: str) -> bool:
+    if not server.running:
+        raise AssertionError(f"the server died:\n{server.log[-2000:]}")
+    with contextlib.suppress(httpx.TransportError):
+        health = server.get("/healthz")
+        return health.status_code == server.get("/readyz").status_code == 503 and cause in health.text
+    return False
+
+
+async def refuse_join(scene: Scene) -> None:
+    """One worker loses the right while it works, and the other starts without it."""
+    assert scene.cluster is not None
+    denial = Acl("ANONYMOUS", "Read", "group", "chaos-processor", allow=False)
+    await set_acls(scene.cluster.address, denial)
+    restarted = scene.chance.choice(scene.workers)
+    restarted.kill()
+    restarted.start(wait=False)
+    await _until(
+        lambda: all(_is_unhealthy(worker, "Read on the group") for worker in scene.workers),
+        "every worker said what it lacks",
+    )
+    await set_acls(scene.cluster.address, denial, remove=True)
+    await asyncio.gather(*(asyncio.to_thread(worker.wait_ready) for worker in scene.workers))
+
+
 async def dead_receiver(scene: Scene) -> None:
     """With no worker lost, what it missed must be told exactly once."""
 
@@ -182,9 +249,13 @@ WORKER_FAULTS: dict[str, Fault] = {
 BROKER_FAULTS: dict[str, Fault] = {
     "restart a broker": restart_broker,
     "lose one broker of three": lose_broker,
+    "the group refuses its workers": refuse_join,
     "lose every broker": lose_every_broker,
 }
 EMBEDDED_FAULTS: dict[str, Fault] = {
     "SIGKILL the embedded server mid-request": kill_gateway,
     "fill the embedded server's disk": fill_disk,
+    "fill the temporary folder": fill_temporary_folder,
+    "the clock jumps a year ahead, and back": wrong_clock,
+    "start with the clock a year ahead": start_with_wrong_clock,
 }

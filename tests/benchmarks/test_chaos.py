@@ -5,7 +5,6 @@ import asyncio
 import pytest
 
 from benchmarks.chaos import checks, drill
-from benchmarks.chaos.faults import EMBEDDED_FAULTS
 from deploy.stack import KafkaCluster
 from driftline.events.policy import Policy
 from driftline.log.connect import open_log
@@ -27,8 +26,13 @@ def test_kafka_survives_a_fault_at_each_step(tmp_path):
         assert asyncio.run(drill.on_kafka(cluster, tmp_path, faults, seed=1)) > 0
 
 
-def test_the_embedded_log_survives_a_kill_and_a_full_disk(tmp_path):
-    assert asyncio.run(drill.embedded(tmp_path, list(EMBEDDED_FAULTS), seed=1)) > 0
+def test_the_embedded_log_survives_a_kill_and_full_disks(tmp_path):
+    faults = [
+        "SIGKILL the embedded server mid-request",
+        "fill the embedded server's disk",
+        "fill the temporary folder",
+    ]
+    assert asyncio.run(drill.embedded(tmp_path, faults, seed=1)) > 0
 
 
 def test_the_checks_notice_a_turn_that_is_lost_doubled_or_changed(tmp_path, monkeypatch):

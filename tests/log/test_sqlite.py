@@ -42,6 +42,7 @@ def clock(monkeypatch):
 def small_blocks(monkeypatch):
     monkeypatch.setattr(blocks, "_BLOCK_BYTES", 1500)
     monkeypatch.setattr(upkeep, "_SMALLEST_SEGMENT_BYTES", 2000)
+    monkeypatch.setattr(upkeep, "_FEWEST_ROWS", 1)
     monkeypatch.setattr(store, "_BATCH_RECORDS", 7)
     for module in (store, upkeep):
         monkeypatch.setattr(module, "SEGMENT_BYTES", 6000)
@@ -220,12 +221,14 @@ def test_a_limit_that_could_be_misread_is_refused(limits):
         Retention.parse(*limits)
 
 
-async def test_compaction_keeps_the_latest(tmp_path):
+async def test_compaction_keeps_the_latest(tmp_path, small_blocks):
     async with opened(tmp_path) as log:
         for value in (b"old", b"new"):
             await log.append(
                 "state", [Entry(b"kept", value), Entry(b"gone", value if value == b"old" else None)]
             )
+            await log.tidied()
+        assert rows(tmp_path, "SELECT mark FROM records") == [("zstd",)]
         assert [(record.key, record.value) for record in await log.all("state")] == [(b"kept", b"new")]
 
 
@@ -244,7 +247,7 @@ async def test_the_log_is_private_and_git_leaves_it_out(tmp_path, data):
             await log.append("turns", [Entry(b"r", b"secret")])
             assert git("ls-files", "--others", "--exclude-standard").split() == [".gitignore", "agent.py"]
             assert {path.stat().st_mode & 0o077 for path in (tmp_path / data).glob("log.sqlite*")} == {0}
-    assert (tmp_path / data).stat().st_mode & 0o777 == (0o756 if data == "." else 0o700)
+    assert (tmp_path / data).stat().st_mode & 0o777 == (0o755 if data == "." else 0o700)
     ignored = (tmp_path / ".gitignore").read_text().split()
     assert (ignored[0], len(ignored)) == ("*.pyc", 6 if data == "." else 1)
 

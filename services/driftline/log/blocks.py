@@ -42,6 +42,17 @@ class _Row(msgspec.Struct, array_like=True, gc=False):
 _decode_rows = msgspec.msgpack.Decoder(list[_Row]).decode
 
 
+def compress(data: bytes) -> bytes:
+    return zstd.compress(data, options=_COMPRESSION)
+
+
+def decompress(data: bytes, what: str) -> bytes:
+    try:
+        return zstd.decompress(data)
+    except zstd.ZstdError as error:
+        raise sqlite3.DatabaseError(f"{what} is damaged ({error})") from None
+
+
 def size_of(record: Record) -> int:
     """About what it takes as a row, with its indexes."""
     return len(record.value or b"") + 100
@@ -106,17 +117,14 @@ class Blocks:
 
     def _insert(self, block: int | None, stream: Stream, segment_end: int, records: list[Record]) -> None:
         rows = [_Row(each.offset, each.time, each.key, each.value, each.mark) for each in records]
-        data = zstd.compress(msgspec.msgpack.encode(rows), options=_COMPRESSION)
+        data = compress(msgspec.msgpack.encode(rows))
         row = (block, stream, segment_end, max(each.time for each in records), data)
         block = self._db.execute("INSERT INTO blocks VALUES (?, ?, ?, ?, ?)", row).lastrowid
         self._db.executemany("INSERT INTO block_keys VALUES (?, ?)", _key_rows(stream, block, records))
 
     def _load(self, block: int) -> list[Record]:
         (data,) = self._db.execute("SELECT data FROM blocks WHERE id = ?", (block,)).fetchone()
-        try:
-            rows = _decode_rows(zstd.decompress(data))
-        except (zstd.ZstdError, msgspec.DecodeError) as error:
-            raise sqlite3.DatabaseError(f"block {block} is damaged ({error})") from None
+        rows = _decode_rows(decompress(data, f"block {block}"))
         return [Record(0, row.offset, row.time, row.key, row.value, row.mark) for row in rows]
 
 

@@ -88,9 +88,11 @@ async def abandon(client: Any) -> None:
         await client.client.close()
         queues = client._message_accumulator
         queues.fail_all(ProducerClosed())
-        for batch in itertools.chain(queues._pending_batches, *queues._batches.values()):
-            if not batch.future.cancelled():
-                batch.future.exception()  # Its sender may have given up, and asyncio would log it as lost.
+        batches = itertools.chain(queues._pending_batches, *queues._batches.values())
+        futures = [future for batch in batches for future in (batch.future, batch._drain_waiter)]
+        for future in [*futures, getattr(client._txn_manager, "_transaction_waiter", None)]:
+            if future is not None and future.done() and not future.cancelled():
+                future.exception()  # Its sender may have given up, and asyncio would log it as lost.
 
 
 def new_consumer(settings: KafkaSettings, *, any_writer: bool = True, **options: Any) -> AIOKafkaConsumer:

@@ -1,7 +1,7 @@
 """The embedded log's tables. Each method blocks, and is one transaction.
 
-Records are written as rows. Format 2 added the compressed blocks into which older rows move, and the tables
-of `retention` and `deletion`.
+Records are written as rows. Format 2 added compression, of older rows into blocks and of settled summaries
+and states in place, and the tables of `retention` and `deletion`.
 """
 
 import contextlib
@@ -13,17 +13,20 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from driftline.log import blocks
 from driftline.log.base import RUN_STATE_KEY, Entry, Record, Stream
-from driftline.log.blocks import Blocks, size_of
+from driftline.log.blocks import Blocks, compress, decompress, size_of
 from driftline.log.topics import declared_topics
 
 FORMAT_VERSION = 2
 PACKED: tuple[Stream, ...] = ("turns", "signals", "dead-letters")
+REWRITTEN: tuple[Stream, ...] = ("runs", "state")
 SEGMENT_BYTES = 2_000_000
 
 _BATCH_RECORDS = 2000
 _BATCH_BYTES = 8_000_000
-_DROP_ROWS = 250
+_STEP_ROWS = 250
 _NO_END = 2**62
+# In the place of a mark, which only turns have.
+_COMPRESSED = "zstd"
 
 _FORMAT_1 = """
 CREATE TABLE streams (name TEXT PRIMARY KEY, first_offset INTEGER NOT NULL, next_offset INTEGER NOT NULL);
@@ -145,7 +148,23 @@ class Store:
             f" AND position < ?3 AND {'?4 IS NULL' if key is None else 'key = ?4'} ORDER BY position"
         )
         with contextlib.closing(self.db.execute(query, (stream, start, end, key))) as rows:
-            return _some(itertools.starmap(Record, rows), count, size)
+            records = itertools.starmap(Record, rows)
+            return _some(map(_plain, records) if stream in REWRITTEN else records, count, size)
+
+    def compress_rows(self, stream: Stream, start: int, end: int) -> int:
+        """One by one, since any may yet be replaced. Does some of them, and returns where to go on."""
+        query = (
+            "SELECT position, time, key, value FROM records WHERE stream = ? AND position >= ?"
+            " AND position < ? AND mark IS NULL AND value IS NOT NULL ORDER BY position LIMIT ?"
+        )
+        with self.transaction() as db:
+            rows = db.execute(query, (stream, start, end, _STEP_ROWS)).fetchall()
+            # Written anew, they lie close together and their old pages are freed.
+            db.executemany(
+                "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)",
+                [(stream, *row[:3], compress(row[3]), _COMPRESSED) for row in rows],
+            )
+        return int(rows[-1][0]) + 1 if len(rows) == _STEP_ROWS else end
 
     def pack(self, stream: Stream) -> None:
         """Moves the oldest rows into a segment."""
@@ -161,7 +180,7 @@ class Store:
     def oldest(self, stream: Stream, before: int) -> list[Record]:
         """As many of the records before that offset as one `drop` should take."""
         packed = self._packed(stream, 0, None) if stream in PACKED else []
-        records = packed or self._rows(stream, 0, before, None, _DROP_ROWS, SEGMENT_BYTES)[0]
+        records = packed or self._rows(stream, 0, before, None, _STEP_ROWS, SEGMENT_BYTES)[0]
         return [record for record in records if record.offset < before]
 
     def drop(self, stream: Stream, oldest: Sequence[Record]) -> list[bytes]:
@@ -208,6 +227,12 @@ class Store:
         self.db.executescript(
             "PRAGMA busy_timeout = 100; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000"
         )
+
+
+def _plain(record: Record) -> Record:
+    if record.mark == _COMPRESSED:
+        record.value, record.mark = decompress(record.value or b"", f"record {record.offset}"), None
+    return record
 
 
 def _some(records: Iterable[Record], count: int, size: int) -> tuple[list[Record], bool]:

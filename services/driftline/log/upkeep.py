@@ -12,7 +12,7 @@ from driftline.log import deletion
 from driftline.log.base import Record, Stream
 from driftline.log.folder import LOG_FILE
 from driftline.log.retention import Ages, Retention, spell
-from driftline.log.store import PACKED, SEGMENT_BYTES, Store
+from driftline.log.store import PACKED, REWRITTEN, SEGMENT_BYTES, Store
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +21,9 @@ Steps = Iterator[list[bytes]]
 
 # Less than this is not worth a block.
 _SMALLEST_SEGMENT_BYTES = 128_000
+_FEWEST_ROWS = 100
+# A summary or a state that has stood this long is worth compressing, even while others change.
+_SETTLED_S = 30.0
 _EXPIRE_EVERY_S = (0.25, 600.0)
 # Making room goes some way below the cap, so that it is not needed again with the next write.
 _ROOM_TO = 0.8
@@ -35,6 +38,8 @@ class Upkeep:
         self._expiring = retention.expiring
         self._next_expiry = 0.0
         self._settled_at = -1
+        self._compressed_to = Counter[Stream]()
+        self._standing = (time.monotonic(), self._ends())
         self._removed = Counter[Stream]()
 
     def shrink_format_1(self) -> None:
@@ -43,7 +48,7 @@ class Upkeep:
             return
         logger.info("compressing the log in %s, which happens once", self._directory)
         try:
-            for _ in self._pack(_SMALLEST_SEGMENT_BYTES):
+            for _ in self._compress_all():
                 pass
             self._store.db.execute("VACUUM")
         except sqlite3.Error as error:
@@ -58,6 +63,10 @@ class Upkeep:
         if self._expiring and time.monotonic() >= self._next_expiry:
             yield from self._expire(unread_from)
         yield from self._pack(SEGMENT_BYTES)
+        since, ends = self._standing
+        if time.monotonic() - since > _SETTLED_S:
+            self._standing = (time.monotonic(), self._ends())
+            yield from self._compress_rows(ends)
         if (cap := self._retention.max_bytes) is not None and self._disk_bytes() > cap:
             yield from self._make_room(cap, unread_from)
             yield from self._settle()
@@ -80,8 +89,22 @@ class Upkeep:
                     self._store.pack(stream)
                     yield []
 
-    def _settle(self) -> Steps:
+    def _ends(self) -> dict[Stream, int]:
+        return {stream: self._store.bounds(stream)[1] for stream in REWRITTEN}
+
+    def _compress_rows(self, ends: dict[Stream, int]) -> Steps:
+        done = self._compressed_to
+        for stream in [stream for stream, end in ends.items() if end - done[stream] >= _FEWEST_ROWS]:
+            while done[stream] < ends[stream]:
+                done[stream] = self._store.compress_rows(stream, done[stream], ends[stream])
+                yield []
+
+    def _compress_all(self) -> Steps:
         yield from self._pack(_SMALLEST_SEGMENT_BYTES)
+        yield from self._compress_rows(self._ends())
+
+    def _settle(self) -> Steps:
+        yield from self._compress_all()
         for _ in self._store.give_back():
             yield []
         self._settled_at = self._store.db.total_changes
@@ -107,7 +130,7 @@ class Upkeep:
     def _make_room(self, cap: int, unread_from: int) -> Steps:
         """Cuts every stream at one moment, the end of the oldest segment, until there is room."""
         store = self._store
-        yield from self._pack(_SMALLEST_SEGMENT_BYTES)
+        yield from self._compress_all()
         ends = {stream: store.bounds(stream)[1] for stream in self._expiring}
         ends["turns"] = unread_from
         with self._logged(logging.WARNING, f"the cap of {cap / 1e6:,g} MB"):
