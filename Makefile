@@ -8,11 +8,15 @@ PINNED := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint cons
 # More than the cores of a small machine, since the slow tests mostly wait.
 WORKERS ?= 4
 PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder
+FLOORS := .cache/floors
+FLOOR_EXTRAS := kafka grpc embeddings fleet learn plots
+# These build environments of their own, or compare generated files with what the pinned versions write.
+NOT_AT_FLOORS := --ignore tests/frameworks --ignore tests/install --ignore tests/manual
 # The tests start hundreds of processes, and without a cache each would compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test quick lint tools stack eval bench chaos recipes collector generate constraints
+.PHONY: help demo test quick lint tools stack eval bench chaos floors recipes collector generate constraints
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -50,6 +54,13 @@ bench: $(VENV)/.bench ## Measure speed against Quix Streams and plain Faust
 chaos: $(VENV)/.dev ## Inject faults under load and check that nothing is lost
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
 	$(BIN)/pytest -m drill
+
+floors: $(VENV)/.dev ## Test with the lowest version that pyproject.toml allows of each dependency
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
+	$(BIN)/uv pip compile pyproject.toml $(addprefix --extra ,$(FLOOR_EXTRAS)) --resolution lowest-direct \
+		--python $(FLOORS) --quiet --no-header --no-annotate > $(FLOORS)/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(FLOORS) --constraint $(FLOORS)/lowest.txt --editable '.[dev]'
+	$(FLOORS)/bin/pytest $(or $(ARGS),--numprocesses $(WORKERS) --dist loadfile $(NOT_AT_FLOORS))
 
 recipes: $(VENV)/.dev ## Run each framework, connected as the manual says, with a scripted model
 	$(BIN)/pytest tests/recipes/check_recipes.py $(ARGS)
