@@ -72,6 +72,8 @@ class LogSource:
     selection: Selection
     tags: Mapping[str, str] = field(default_factory=dict)
     """Only runs that have these are given."""
+    located: bool = False
+    """Summaries say where and when their runs lie, as a report wants."""
     _warned: bool = False
     _ends: dict[int, int] = field(default_factory=dict)
 
@@ -84,7 +86,9 @@ class LogSource:
 
         async def replay_log() -> None:
             async with open_log(self.where, read_only=True) as log:
-                async for summary in audit_log(log, self.selection, policy, caveats, on_batch, self._ends):
+                async for summary in audit_log(
+                    log, self.selection, policy, caveats, on_batch, self._ends, self.located
+                ):
                     if self.tags.items() <= summary.tags.items():
                         on_summary(summary)
 
