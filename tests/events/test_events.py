@@ -5,7 +5,7 @@ import msgspec
 import orjson
 import pytest
 
-from driftline.events.parsing import InvalidTurnError, parse_turn, validate_turn
+from driftline.events.parsing import InvalidTurnError, loss_notice, parse_turn, validate_turn
 from driftline.events.policy import Policy, PolicyError
 from driftline.events.schemas import schema_files
 from driftline.events.turn import MAX_TAGS
@@ -29,10 +29,7 @@ def test_nan_is_unmeasured_and_unknown_fields_stay():
     ("raw", "message"),
     [
         (b'{"run_id":"r"}', "agent: Field required"),
-        (b'{"run_id":"r","agent":"A","turn":0}', "turn: Input should be greater than or equal to 1"),
-        (b'{"run_id":"r","agent":"A","tool":{}}', "tool.name"),
         (b'{"run_id":"r","agent":"A","schema_version":2}', "schema_version"),
-        (b'{"run_id":"r","agent":"A","reading":{"confidence":-1}}', "reading"),
         (b'{"run_id":"r",', "not JSON.*character 15"),
         (b"[]", "a turn is a JSON object"),
     ],
@@ -121,3 +118,37 @@ def test_a_malformed_newer_field_is_ignored():
     turn = validate_turn({"run_id": "r", "agent": "A", "tool": {"name": "t", "id": {}}, **odd}).turn
     assert [getattr(turn, name) for name in odd] == [None] * 5
     assert (turn.tool.name, turn.tool.id) == ("t", None)
+
+
+@pytest.mark.parametrize(
+    ("odd", "named"),
+    [
+        ({"latency_s": -0.002}, "latency_s: Input should be greater than or equal to 0"),
+        ({"tokens": 12.5}, "tokens"),
+        ({"condition": "control"}, "condition"),
+        ({"turn": 0}, "turn"),
+        ({"output": {"secret": 1}}, "output"),
+        ({"reading": {"confidence": -1}}, "reading"),
+        ({"interaction": {"accepted": True, "rework_count": -1}}, "interaction.rework_count"),
+        ({"tags": {"release": "v2", "secret": []}}, "tags"),
+    ],
+)
+def test_an_odd_field_costs_only_itself_and_is_named(odd, named):
+    arrival = validate_turn({"run_id": "r", "agent": "A", "tool": {"name": "ls"}, **odd})
+    (warning,) = arrival.warnings
+    assert warning.startswith(named)
+    assert "secret" not in warning
+    assert arrival.turn.tool.name == "ls"
+    assert parse_turn(arrival.body).turn == arrival.turn
+
+
+def test_integers_beyond_64_bits_stay_apart():
+    ids = [10**22 + 1, 10**22 + 2, -(2**63) - 1, 2**64 - 1]
+    turns = [parse_turn(b'{"run_id": %d, "agent": "A"}' % each).turn for each in ids]
+    assert [turn.run_id for turn in turns] == list(map(str, ids))
+
+
+def test_a_refused_turn_leaves_a_notice_for_its_run():
+    notice = loss_notice({"run_id": "r", "system": ["odd"], "output": "secret"})
+    assert (notice.turn.run_id, notice.turn.is_notice, b"secret" in notice.body) == ("r", True, False)
+    assert loss_notice({"agent": "A"}) is None

@@ -1,5 +1,6 @@
 """From bytes to a valid turn, or to the reason why not."""
 
+import contextlib
 import json
 import math
 import re
@@ -10,8 +11,9 @@ import orjson
 from pydantic import ValidationError
 
 from driftline.errors import DriftlineError
+from driftline.events.hashing import hash_bytes
 from driftline.events.reading import Reading
-from driftline.events.turn import Turn
+from driftline.events.turn import MAX_TAGS, Turn
 
 MAX_DEPTH = 250
 DELIVERY_ID = "delivery:"
@@ -20,6 +22,13 @@ DELIVERY_ID = "delivery:"
 Refusal = Literal["not_json", "invalid_turn", "system_mismatch", "too_large", "invalid_control", "internal"]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_DIGITS = bytes(ord("0") if ord("0") <= byte <= ord("9") else byte for byte in range(256))
+_LONG_INTEGER = re.compile(rb"(?:^|[:,\[])\s*(?:-\d{19,}|\d{20,})\s*(?:[,}\]]|$)")
+# Python refuses to write out a longer one.
+_MAX_INTEGER_BITS = 14_000
+# Which run a turn is of, and which privacy applies to it, cannot be guessed.
+_ESSENTIAL = ("run_id", "agent", "system", "schema_version")
+_NESTED = ("tool", "interaction")
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
 _READING_KEYS = frozenset(Reading.__struct_fields__)
 _validate_turn = Turn.__pydantic_validator__.validate_python
@@ -38,6 +47,8 @@ class Arrival(msgspec.Struct, gc=False):
     body: bytes
     """The whole event, unknown fields included, as compact JSON with sorted keys. This is what is chained."""
     reading: Reading | None = None
+    warnings: tuple[str, ...] = ()
+    """One for each odd field that `turn` lacks. They name the field, and never quote its value."""
 
 
 def parse_turn(raw: bytes) -> Arrival:
@@ -45,7 +56,7 @@ def parse_turn(raw: bytes) -> Arrival:
 
 
 def validate_turn(data: Any) -> Arrival:
-    """Raises InvalidTurnError, whose message names the field and never quotes its value."""
+    """An odd optional field costs only itself. An error names the field, and never quotes its value."""
     if type(data) is not dict:
         raise InvalidTurnError("invalid_turn", "a turn is a JSON object with run_id and agent")
     try:
@@ -56,23 +67,71 @@ def validate_turn(data: Any) -> Arrival:
             body = orjson.dumps(data, option=orjson.OPT_SORT_KEYS)
         except orjson.JSONEncodeError as error:
             raise InvalidTurnError("invalid_turn", f"not JSON data: {error}") from None
+    warnings: tuple[str, ...] = ()
     try:
         turn = _validate_turn(data)
-        if turn.reading is None or not _READING_KEYS.issuperset(turn.reading):
-            return Arrival(turn, body)
-        return Arrival(turn, body, msgspec.convert(turn.reading, Reading))
     except ValidationError as error:
+        turn, warnings = _without_odd_fields(data, error)
+    if (tags := data.get("tags")) and (type(tags) is not dict or len(tags) != len(turn.tags or ())):
+        warnings += (f"tags: all but {MAX_TAGS} short texts, numbers or booleans by name are ignored",)
+    if turn.reading is None or not _READING_KEYS.issuperset(turn.reading):
+        return Arrival(turn, body, None, warnings)
+    try:
+        return Arrival(turn, body, msgspec.convert(turn.reading, Reading), warnings)
+    except msgspec.ValidationError:
+        turn.reading = None
+        return Arrival(
+            turn, body, None, (*warnings, "reading: not one that driftline wrote, so it is ignored")
+        )
+
+
+def loss_notice(data: Any) -> Arrival | None:
+    """Tells the run of a refused turn that it has lost one. None if the turn names no run."""
+    if type(data) is not dict:
+        return None
+    refused = orjson.dumps(_representable(data), default=str, option=orjson.OPT_SORT_KEYS)
+    notice = {"agent": "driftline", "lost_turns": 1, "rejected": True, "event_id": f"{hash_bytes(refused):x}"}
+    for names in (("run_id", "system", "backfill"), ("run_id",)):
+        with contextlib.suppress(InvalidTurnError):
+            return validate_turn({name: data[name] for name in names if name in data} | notice)
+    return None
+
+
+def _without_odd_fields(data: dict[str, Any], error: ValidationError) -> tuple[Turn, tuple[str, ...]]:
+    problems = error.errors(include_url=False, include_input=False)
+    if any(not found["loc"] or found["loc"][0] in _ESSENTIAL for found in problems):
         raise InvalidTurnError("invalid_turn", describe_errors(error)) from None
-    except msgspec.ValidationError as error:
-        raise InvalidTurnError("invalid_turn", f"reading: {error}") from None
+    data, warnings = dict(data), dict[str, str]()
+    for found in problems:
+        field, *inner = map(str, found["loc"])
+        held = data.get(field)
+        if field in _NESTED and inner and inner[0] != "name" and isinstance(held, dict):
+            data[field] = {key: value for key, value in held.items() if key != inner[0]}
+        else:
+            data.pop(field, None)
+        name = f"{field}.{inner[0]}" if field in _NESTED and inner else field
+        warnings.setdefault(name, f"{name}: {found['msg'].removeprefix('Value error, ')}, so it is ignored")
+    try:
+        return _validate_turn(data), tuple(warnings.values())
+    except ValidationError as again:
+        raise InvalidTurnError("invalid_turn", describe_errors(again)) from None
+
+
+def has_long_integer(raw: bytes | str) -> bool:
+    """Whether JSON may hold an integer beyond 64 bits, which orjson would round."""
+    data = raw.encode("utf-8", "replace") if isinstance(raw, str) else raw
+    zeros = data.translate(_DIGITS)
+    return (b"0" * 20 in zeros or b"-" + b"0" * 19 in zeros) and _LONG_INTEGER.search(data) is not None
 
 
 def load_json(raw: bytes | str) -> Any:
-    """JSON as programs really write it: invalid Unicode becomes U+FFFD, and NaN and infinity become null."""
-    try:
-        return orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        pass
+    """JSON as programs really write it.
+
+    Invalid Unicode becomes U+FFFD, NaN and infinity become null, and an integer beyond 64 bits its digits.
+    """
+    if not has_long_integer(raw):
+        with contextlib.suppress(orjson.JSONDecodeError):
+            return orjson.loads(raw)
     text = raw if isinstance(raw, str) else raw.decode("utf-8", "replace")
     try:
         return _representable(json.loads(text.removeprefix("\ufeff"), strict=False))
@@ -101,7 +160,7 @@ def _representable(value: Any, depth: int = 0) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
-        return float(value) if value.bit_length() < 1024 else None
+        return str(value) if value.bit_length() < _MAX_INTEGER_BITS else None
     if isinstance(value, dict):
         return {_representable(str(key)): _representable(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -143,6 +143,7 @@ class Turn(BaseModel):
     lost_turns: Count | None = Field(
         default=None, description="The sender lost this many of the run's turns, or could not read them."
     )
+    rejected: bool | None = Field(default=None, description="Set by driftline: it refused those lost turns.")
     backfill: bool | None = Field(default=None, description="The run is analysed but never pages.")
     content: Literal["missing", "redacted", "truncated"] | None = Field(
         default=None, description="Why the output cannot be judged. Its contract flags are then null."
@@ -157,6 +158,14 @@ class Turn(BaseModel):
     span: Span | None = None
     schema_version: Literal[1] = 1
 
+    @property
+    def is_notice(self) -> bool:
+        """It speaks of the run's turns, and is none itself."""
+        if self.end_of_run or self.call_started:
+            return True
+        said = (self.turn, self.output, self.tool, self.belief, self.interaction, self.span, self.content)
+        return bool(self.lost_turns or self.ending) and all(each is None for each in said)
+
     @field_validator("system", mode="before")
     @classmethod
     def _null_system_is_default(cls, value: Any) -> Any:
@@ -169,9 +178,7 @@ class Turn(BaseModel):
 
     # A sender's own field may share one of these common names, and is then an unknown field.
     _ignore_a_namesake = field_validator(
-        *("injected", "backfill", "content", "clipped", "reading", "span"),
-        *("context", "step_id", "cost_usd", "ending", "call_started", "lost_turns"),
-        mode="wrap",
+        "injected", "context", "backfill", "content", "clipped", "reading", "span", "rejected", mode="wrap"
     )(_or_none)
 
     _keep_the_plain_tags = field_validator("tags", mode="before")(read_tags)

@@ -6,29 +6,38 @@ from typing import Any, Literal, Self
 
 import orjson
 
-from driftline.events.controls import Control, Expire, Release, Rest
+from driftline.events.controls import FOR_EVER, Control, Expire, Release, Rest
 from driftline.events.hashing import hash_text
 from driftline.events.outputs import Signals
-from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError
+from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError, parse_turn
 from driftline.events.policy import Policy, SystemPolicy
-from driftline.events.turn import MAX_TAGS, Turn
+from driftline.events.reading import Reading
+from driftline.events.turn import DEFAULT_SYSTEM, MAX_TAGS, Ending, Turn
+from driftline.observer import revision
+from driftline.observer.blindness import why_hidden
 from driftline.observer.detector import Detector
 from driftline.observer.findings import Outputs, raise_alarm
+from driftline.observer.late_names import rename
 from driftline.observer.order import ordering
+from driftline.observer.order.span_window import Counts, SpanWindow
 from driftline.observer.reading.read import read_turn
+from driftline.observer.reading.usage import read_usage
 from driftline.observer.state import DETECTORS, MAX_AGENTS, SHARED_SEATS, RunState
 from driftline.observer.step import Step
 
 # Raise this whenever the same log and policy would give another output. The log records it.
 FOLD_VERSION = 2
 
-_USAGE_KEYS = ("input", "output", "input_tokens", "output_tokens", "prompt_tokens", "completion_tokens")
 _ON_TURN = [(name, each.on_turn) for name, each in DETECTORS.items() if each.on_turn is not Detector.on_turn]
 
 
 def start_run(turn: Turn) -> RunState | None:
     """None if the event only speaks of turns sent before it."""
-    return None if turn.end_of_run else RunState(turn.run_id, turn.system)
+    return (
+        None
+        if turn.end_of_run and not (turn.lost_turns or turn.ending)
+        else RunState(turn.run_id, turn.system)
+    )
 
 
 class Fold:
@@ -51,7 +60,7 @@ class Fold:
         self._placed: dict[str, tuple[RunState, Step, Any]] = {}
 
     def turn(self, state: RunState, arrival: Arrival, source: Any = None) -> None:
-        """Raises InvalidTurnError, and changes nothing, if the turn is of another system than its run."""
+        """Raises InvalidTurnError if the turn is of another system than its run."""
         turn = arrival.turn
         if refusal := refuse_other_system(state, turn):
             raise refusal
@@ -59,12 +68,15 @@ class Fold:
             self.finish()
         if turn.tags:
             _add_tags(state, turn.tags)
-        if turn.end_of_run:
-            state.order.arrivals += 1
-            self.end(state, "ended", source)
-        else:
-            rules = self._policy.for_system(state.system)
-            self._place(state, ordering.admit(state.order, arrival, rules), rules, source)
+        if turn.is_notice:
+            self._notice(state, arrival, source)
+            return
+        if turn.span is not None:
+            state.backfill = turn.backfill is True
+        if turn.system != state.system and turn.reading is None:
+            arrival.reading = None  # It was read ahead under another system's policy.
+        rules = self._policy.for_system(state.system)
+        self._place(state, ordering.admit(state.order, arrival, rules), rules, source)
 
     def control(self, state: RunState, control: Control, source: Any = None) -> bool:
         """Whether the run's state lives on."""
@@ -72,7 +84,8 @@ class Fold:
         rules = self._policy.for_system(state.system)
         match control:
             case Release():
-                self._place(state, ordering.release(state.order, control.arrivals, rules), rules, source)
+                placed = ordering.release(state.order, control.arrivals, control.windows, rules)
+                self._place(state, placed, rules, source)
                 self.finish()
             case Rest() if control.arrivals == state.order.arrivals:
                 state.open_findings.clear()
@@ -89,7 +102,8 @@ class Fold:
     def stop_waiting(self, state: RunState, source: Any = None) -> None:
         """Folds every turn that is still in the reorder window."""
         while state.order.waiting:
-            self.control(state, Release(run_id=state.run_id, arrivals=state.order.arrivals), source)
+            everything = Release(run_id=state.run_id, arrivals=state.order.arrivals, windows=FOR_EVER)
+            self.control(state, everything, source)
 
     def end(self, state: RunState, phase: Literal["ended", "idle"], source: Any = None) -> None:
         """No more is expected: the sender has said so, or else the run's input is used up."""
@@ -106,10 +120,14 @@ class Fold:
             for state, step, source in placed:
                 try:
                     for alarm in on_turn(detector := getattr(state, name), step, state):
+                        # A late turn is not the run's latest.
+                        alarm.turn, alarm.agent = alarm.turn or step.number, alarm.agent or step.turn.agent
                         raise_alarm(state, detector, alarm, step.policy, self.outputs)
                 except Exception as error:
                     self._blame(step, source, error)
         for state, step, source in placed:
+            if state.hang.reported:
+                state.hang.withdraw_answered(state)
             if state.phase == "ended":
                 try:
                     self._close(state, "ended")
@@ -123,22 +141,87 @@ class Fold:
     def __exit__(self, *_: object) -> None:
         self.finish()
 
+    def _notice(self, state: RunState, arrival: Arrival, source: Any) -> None:
+        turn = arrival.turn
+        is_new = ordering.admit_notice(state.order, arrival)
+        if is_new and turn.lost_turns:
+            state.blindness.add("rejected" if turn.rejected else "lost", turn.lost_turns)
+        if turn.end_of_run or turn.ending:
+            self.stop_waiting(state, source)
+            if turn.ending is not None:
+                state.ending = (turn.ending.how, turn.ending.error)
+            self._close(state, "ended")
+        elif is_new and turn.call_started and turn.tool is not None:
+            state.phase, state.backfill = "live", turn.backfill is True
+            state.hang.begin(turn.agent, turn.tool, state)
+        elif not state.turns:
+            state.backfill = turn.backfill is True
+
     def _place(self, state: RunState, placed: ordering.Placed, rules: SystemPolicy, source: Any) -> None:
-        for number, arrival in placed:
+        if (window := state.order.span_window) is not None:
+            _add_usage(state, window.amended)
+        for each in placed:
             if state.run_id in self._placed:
                 self.finish()
-            step = _step(state, number, arrival, rules, self._policy.digest)
-            self.outputs.steps.append(step)
-            self._placed[state.run_id] = (state, step, source)
-        window = state.order.span_window
-        if window is not None and window.ended and not window.waiting:
-            state.phase = "ended"
-            if not placed:
+            if isinstance(each, tuple):
+                self._take(state, *each, rules, source)
+            elif isinstance(each, Ending):
+                state.ending = (each.how, each.error)
                 self._close(state, "ended")
+            else:
+                rename(state, each)
+        if window is None:
+            return
+        if state.hang.reported:
+            state.hang.withdraw_answered(state)
+        if window.ended and (placed or state.phase != "ended"):
+            state.phase = "ended"
+            if state.run_id not in self._placed:
+                self._close(state, "ended")
+
+    def _take(self, state: RunState, number: int, arrival: Arrival, rules: SystemPolicy, source: Any) -> None:
+        order = state.order
+        late = number < state.latest_turn
+        if arrival.turn.turn == 1 and number > 1 and _starts_again(state, arrival.turn):
+            revision.start_afresh(state)
+        step = _step(state, number, arrival, rules, self._policy.digest, late)
+        self.outputs.steps.append(step)
+        if late and order.revision is not None and number > order.revision.after:
+            self._revise(state, step, order.revision)
+            return
+        if order.missing and not late:
+            revision.note_turn(state, step)
+        self._placed[state.run_id] = (state, step, source)
+
+    def _revise(self, state: RunState, late: Step, kept: ordering.Revision) -> None:
+        """Puts a late turn in its place among those that were judged without it."""
+        rules, again = late.policy, Outputs()
+        steps = [late, *(_step_again(state, number, body, rules) for number, body in kept.turns)]
+        taken = revision.go_back(state, kept)
+        for step in sorted(steps, key=lambda step: step.number):
+            revision.note_turn(state, step)
+            state.latest_turn, state.latest_agent = step.number, step.turn.agent
+            for name, on_turn in _ON_TURN:
+                if step is late or name in revision.SEQUENTIAL:
+                    for alarm in on_turn(detector := getattr(state, name), step, state):
+                        raise_alarm(state, detector, alarm, rules, again)
+        state.findings.sort(key=lambda finding: finding.turn)
+        for finding in again.findings:
+            if finding.id not in taken:
+                self.outputs.findings.append(finding)
+                self.outputs.opened.append(state.run_id)
+            elif not taken[finding.id]:
+                state.open_findings.remove(finding)
+        if state.phase == "ended":
+            self._close(state, "ended")
+        late.signals.gate = state.gate
 
     def _close(self, state: RunState, phase: Literal["ended", "idle"]) -> None:
         """Every way for a run to end comes here, or its verdict would depend on its pace."""
         state.phase = phase
+        window = state.order.span_window
+        if window is not None and window.overtaken and state.ending is None:
+            return
         _withdraw_closing_signs(state)
         rules, signs = self._policy.for_system(state.system), len(state.signs)
         for detector in state.detectors:
@@ -153,9 +236,10 @@ class Fold:
 
 
 def refuse_other_system(state: RunState, turn: Turn) -> InvalidTurnError | None:
-    # A trace may cross services, and its run keeps the first one's name.
-    if turn.system == state.system or turn.span is not None:
+    """The run counts the refusal. A trace may cross services, and its run keeps the first one's name."""
+    if turn.system in (state.system, DEFAULT_SYSTEM) or turn.span is not None or turn.rejected:
         return None
+    state.blindness.add("rejected")
     detail = f"system is {turn.system!r}, but run {state.run_id!r} belongs to {state.system!r}"
     return InvalidTurnError("system_mismatch", detail)
 
@@ -172,18 +256,35 @@ def next_link(chain: str, body: bytes) -> str:
     return sha256(chain.encode() + body).hexdigest()
 
 
-def _step(state: RunState, number: int, arrival: Arrival, rules: SystemPolicy, digest: str) -> Step:
+def _starts_again(state: RunState, turn: Turn) -> bool:
+    """Of a further turn 1, which may also be the first of an agent that counts for itself."""
+    return state.phase != "live" or (turn.agent in state.seats and state.order.last_number > 1)
+
+
+def _step(
+    state: RunState, number: int, arrival: Arrival, rules: SystemPolicy, digest: str, late: bool
+) -> Step:
     turn = arrival.turn
     agent = turn.agent
     reading = arrival.reading or read_turn(turn, rules)
     body = arrival.body if turn.event_id is None else chained_body(arrival)
     state.chain = next_link(state.chain, body)
-    state.latest_turn, state.latest_agent = number, agent
     signals = Signals(state.run_id, state.system, number, agent, digest, state.chain, reading.readable)
     seat = state.seats.get(agent)
     if seat is None:
         seat = _new_seat(state, agent)
-    _tally(state, turn, reading.readable)
+    if not late:
+        state.latest_turn, state.latest_agent = number, agent
+        _note_phase(state, turn)
+    _tally(state, turn, reading)
+    return Step(number, seat, turn, reading, rules, signals, body)
+
+
+def _step_again(state: RunState, number: int, body: bytes, rules: SystemPolicy) -> Step:
+    arrival = parse_turn(body)
+    turn, reading = arrival.turn, arrival.reading or read_turn(arrival.turn, rules)
+    signals = Signals(state.run_id, state.system, number, turn.agent, "", "", reading.readable)
+    seat = state.seats[turn.agent] if turn.agent in state.seats else _new_seat(state, turn.agent)
     return Step(number, seat, turn, reading, rules, signals, body)
 
 
@@ -193,22 +294,54 @@ def _new_seat(state: RunState, agent: str) -> int:
     return state.seats.setdefault(agent, len(state.seats))
 
 
-def _tally(state: RunState, turn: Turn, readable: bool) -> None:
-    state.turns += 1
-    state.readable_turns += readable
-    state.phase = "ended" if turn.final else "live"
+def _note_phase(state: RunState, turn: Turn) -> None:
     if state.closing_signs:
         _withdraw_closing_signs(state)
+    window = state.order.span_window
+    if state.phase == "ended" and turn.span is not None and window is not None and window.ended:
+        _withdraw_failure(state, window)
+    # Whether a span's failure ended the run shows only in those that follow it.
+    if turn.ending is not None and turn.span is None:
+        state.phase, state.ending = "ended", (turn.ending.how, turn.ending.error)
+        return
+    state.phase = "ended" if turn.final else "live"
+    if state.ending is not None and not (window is not None and window.ended):
+        state.ending = None
+
+
+def _tally(state: RunState, turn: Turn, reading: Reading) -> None:
+    state.turns += 1
+    state.readable_turns += reading.readable
     # A backfilled run that carries on live can page again.
     state.backfill = turn.backfill is True
+    if (cause := why_hidden(turn, reading)) is not None:
+        state.blindness.add(cause, cure=turn.span.cure if turn.span else None)
+    if turn.lost_turns:
+        state.blindness.add("lost", turn.lost_turns)
     if turn.tool is not None:
         state.tool_calls += 1
     if turn.tokens is not None:
-        state.tokens = min((state.tokens or 0) + _token_total(turn.tokens), 2**53)
+        state.tokens = min((state.tokens or 0) + read_usage(turn.tokens).total, 2**53)
     state.experiment = state.experiment or turn.experiment
     state.condition = state.condition or turn.condition
     state.cohort = state.cohort or turn.cohort
     state.model = state.model or turn.model
+
+
+def _add_usage(state: RunState, amended: Counts) -> None:
+    """Of spans that made no turn after all, or that came after theirs."""
+    if amended.tokens or amended.cost_usd:
+        state.tokens = (state.tokens or 0) + amended.tokens
+        if amended.cost_usd:
+            state.budget.cost_usd = (state.budget.cost_usd or 0) + amended.cost_usd
+        amended.tokens, amended.cost_usd = 0, 0
+
+
+def _withdraw_failure(state: RunState, window: SpanWindow) -> None:
+    """The root had overtaken the run's last steps, so it only seemed to end without an answer."""
+    if state.ending is None and not window.overtaken:
+        for finding in [each for each in state.findings if each.kind == state.failure.kind]:
+            state.withdraw(finding)
 
 
 def _add_tags(state: RunState, tags: dict[str, str]) -> None:
@@ -220,10 +353,3 @@ def _add_tags(state: RunState, tags: dict[str, str]) -> None:
 def _withdraw_closing_signs(state: RunState) -> None:
     state.signs = [sign for sign in state.signs if sign not in state.closing_signs]
     state.closing_signs = []
-
-
-def _token_total(tokens: int | dict[str, Any]) -> int:
-    if isinstance(tokens, int):
-        return tokens
-    counts = {key: count for key, count in tokens.items() if type(count) is int and count >= 0}
-    return counts.get("total") or counts.get("total_tokens") or sum(counts.get(key, 0) for key in _USAGE_KEYS)

@@ -11,6 +11,9 @@ class Recent(msgspec.Struct, omit_defaults=True, gc=False):
     new: set[int] = msgspec.field(default_factory=set)
     old: set[int] | None = None
 
+    def __contains__(self, item: int) -> bool:
+        return item in self.new or (self.old is not None and item in self.old)
+
     def add(self, item: int) -> bool:
         """Whether the item was unknown."""
         if item in self.new:

@@ -1,31 +1,45 @@
 """A run's summary, from its state."""
 
-from driftline.events.outputs import Status, Summary
+from driftline.events.outputs import Blind, Status, Summary
 from driftline.events.policy import Policy
 from driftline.observer.fold import FOLD_VERSION
-from driftline.observer.order.spans import agent_names
+from driftline.observer.order.span_window import Counts
 from driftline.observer.state import RunState
+
+_NONE = Counts()
 
 
 def run_status(state: RunState) -> Status:
     if state.findings:
         return "alerting"
-    # A run that could not be read is never shown as healthy.
-    return "ok" if state.turns and state.readable_turns * 2 >= state.turns else "unmeasured"
+    return "unmeasured" if blind_spots(state) else "ok"
+
+
+def blind_spots(state: RunState) -> list[Blind]:
+    order, more = state.order, _further_counts(state)
+    further = {**more.hidden, "gap": order.gaps - order.filled}
+    return state.blindness.spots(further, state.turns + more.turns, state.readable_turns + more.readable)
+
+
+def _further_counts(state: RunState) -> Counts:
+    window = state.order.span_window
+    return _NONE if window is None else window.counts()
 
 
 def summarize(state: RunState, policy: Policy) -> Summary:
     rules, order = policy.for_system(state.system), state.order
+    more, seated = _further_counts(state), list(state.seats)
     summary = Summary(
         run_id=state.run_id,
         fold_version=FOLD_VERSION,
         system=state.system,
-        turns=state.turns,
-        agents=agent_names(order.span_window, state.seats),
+        turns=state.turns + more.turns,
+        agents=order.span_window.agent_names(seated) if order.span_window else seated,
         status=run_status(state),
         findings=list(state.findings),
         last_turns=dict(state.last_turns),
         signs=list(state.signs),
+        blind=blind_spots(state),
         tags=dict(state.tags),
         gate=state.gate,
         final=state.phase == "ended",
@@ -34,14 +48,16 @@ def summarize(state: RunState, policy: Policy) -> Summary:
         condition=state.condition,
         cohort=state.cohort,
         model=state.model,
-        tokens=state.tokens,
-        tool_calls=state.tool_calls,
+        tokens=(state.tokens or 0) + more.tokens if more.tokens else state.tokens,
+        tool_calls=state.tool_calls + more.tool_calls,
         duplicates=order.duplicates,
-        gaps=order.gaps,
+        gaps=order.gaps - order.filled,
         late=order.late,
     )
-    if state.turns:
-        summary.coverage = state.readable_turns / state.turns
+    if summary.turns:
+        summary.coverage = (state.readable_turns + more.readable) / summary.turns
     for detector in state.detectors:
         detector.summarize(summary, rules, state)
+    if more.cost_usd:
+        summary.cost_usd = round((summary.cost_usd or 0) + more.cost_usd, 9)
     return summary

@@ -69,7 +69,9 @@ class Partition:
                     _fold_into(run, arrival, record, fold, batch)
                     run.updated_at, run.touched_at = record.time, now
             except Exception as error:
-                batch.dead_letters.append(_refuse(record, error))
+                batch.dead_letters.append(letter := _refuse(record, error))
+                if record.mark != CONTROL and letter.reason != "system_mismatch":
+                    self._note_rejected(record)
             self.position = record.offset + 1
         fold.finish()
         for run in filter(None, map(self.table.active.get, batch.outputs.opened)):
@@ -113,6 +115,13 @@ class Partition:
         run.last_offset = record.offset
         return None if record.mark is not None and _is_repeated_forward(run, record.mark) else run
 
+    def _note_rejected(self, record: Record) -> None:
+        """The key still says whose turn it was."""
+        run_id = (record.key or b"").decode("utf-8", "replace")
+        if (run := self.table.get(run_id)) is not None:
+            run.state.blindness.add("rejected")
+            run.last_offset, self.changed[run_id] = record.offset, run
+
     def _apply_control(self, record: Record, fold: Fold, batch: FoldResult) -> None:
         try:
             control = _decode_control(record.value or b"")
@@ -151,9 +160,14 @@ class Partition:
 
 def _fold_into(run: TrackedRun, arrival: Arrival, record: Record, fold: Fold, batch: FoldResult) -> None:
     state = run.state
-    turns, gaps = state.turns, state.order.gaps
+    turns, gaps, late = state.turns, state.order.gaps, state.order.late
     fold.turn(state, arrival, record)
-    if state.turns != turns + 1 or state.order.gaps != gaps:
+    if (
+        state.turns != turns + 1
+        or state.order.gaps != gaps
+        or state.order.late != late
+        or state.order.waiting
+    ):
         batch.disordered[state.run_id] = run
         if state.turns == turns and arrival.turn.turn is not None:
             batch.set_aside.append(arrival)

@@ -42,10 +42,10 @@ def test_early_turns_wait_for_the_missing_one():
     assert run.counts == {"turns": 4, "duplicates": 0, "gaps": 0, "late": 0}
 
 
-def test_the_first_of_a_number_wins_even_while_it_waits():
+def test_a_turn_that_waits_is_a_duplicate_only_of_itself():
     run = Run()
-    run.take({"turn": 2, "agent": "first"}, {"turn": 2, "agent": "second"}, 1, 1)
-    assert (list(run.state.seats), run.counts["duplicates"]) == (["A", "first"], 2)
+    run.take({"turn": 3, "agent": "first"}, {"turn": 3, "agent": "first"}, {"turn": 3, "agent": "second"}, 2)
+    assert (sorted(run.state.seats), run.counts["duplicates"]) == (["A", "first", "second"], 1)
 
 
 def test_unnumbered_turns_count_in_log_order_and_a_resend_counts_once():
@@ -59,12 +59,12 @@ def test_mixing_numbered_and_unnumbered_turns_loses_none():
     assert Run().take({}, {}, 3) == [1, 2, 3]
 
 
-def test_after_the_window_the_gap_is_recorded_and_a_straggler_is_late_once():
+def test_after_the_window_the_gap_is_recorded_and_a_straggler_fills_it_once():
     run = Run()
     run.take(1, 4, 9)
     assert run.take(Release(run_id="r", arrivals=2)) == [4]
-    assert run.take(2, 2, 5) == [5]
-    assert run.counts == {"turns": 3, "duplicates": 1, "gaps": 2, "late": 1}
+    assert run.take(2, 2, 5) == [2, 5]
+    assert run.counts == {"turns": 4, "duplicates": 1, "gaps": 1, "late": 1}
 
 
 @pytest.mark.parametrize("limit", [{"reorder_turns": 2}, {"reorder_bytes": 80}])
@@ -81,7 +81,7 @@ def test_a_huge_gap_costs_nothing():
     assert run.counts["gaps"] == 2**53 - 1
 
 
-def test_a_turn_of_another_system_is_refused_and_changes_nothing():
+def test_a_turn_of_another_system_is_refused_and_takes_no_place():
     run = Run()
     run.take(1)
     with pytest.raises(InvalidTurnError, match="belongs to 'default'"):
@@ -123,7 +123,7 @@ def test_the_chain_follows_content_and_not_spelling_or_delivery():
     assert plain != chain({"output": "x", "note": 2}, {})
 
 
-def test_a_number_that_an_unnumbered_turn_displaced_is_late_and_no_duplicate():
+def test_a_number_that_an_unnumbered_turn_displaced_still_counts():
     run = Run()
     run.take(1, {}, 3, 2)
-    assert run.counts == {"turns": 3, "duplicates": 0, "gaps": 0, "late": 1}
+    assert run.counts == {"turns": 4, "duplicates": 0, "gaps": 0, "late": 0}

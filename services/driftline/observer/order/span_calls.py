@@ -7,34 +7,62 @@ from typing import Any
 import msgspec
 import orjson
 
-from driftline.events.activity import Activity
 from driftline.events.parsing import Arrival, parse_turn, validate_turn
 from driftline.events.policy import SystemPolicy
 from driftline.events.reading import MAX_EVIDENCE_IDS, Reading
 from driftline.observer.order.span_tree import Node
-from driftline.observer.reading.read import read_turn
+from driftline.observer.reading.read import join_readings, read_turn
 
 
-def pair_calls(nodes: list[Node]) -> Iterator[tuple[Node, Node]]:
-    """Each open request with its execution, or else with its result as the next step was given it."""
+def pair_calls(nodes: list[Node], one_clock: bool) -> Iterator[tuple[Node, Node]]:
+    """Each request with its execution, and with its result as the next step was given it."""
+    answers = [node for node in nodes if node.role in ("tool", "result") and not node.answered]
+    if not answers:
+        return
     by_call, by_tool = defaultdict[int | None, list[Node]](list), defaultdict[int | None, list[Node]](list)
     for node in nodes:
-        if node.is_request and not node.answered:
+        if node.is_request:
             by_call[node.call].append(node)
             by_tool[node.tool].append(node)
-    answers = [node for node in nodes if node.role in ("tool", "result") and node.body is not None]
     for answer in sorted(answers, key=lambda node: (node.role == "result", node.end_ns, node.count)):
-        if answer.call is None:
-            candidates = by_tool[answer.tool]
-        else:
-            candidates = by_call[answer.call] or [each for each in by_call[None] if each.tool == answer.tool]
-        fitting = [each for each in candidates if not each.answered and _can_answer(answer, each)]
-        if fitting:
-            # Scripted models use one id again and again, so the latest request before the answer is meant.
-            before = [each for each in fitting if each.end_ns <= answer.end_ns] or fitting[:1]
-            request = max(before, key=lambda each: (each.end_ns, -each.count))
-            request.answered = answer.answered = True
+        same_id = [] if answer.call is None else by_call[answer.call]
+        candidates = same_id or by_tool[answer.tool]
+        if not same_id and answer.call is not None and answer.role == "result":
+            candidates = [each for each in candidates if each.call is None]
+        fitting = [each for each in candidates if _can_answer(answer, each)]
+        if not fitting and not one_clock and answer.role == "tool" and len(same_id) == 1:
+            fitting = same_id
+        if (request := _meant(answer, fitting, by_id=bool(same_id))) is not None:
+            answer.answered = True
             yield request, answer
+
+
+def pair_leftovers(nodes: list[Node]) -> Iterator[tuple[Node, Node]]:
+    """An execution with no id that overtook its request took another's, which left one of each over."""
+    asked = [node for node in nodes if node.is_request and node.turn and not node.executed]
+    for node in nodes:
+        if node.role == "tool" and node.turn and node.call is None and not node.answered:
+            request = next((each for each in asked if each.tool == node.tool and not each.executed), None)
+            if request is not None:
+                node.answered = request.executed = True
+                yield request, node
+
+
+def _meant(answer: Node, fitting: list[Node], by_id: bool) -> Node | None:
+    """Scripted models use one id again and again, so the latest request before the answer is meant."""
+    before = [each for each in fitting if each.end_ns <= answer.end_ns]
+    if answer.role == "tool":
+        # Where the tool runs inside the model's span, that span is its request.
+        around = [each for each in fitting if each.id == answer.parent]
+        candidates = [each for each in around or before or fitting[:1] if not each.executed]
+        if not by_id and answer.call is not None:
+            candidates = [each for each in candidates if each.is_open]
+        if not by_id and not around and before:
+            latest = max(each.end_ns for each in before)
+            candidates = [each for each in candidates if each.end_ns == latest]
+    else:
+        candidates = before
+    return max(candidates, key=lambda each: (each.end_ns, each.is_open, -each.count), default=None)
 
 
 def pair_lost_requests(nodes: list[Node]) -> Iterator[tuple[Node, Node]]:
@@ -47,14 +75,14 @@ def pair_lost_requests(nodes: list[Node]) -> Iterator[tuple[Node, Node]]:
             latest[node.agent] = node
         elif node.role == "tool" and node.body is not None and not node.answered:
             step = latest.get(node.agent)
-            if step is not None and step.lost and step.body is not None and not step.answered:
-                step.answered = node.answered = True
+            if step is not None and step.lost and step.body is not None and not step.executed:
+                node.answered = True
                 yield step, node
 
 
 def _can_answer(answer: Node, request: Node) -> bool:
     if answer.role == "result":
-        return request.end_ns < answer.end_ns
+        return request.end_ns < answer.end_ns and request.id != answer.id
     # Some frameworks run the tool inside the model's span.
     return request.tool == answer.tool and (
         request.end_ns <= answer.end_ns or request.start_ns <= answer.start_ns
@@ -69,22 +97,24 @@ def result_hash(body: bytes, rules: SystemPolicy) -> int | None:
 def make_turn(node: Node, body: bytes, evidence: list[int], rules: SystemPolicy) -> Arrival:
     """`evidence` is the results of calls whose own turn has gone already."""
     arrival = parse_turn(body)
-    if node.answer is None and node.agent == arrival.turn.agent and not evidence:
-        return arrival
     # Each part is read alone, because either may have lost its text before the log.
     reading = _reading(arrival, rules)
-    data = orjson.loads(body)
-    data["agent"], data["span"]["named"] = node.agent, node.named
-    if node.answer is not None:
-        _join_fields(data, orjson.loads(node.answer))
-        reading = _join_readings(reading, _reading(parse_turn(node.answer), rules))
-    if evidence:
-        reading.evidence = (*reading.evidence, *evidence)[:MAX_EVIDENCE_IDS]
-    if "reading" in data:
-        data["reading"] = msgspec.to_builtins(reading)
-    joined = validate_turn(data)
-    joined.reading = reading
-    return joined
+    if node.is_request and not node.answered and reading.activity is not None:
+        # A result that never came is unknown, so the call is like no other.
+        reading.activity.call = None
+    if node.answer is not None or node.agent != arrival.turn.agent or evidence:
+        data = orjson.loads(body)
+        data["agent"], data["span"]["named"] = node.agent, node.named
+        if node.answer is not None:
+            _join_fields(data, orjson.loads(node.answer))
+            reading = join_readings(reading, _reading(parse_turn(node.answer), rules))
+        if evidence:
+            reading.evidence = (*reading.evidence, *evidence)[:MAX_EVIDENCE_IDS]
+        if "reading" in data:
+            data["reading"] = msgspec.to_builtins(reading)
+        arrival = validate_turn(data)
+    arrival.reading = reading
+    return arrival
 
 
 def _reading(arrival: Arrival, rules: SystemPolicy) -> Reading:
@@ -101,14 +131,3 @@ def _join_fields(step: dict[str, Any], execution: dict[str, Any]) -> None:
     for key in ("belief", "final", "reading"):
         if key in execution:
             step.setdefault(key, execution[key])
-
-
-def _join_readings(step: Reading, execution: Reading) -> Reading:
-    asked, done = step.activity or Activity(), execution.activity or Activity()
-    step.activity = msgspec.structs.replace(done, call=done.call if asked.call is None else asked.call)
-    step.readable = step.readable or execution.readable
-    step.evidence = (*step.evidence, *execution.evidence)[:MAX_EVIDENCE_IDS]
-    if execution.has_belief and not step.has_belief:
-        for name in ("has_belief", "confidence", "rescaled", "claim", "claim_value", "stance"):
-            setattr(step, name, getattr(execution, name))
-    return step

@@ -8,7 +8,9 @@ import msgspec
 
 from driftline.events.hashing import hash_text
 from driftline.events.parsing import Arrival
+from driftline.events.policy import SystemPolicy
 from driftline.events.span import Role, Span
+from driftline.observer.reading.usage import read_usage, turn_cost
 
 _ID_BYTES = 8
 _MAX_CHAIN = 64
@@ -45,8 +47,45 @@ class Node(msgspec.Struct, omit_defaults=True, gc=False):
     answer: bytes | None = None
     """The body of the execution that was joined to this request."""
     answer_ns: int = 0
-    passes: int = 0
-    """How many windows it has outwaited."""
+    """When the span that answered it ended."""
+    answer_count: int = 0
+    executed: bool = False
+    """What answered it was the tool's own span."""
+    answered_blind: bool = False
+    """Its execution hid the result, which the next prompt may yet show."""
+    logged: bool = False
+    """Made from a log record."""
+    placed: bool = True
+    """False for a log record whose span has yet to give it its times and ancestors."""
+    response: int | None = None
+    twin: bytes = b""
+    """For an echo, the id of the span that stands for its call."""
+    tokens: int | None = None
+    cost_usd: float | None = None
+    ending: tuple[str, str | None] | None = None
+    parked: bool = False
+    """Later turns have been let past it."""
+    turn: int = 0
+    """The number under which it was folded."""
+    last_turn: int = 0
+    """Forgotten turns up to this one share its agent."""
+    placed_ns: int = 0
+    hidden: str | None = None
+    """Why its turn could not be judged."""
+    readable: bool = True
+
+    @property
+    def makes_turn(self) -> bool:
+        return self.body is not None and self.role not in ("result", "prompt")
+
+    @property
+    def is_open(self) -> bool:
+        """A request, or a step that lost its request, for which a result may still come."""
+        return (self.is_request or self.lost) and (not self.answered or self.answered_blind)
+
+    @property
+    def is_root(self) -> bool:
+        return self.ends_run or (self.rooted and not self.ancestors)
 
     @property
     def is_request(self) -> bool:
@@ -65,7 +104,7 @@ class Node(msgspec.Struct, omit_defaults=True, gc=False):
         return self.role in ("agent", "scope")
 
 
-def make_node(arrival: Arrival, span: Span, count: int) -> Node:
+def make_node(arrival: Arrival, span: Span, count: int, rules: SystemPolicy) -> Node:
     turn = arrival.turn
     return Node(
         role=span.role,
@@ -81,7 +120,16 @@ def make_node(arrival: Arrival, span: Span, count: int) -> Node:
         lost=span.role == "model" and turn.content == "truncated" and turn.tool is None and not turn.output,
         tool=None if turn.tool is None else hash_text(turn.tool.name),
         call=None if span.call_id is None else hash_text(span.call_id),
+        answered=span.answered,
+        logged=span.logged,
+        placed=not span.logged,
+        response=None if span.response_id is None else hash_text(span.response_id),
+        tokens=None if turn.tokens is None else read_usage(turn.tokens).total,
+        cost_usd=turn_cost(turn, turn.model, rules),
+        ending=None if turn.ending is None else (turn.ending.how, turn.ending.error),
         count=count,
+        readable=turn.content is None,
+        hidden=turn.content,
         body=None if span.role == "scope" else arrival.body,
     )
 
@@ -89,19 +137,25 @@ def make_node(arrival: Arrival, span: Span, count: int) -> Node:
 class Tree:
     def __init__(self, nodes: list[Node]) -> None:
         # Further requests and results share the id of the model step that they came with.
-        self.spans = [node for node in nodes if node.role not in ("request", "result")]
+        self.nodes = nodes
+        self.spans = [node for node in nodes if node.role not in ("request", "result", "prompt")]
+        self.steps = [node for node in self.spans if node.role == "model"]
         self._by_id = {node.id: node for node in self.spans}
+        self._by_id |= {node.id: node for node in self.steps}
         self._parents = {node.parent for node in self.spans}
         self._named_agents = [node for node in self.spans if node.is_agent and node.named]
         self._steps = defaultdict[bytes, list[Node]](list)
-        for node in self.spans:
-            if node.role == "model" and node.parent:
+        for node in self.steps:
+            if node.parent:
                 self._steps[node.parent].append(node)
         self._chains: dict[bytes, tuple[list[bytes], bool]] = {}
 
     @property
     def has_named_agents(self) -> bool:
         return bool(self._named_agents)
+
+    def find(self, span_id: bytes) -> Node | None:
+        return self._by_id.get(span_id)
 
     def chain(self, node: Node) -> tuple[list[bytes], bool]:
         """The ids above a span, from its parent up, and whether they reach the root."""
@@ -141,11 +195,11 @@ class Tree:
         for parent in self.above(node):
             if parent.named:
                 return parent.agent
-        # An agent whose steps hang directly from it does not own a stray that merely ran beside it.
+        # An agent whose steps hang directly from it does not own a stray beside it, unless it is the root.
         around = [
             agent
             for agent in self._named_agents
-            if agent.id not in self._parents and self.may_lie_beneath(node, agent)
+            if (agent.ends_run or agent.id not in self._parents) and self.may_lie_beneath(node, agent)
         ]
         if not around and node.role == "tool":
             around = [step for step in self.steps_beside(node) if step.named and step.end_ns <= node.end_ns]
@@ -161,7 +215,7 @@ class Tree:
 
     def agents_with_steps(self) -> list[Node]:
         """The agent spans that are no turn of their own, because a step or another agent lies beneath."""
-        agents = [node for node in self.spans if node.role == "agent" and node.body is not None]
+        agents = [node for node in self.spans if node.role == "agent" and (node.body or node.turn)]
         if not agents:
             return []
         steps = [node for node in self.spans if node.role == "model" or (node.is_agent and not node.ends_run)]

@@ -1,267 +1,252 @@
-"""Turns made from spans have no number: they wait in the reorder window and leave it by end time.
+"""Turns made from spans have no number: they wait in the reorder window until they are whole.
 
 Spans of one trace reach different gateways at different times, so this is where they are put together: a
-step gets its agent's name, a request its execution, and a span that only wraps others makes no turn.
+step gets its agent's name, a request its execution, and a span that only wraps others makes no turn. What
+arrives after its turn was folded is never dropped: it is folded late, or amends the run's counts and names.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
+import orjson
 
-import msgspec
-
+from driftline.events.controls import BATCH_WINDOWS, FOR_EVER, WAITS
 from driftline.events.parsing import Arrival
 from driftline.events.policy import SystemPolicy
-from driftline.observer.order.span_calls import make_turn, pair_calls, pair_lost_requests, result_hash
+from driftline.events.turn import Ending
+from driftline.observer.blindness import why_hidden
+from driftline.observer.order.span_calls import (
+    make_turn,
+    pair_calls,
+    pair_leftovers,
+    pair_lost_requests,
+    result_hash,
+)
 from driftline.observer.order.span_tree import Node, Tree, make_node
+from driftline.observer.order.span_twins import merge_twins, place_logged
+from driftline.observer.order.span_waits import NO_PLACE_YET, Waits
+from driftline.observer.order.span_window import Named, SpanWindow
 
-REMEMBERED_SPANS = 32
-# In reorder windows: enough for an exporter's next batch, 5 s on.
-NEXT_BATCH_PASSES = 3
-# A run whose tools have spans of their own is worth waiting for while a slow one runs.
-EXECUTION_PASSES = 30
+REMEMBERED_SPANS = 64
 
-_NODE_BYTES = 250
-_MAX_NAMES = 32
+_NODE_BYTES = 300
+_MAX_UNNAMED = 32
 _MAX_CARRIED = 64
+_MAX_SPARE = 64
+_MAX_ENDINGS = 8
+_MAX_OPEN_CALLS = 8
+
+Left = list[tuple[Node, Arrival] | Named | Ending]
+"""What leaves the window, in the order that it is to be folded."""
 
 
-class SpanWindow(msgspec.Struct, omit_defaults=True, gc=False):
-    waiting: list[Node] = msgspec.field(default_factory=list)
-    """The processor times the window while this is not empty."""
-    size: int = 0
-    """Bytes held."""
-    gone: list[Node] = msgspec.field(default_factory=list)
-    """The latest to have left, without their bodies."""
-    released_ns: int = 0
-    root_ns: int | None = None
-    late: int = 0
-    passed_at: int = 0
-    """The latest arrival when a window was last counted. A release for an earlier one overlaps it."""
-    executes: bool = False
-    """A tool's own span has been seen."""
-    carried: list[int] = msgspec.field(default_factory=list)
-    """Results that came after their request had left. The next turn counts them as evidence."""
-    stand_ins: dict[str, bool] = msgspec.field(default_factory=dict)
-    """Names under which turns left for want of a better, and whether each must stay in the summary."""
-    late_names: list[str] = msgspec.field(default_factory=list)
-    """The agents that those turns later proved to be."""
-
-    @property
-    def ended(self) -> bool:
-        return self.root_ns is not None and self.root_ns >= self.released_ns
-
-
-def hold(window: SpanWindow, arrival: Arrival, count: int, rules: SystemPolicy, room: int) -> list[Arrival]:
+def hold(window: SpanWindow, arrival: Arrival, count: int, rules: SystemPolicy, room: int) -> Left:
     """Takes the run's `count`th record, which is no duplicate. Returns what leaves to fit `room` bytes."""
-    assert arrival.turn.span is not None
-    node = make_node(arrival, arrival.turn.span, count)
+    turn = arrival.turn
+    assert turn.span is not None
+    node = make_node(arrival, turn.span, count, rules)
     window.waiting.append(node)
     window.size += _size(node)
-    window.executes = window.executes or node.role == "tool"
+    window.executes |= node.role == "tool"
+    window.logs |= node.logged
+    window.system = window.system or turn.system
+    window.several |= turn.system != window.system
     most = rules.lifecycle.reorder_turns
     if len(window.waiting) <= most and window.size <= room:
-        if node.end_ns < window.released_ns and len(window.waiting) == 1:
-            _settle(window, rules)  # A straggler is counted at once.
         return []
-    _settle(window, rules)
+    waits, named = _settle(window, rules)
     # Down to half, so that a long burst is not settled again for each record.
-    queue = _in_order(window.waiting)
+    queue = waits.in_order()
     size, leaving = window.size, 0
     while leaving < len(queue) and (len(queue) - leaving > most // 2 or size > room // 2):
         size -= _size(queue[leaving][1])
         leaving += 1
-    return _leave(window, queue[:leaving], rules)
+    return [*named, *_leave(window, queue[:leaving], rules)]
 
 
-def release(window: SpanWindow, arrivals: int, rules: SystemPolicy) -> list[Arrival]:
-    """The turns among the run's first `arrivals` records, and any that ended before them, in order."""
-    if all(node.count > arrivals for node in window.waiting):
-        return []
-    tree = _settle(window, rules)
-    queue = _in_order(window.waiting)
-    cutoff = max((end_ns for end_ns, node in queue if node.count <= arrivals and node.body), default=-1)
-    due = [(end_ns, node) for end_ns, node in queue if end_ns <= cutoff or node.count <= arrivals]
-    parked = _parked([node for _, node in due], tree, window.executes)
-    if whole_window := arrivals >= window.passed_at:
-        window.passed_at = max(node.count for node in window.waiting)
-    leaving = []
-    blocked = False
-    for end_ns, node in due:
-        if node.id in parked and node.role != "result":
-            node.passes = max(1, node.passes + whole_window)
-        elif blocked or _awaits_name(node, tree):
-            # What follows must not overtake it. An agent's name is no reason to reorder a run.
-            blocked = True
-            node.passes = max(1, node.passes + whole_window)
-        else:
-            leaving.append((end_ns, node))
-    return _leave(window, leaving, rules)
+def release(window: SpanWindow, arrivals: int, windows: int, rules: SystemPolicy) -> Left:
+    """What can be folded, now that the run's first `arrivals` records have waited for so many windows."""
+    for each in WAITS:
+        if each <= windows:
+            window.waited[each] = max(window.waited.get(each, 0), arrivals)
+    waits, named = _settle(window, rules)
+    window.awaits, window.open_calls = 0, []
+    if windows >= FOR_EVER:
+        return [*named, *_leave(window, waits.in_order(), rules), *_ending(window)]
+    for node in waits.open_calls()[:_MAX_OPEN_CALLS]:
+        window.open_calls.append((node.count, node.agent, orjson.loads(node.body or b"")["tool"]["name"]))
+    return [*named, *_leave(window, _ready(window, waits), rules)]
 
 
-def agent_names(window: SpanWindow | None, seats: Iterable[str]) -> list[str]:
-    """The run's agents, with a stand-in replaced once every turn that bore it has proved to be another's."""
-    if window is None or not window.late_names:
-        return list(seats)
-    unclaimed = {node.agent for node in window.gone if _bears_stand_in(node)}
-    names = []
-    for name in seats:
-        if window.stand_ins.get(name, True) or name in unclaimed:
-            names.append(name)
-        if name in window.stand_ins:
-            names += window.late_names
-    return list(dict.fromkeys(names + window.late_names))
+def longest_wait(window: SpanWindow) -> int:
+    """In reorder windows. What waits for a result has no limit, and does not count."""
+    fresh = window.waiting and not window.has_waited(window.waiting[-1].count, 1)
+    return max(window.awaits, 1 if fresh else 0)
 
 
-def _settle(window: SpanWindow, rules: SystemPolicy) -> Tree:
-    """Takes the body from each waiting record that proves to make no turn of its own."""
-    nodes = window.gone + window.waiting
-    tree = Tree(nodes)
-    _name_agents(window, tree)
-    _drop_echoes(window, tree)
-    for agent in tree.agents_with_steps():
-        agent.role, agent.body = "scope", None
-    for pair in (pair_calls, pair_lost_requests):
-        for request, answer in pair(nodes):
-            _join(window, request, answer, rules)
-    for node in window.waiting:
-        is_turn = node.body is not None and node.role != "result"
-        if is_turn and not node.passes and max(node.end_ns, node.answer_ns) < window.released_ns:
-            window.late += 1
-            node.body = node.answer = None
-    window.size = sum(map(_size, window.waiting))
-    return tree
-
-
-def _name_agents(window: SpanWindow, tree: Tree) -> None:
-    for node in window.gone:
-        if _bears_stand_in(node) and (name := tree.owner(node)) is not None:
-            node.agent, node.named = name, True
-            if name not in window.late_names and len(window.late_names) < _MAX_NAMES:
-                window.late_names.append(name)
-    for node in window.waiting:
-        if not node.named and (name := tree.owner(node)) is not None:
-            node.agent, node.named = name, True
-
-
-def _drop_echoes(window: SpanWindow, tree: Tree) -> None:
-    """Of the spans of one call, the innermost that has content makes the turn."""
-    echoes = [
-        inner if inner.blind and inner.body and outer.body and not outer.blind else outer
-        for inner in tree.spans
-        if inner.role in ("model", "tool")
-        for outer in tree.wrappers(inner)
-    ]
-    ids = {echo.id for echo in echoes if echo.body is not None and not echo.answered}
-    for node in window.waiting:
-        if node.id in ids and node.role != "result":
-            node.body = None
-            node.role = "result" if node.role == "request" else "echo"
-
-
-def _join(window: SpanWindow, request: Node, answer: Node, rules: SystemPolicy) -> None:
-    body, answer.body = answer.body or b"", None
-    if request.body is None:
-        if (result := result_hash(body, rules)) is not None and len(window.carried) < _MAX_CARRIED:
-            window.carried.append(result)
-        return
-    request.answer = body
-    if answer.role == "tool":
-        request.answer_ns = answer.end_ns
-        if answer.named and not request.named:
-            request.agent, request.named = answer.agent, True
-
-
-def _in_order(nodes: list[Node]) -> list[tuple[int, Node]]:
-    """A step ends with the last of its tools, and its calls keep the order in which the model made them."""
-    ends = defaultdict[bytes, int](int)
-    for node in nodes:
-        ends[node.id] = max(ends[node.id], node.end_ns, node.answer_ns)
-    return sorted(((ends[node.id], node) for node in nodes), key=lambda pair: (pair[0], pair[1].count))
-
-
-def _parked(due: list[Node], tree: Tree, executes: bool) -> set[bytes]:
-    """The spans that wait on for another span, while later ones go ahead."""
-    executed = {node.tool for node in tree.spans if node.role == "tool" or node.answer_ns}
-    closed = {node.id for node in due if node.is_agent}
-    run_ended = any(node.ends_run for node in due)
-    latest_start = defaultdict[str, int](int)
-    for node in due:
-        if node.role == "model":
-            latest_start[node.agent] = max(latest_start[node.agent], node.start_ns or node.end_ns - 1)
-    parked = set()
-    for node in due:
-        if node.body is None:
+def _ready(window: SpanWindow, waits: Waits) -> list[tuple[int, Node]]:
+    queue = waits.in_order()
+    # Another exporter's batch may hold earlier spans.
+    least = BATCH_WINDOWS if window.several else 1
+    placed = [(place, node) for place, node in queue if place != NO_PLACE_YET]
+    ripe = {node.count for _, node in placed if window.has_waited(max(node.count, node.answer_count), least)}
+    cutoff = max((place for place, node in placed if node.count in ripe and node.makes_turn), default=-1)
+    doubts = {node.id: doubt for _, node in reversed(placed) if (doubt := waits.doubt(node)) is not None}
+    spare = [node.count for _, node in placed if node.body is not None and not node.makes_turn][-_MAX_SPARE:]
+    leaving, blocked, overtaken = [], False, False
+    for place, node in queue:
+        doubt = doubts.get(node.id) if node.makes_turn or node.is_root else None
+        if place == NO_PLACE_YET:
+            node.parked = window.has_waited(node.count, 1) and not blocked
+        elif node.count in spare:
             continue
-        if (node.is_request or (node.lost and executes)) and not node.answered:
-            # A handoff is a tool that never runs: another agent's step follows in its place.
-            handed_off = node.tool not in executed and any(
-                step.start_ns >= node.end_ns > node.start_ns for step in tree.steps_beside(node)
-            )
-            slow_tool = executes and not (node.lost or handed_off)
-            moved_on = latest_start[node.agent] >= node.end_ns > node.start_ns
-            over = moved_on or run_ended or closed.intersection(tree.chain(node)[0])
-            if not over and node.passes < (EXECUTION_PASSES if slow_tool else NEXT_BATCH_PASSES):
-                parked.add(node.id)
-        # Its steps may be in another service, whose exporter has yet to send them.
-        elif node.role == "agent" and node.blind and node.passes < NEXT_BATCH_PASSES:
-            parked.add(node.id)
-    return parked
+        elif node.count not in ripe and place > cutoff:
+            window.awaits = max(window.awaits, least)
+            overtaken |= node.makes_turn
+        elif doubt is not None and not window.has_waited(doubt.since, doubt.windows):
+            # What follows keeps its place for a batch. Beyond that, a loop must not wait on a maybe.
+            fresh = not window.has_waited(doubt.since, BATCH_WINDOWS)
+            blocked |= fresh
+            node.parked |= not blocked
+            if doubt.windows < FOR_EVER or fresh:
+                window.awaits = max(
+                    window.awaits, doubt.windows if doubt.windows < FOR_EVER else BATCH_WINDOWS
+                )
+                overtaken = True
+            elif not node.answered:
+                node.hidden = node.hidden or "hidden_calls"
+        elif not blocked and not (overtaken and node.is_root):
+            if doubt is not None and doubt.about not in (*window.in_vain, "name"):
+                window.in_vain.append(doubt.about)
+            leaving.append((place, node))
+    return leaving
 
 
-def _awaits_name(node: Node, tree: Tree) -> bool:
-    """Only in a run that has shown names on its agents' spans, so that no other run is delayed."""
-    if node.named or node.body is None or node.role == "result" or node.passes >= NEXT_BATCH_PASSES:
-        return False
-    return tree.has_named_agents and not tree.chain(node)[1]
+def _settle(window: SpanWindow, rules: SystemPolicy) -> tuple[Waits, list[Named]]:
+    """Joins what belongs together, and takes the body from each record that makes no turn of its own."""
+    nodes = window.remembered + window.waiting
+    if window.logs:
+        place_logged(nodes)
+    tree = Tree(nodes)
+    named = _name_agents(window, tree)
+    named += merge_twins(window, tree)
+    tree = Tree(nodes)
+    for agent in tree.agents_with_steps():
+        window.take_back(agent)
+        agent.role = "scope"
+    for request, answer in pair_calls(nodes, one_clock=not window.several):
+        named += _join(window, request, answer, rules)
+    for request, answer in pair_lost_requests(nodes):
+        named += _join(window, request, answer, rules)
+    window.size = sum(map(_size, window.waiting))
+    return Waits(window, tree), named
 
 
-def _leave(window: SpanWindow, leaving: list[tuple[int, Node]], rules: SystemPolicy) -> list[Arrival]:
-    turns = []
-    for end_ns, node in leaving:
+def _name_agents(window: SpanWindow, tree: Tree) -> list[Named]:
+    named = []
+    for node in tree.nodes:
+        nameless = not node.named and (node.stood_in or node.count >= _first_waiting(window))
+        if nameless and (name := tree.owner(node)) is not None:
+            named += window.name(node, name)
+    return named
+
+
+def _first_waiting(window: SpanWindow) -> int:
+    return window.waiting[0].count if window.waiting else 2**63
+
+
+def _join(window: SpanWindow, request: Node, answer: Node, rules: SystemPolicy) -> list[Named]:
+    body, answer.body = answer.body, None
+    wanted = request.is_open or (answer.role == "tool" and not answer.blind)
+    window.answers = request.answered = True
+    # An execution with another id may be that of a request which has yet to arrive.
+    request.executed |= answer.role == "tool" and (
+        answer.call in (None, request.call) or request.call is None
+    )
+    if not wanted:
+        return []
+    request.answered_blind = answer.blind
+    request.answer_ns, request.answer_count = answer.end_ns, answer.count
+    if body is None:
+        # The execution was folded without its request, which now adds only its tokens.
+        if answer.turn and request.body is not None:
+            window.amended.add_usage(request)
+            request.body = request.answer = None
+        elif answer.turn and request.turn:
+            window.take_back(answer)
+        window.in_vain.clear()
+    elif request.body is not None:
+        request.answer = body
+        if not answer.blind:
+            request.readable, request.hidden = True, None
+    elif (result := result_hash(body, rules)) is not None and len(window.carried) < _MAX_CARRIED:
+        window.carried.append(result)
+        window.in_vain.clear()
+    if answer.role != "tool" or answer.named == request.named:
+        return []
+    return window.name(request, answer.agent) if answer.named else window.name(answer, request.agent)
+
+
+def _leave(window: SpanWindow, leaving: list[tuple[int, Node]], rules: SystemPolicy) -> Left:
+    left: Left = []
+    for place, node in leaving:
+        if node.makes_turn:
+            left.append((node, _turn_of(window, node, place, rules)))
+        if node.role == "model":
+            window.started_ns = max(window.started_ns, node.start_ns)
         if node.ends_run:
             window.root_ns = node.end_ns
-        if node.body is not None and node.role != "result":
-            turns.append(make_turn(node, node.body, window.carried, rules))
-            window.carried = []
-            window.released_ns = max(window.released_ns, end_ns)
-            _note_name(window, node)
+        if node.ending is not None:
+            window.endings.append((NO_PLACE_YET - 1 if node.is_root else node.end_ns, *node.ending))
+        window.endings = [each for each in window.endings if each[0] > window.started_ns][-_MAX_ENDINGS:]
+        if (node.is_root and (node.is_agent or node.ending)) or window.ended:
+            left += _ending(window)
         node.body = node.answer = None
-        if node.role != "result":
+        if node.role not in ("result", "prompt"):
             window.gone.append(node)
-    left = {node.count for _, node in leaving}
-    window.waiting = [node for node in window.waiting if node.count not in left]
+    counts = {node.count for _, node in leaving}
+    window.waiting = [node for node in window.waiting if node.count not in counts]
     window.size = sum(map(_size, window.waiting))
-    _forget(window)
-    return turns
+    return left + _ending(window) if window.ended else left
 
 
-def _note_name(window: SpanWindow, node: Node) -> None:
-    if not node.named:
-        node.stood_in = True
-        if len(window.stand_ins) < _MAX_NAMES:
-            window.stand_ins.setdefault(node.agent, False)
-    elif node.agent in window.stand_ins:
-        window.stand_ins[node.agent] = True
+def _turn_of(window: SpanWindow, node: Node, place: int, rules: SystemPolicy) -> Arrival:
+    arrival = make_turn(node, node.body or b"", window.carried, rules)
+    assert arrival.reading is not None
+    node.readable, node.hidden = arrival.reading.readable, why_hidden(arrival.turn, arrival.reading)
+    node.placed_ns = max(window.released_ns, node.end_ns) if place == NO_PLACE_YET else place
+    window.overtaken = node.placed_ns < window.released_ns
+    if window.overtaken:
+        window.late += 1
+        window.several = True
+    window.released_ns = max(window.released_ns, node.placed_ns)
+    window.carried = []
+    window.note_name(node)
+    return arrival
 
 
-def _forget(window: SpanWindow) -> None:
+def _ending(window: SpanWindow) -> list[Ending]:
+    """A step limit says more than the error that it raised, and the first error more than those it caused."""
+    endings, window.endings = window.endings, []
+    if not endings:
+        return []
+    _, how, error = min(endings, key=lambda each: (each[1] != "step_limit", each[0]))
+    return [Ending.model_validate({"how": how, "error": error})]
+
+
+def tidy(window: SpanWindow) -> None:
+    """Once the turns that left have their numbers."""
+    if window.several:
+        for _, execution in pair_leftovers(window.gone):
+            window.take_back(execution)
     forgotten, window.gone = window.gone[:-REMEMBERED_SPANS], window.gone[-REMEMBERED_SPANS:]
-    # A turn that is forgotten without a name shares the fate of a remembered one with the same top ancestor.
-    tops = {node.top for node in window.gone if _bears_stand_in(node)}
+    unnamed = window.unnamed = [node for node in window.unnamed if node.stood_in and not node.named]
     for node in forgotten:
-        if _bears_stand_in(node) and node.top not in tops and node.agent in window.stand_ins:
-            window.stand_ins[node.agent] = True
-
-
-def _bears_stand_in(node: Node) -> bool:
-    return node.stood_in and not node.named
+        if not node.stood_in or node.named:
+            continue
+        if unnamed and (unnamed[-1].top == node.top or len(unnamed) >= _MAX_UNNAMED):
+            unnamed[-1].last_turn = node.turn
+        else:
+            unnamed.append(node)
 
 
 def _size(node: Node) -> int:
-    return (
-        _NODE_BYTES
-        + len(node.ancestors)
-        + 4 * len(node.agent)
-        + len(node.body or b"")
-        + len(node.answer or b"")
-    )
+    held = len(node.body or b"") + len(node.answer or b"")
+    return _NODE_BYTES + len(node.ancestors) + 4 * len(node.agent) + held

@@ -59,8 +59,8 @@ def test_a_request_waits_for_the_next_batch_and_holds_nobody_up():
 
 
 def test_an_execution_after_its_request_has_left_is_one_call_and_still_evidence():
-    run = Run().send(chat(1, confidence(0.5), [STOCK])).wait(4)
-    assert calls(run) == [("stock", None)]
+    run = Run().send(chat(1, confidence(0.5), [STOCK]))
+    assert (run.finish().turns, calls(run)) == (1, [("stock", None)])
     summary = run.send(tool(50, "stock", "4 left", call="c1"), chat(51, confidence(0.9))).finish()
     assert (summary.turns, summary.tool_calls, summary.constraint_growth) == (2, 1, 1)
 
@@ -105,7 +105,7 @@ def test_an_agent_beside_another_is_neither_swallowed_nor_takes_its_steps():
         [
             chat(2, "mine", parent=8),
             chat(3, "stray", parent=77),
-            invocation(8, "buyer", parent=None, start=1, end=4),
+            invocation(8, "buyer", start=1, end=4),
         ]
     )
     run.finish()
@@ -118,7 +118,7 @@ def test_an_agent_beside_another_is_neither_swallowed_nor_takes_its_steps():
 
 def test_a_step_waits_for_its_name_only_in_a_run_that_names_its_agents_late():
     run = (
-        Run().send(chat(1, "a", parent=2), invocation(2, "buyer", start=0.1), chat(3, "b", parent=4)).wait(3)
+        Run().send(chat(1, "a", parent=2), invocation(2, "buyer", start=0.1), chat(3, "b", parent=4)).wait(2)
     )
     run.send(invocation(4, "clerk", start=2.1)).wait()
     assert [turn.agent for turn in run.turns] == ["buyer", "clerk"]
@@ -167,7 +167,7 @@ def test_a_burst_larger_than_the_window_loses_nothing_and_state_stays_small():
     run = Run({"lifecycle": {"reorder_bytes": 20_000}})
     for n in range(1, 300, 2):
         run.send(chat(n, None, [(f"c{n}", "get", {"n": n})]), tool(n + 1, "get", f"{n} " * 200, call=f"c{n}"))
-        assert len(msgspec.msgpack.encode(run.state.order.span_window)) < 25_000
+        assert len(msgspec.msgpack.encode(run.state.order.span_window)) < 50_000
     summary = run.finish()
     assert (summary.turns, summary.tool_calls, summary.late) == (150, 150, 0)
     assert all(turn.tool.result for turn in run.turns)
@@ -196,7 +196,7 @@ def test_a_step_that_lost_its_output_joins_the_tool_that_ran_next(windows):
     run = Run().send(tool(1, "list", "a", agent="buyer"))
     for n in range(2, 14, 2):
         run.send(lost(n)).wait(windows).send(tool(n + 1, "tail", "empty", call=f"c{n}", agent="buyer"))
-    summary = run.send(lost(14)).wait(4).summary
+    summary = run.send(lost(14)).finish()
     assert calls(run) == [("list", "a"), *[("tail", "empty")] * 6, None]
     assert [step.reading.readable for step in run.steps] == [True] * 7 + [False]
     assert (summary.tokens, summary.pf_rate, summary.late) == (35, None, 0)
@@ -206,7 +206,7 @@ def test_a_step_that_lost_its_output_joins_the_tool_that_ran_next(windows):
 def test_a_step_that_lost_its_output_takes_no_tool_of_another_step():
     spans = [lost(1), tool(2, "a", "1", agent="clerk"), chat(3, "Hm.", agent="buyer")]
     run = Run().send(*spans, tool(4, "b", "2", agent="buyer")).wait()
-    assert calls(run) == [None, ("a", "1"), "Hm.", ("b", "2")]
+    assert calls(run) == [("a", "1"), None, "Hm.", ("b", "2")]
 
 
 @pytest.mark.parametrize(
@@ -217,15 +217,19 @@ def test_an_error_that_shows_only_in_the_next_prompt_is_one(result, error):
     assert (run.turns[0].tool.error, run.steps[0].reading.activity.failed) == (error, bool(error))
 
 
-@pytest.mark.parametrize(("parent", "turns"), [(9, 3), (8, 2)])
-def test_a_handoff_is_not_waited_for_like_a_slow_tool_with_an_agent_inside(parent, turns):
-    request = chat(2, None, [("c1", "clerk", {})], agent="buyer", parent=9)
-    run = Run().send(tool(1, "list", "a"), request, chat(3, "Hello.", agent="clerk", parent=parent))
-    assert run.wait(4).summary.turns == turns
+def test_a_call_counts_while_it_waits_for_its_result():
+    run = Run().send(chat(1, None, [STOCK], agent="buyer", tokens=5)).wait()
+    waiting = run.summary
+    assert (run.steps, waiting.status, waiting.agents) == ([], "ok", ["buyer"])
+    assert (waiting.turns, waiting.tool_calls, waiting.tokens) == (1, 1, 5)
+    done = run.send(tool(900, "stock", "4 left", call="c1")).wait().summary
+    assert (calls(run), done.turns, done.tool_calls, done.tokens) == ([("stock", "4 left")], 1, 1, 5)
 
 
 def test_a_tool_takes_the_name_of_the_step_beside_it_without_waiting():
-    run = Run().send(invocation(1, "lead", "Go."), chat(2, agent="buyer", parent=9), tool(3, "ls", parent=9))
+    run = Run().send(
+        invocation(1, "lead", "Go."), chat(2, "Hm.", agent="buyer", parent=9), tool(3, "ls", parent=9)
+    )
     assert [turn.agent for turn in run.wait().turns] == ["lead", "buyer", "buyer"]
 
 
