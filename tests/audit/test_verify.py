@@ -33,7 +33,7 @@ def live_through(where, directory):
         )
         post(server, gappy[:1] + gappy[2:])
         summary_when(server, "gappy", turns=3, gaps=1)
-        summary_when(server, "messy", turns=20, duplicates=3)
+        summary_when(server, "messy", turns=21, duplicates=2)
         summary_when(server, "changing", turns=5, closure_turn=None)
         summary_when(server, "early", turns=20)
     between = time.time()
@@ -64,7 +64,7 @@ def lived(request):
 
 def test_it_passes_and_reports_two_turns_under_one_number(lived):
     (report,) = json_lines(lived[0].audit("--verify", "--format", "json"))
-    assert (report["verified"], report["runs"], report["turns"]) == (True, 5, 73)
+    assert (report["verified"], report["runs"], report["turns"]) == (True, 5, 74)
     assert report["conflicts"] == [{"run_id": "messy", "turn": 3}]
     assert "(1 run, 10 turns)" in lived[0].audit("--verify", "--run", "changing").stdout
 

@@ -67,17 +67,21 @@ class PartitionAudit:
         self._selection = selection
         self._caveats = caveats
         self._first = 0
+        self._starts: dict[str, int] = {}
         self._skipped: set[str] = set()
 
     async def locate(self) -> None:
         log, index, selection = self._log, self._index, self._selection
         self.position = await processed_position(log, index)
-        async for records in log.read("runs", index, key=self.key):
-            for record in records:
+        self._first, self.end = await log.bounds("turns", index)
+        async for records in log.read("runs", index):
+            # The summary of a run that has expired is also under its id, a NUL and its first offset.
+            for record in (each for each in records if (each.key or b"").startswith(self.key or b"")):
                 # A run whose summary is unreadable counts as never published, which verifying reports.
                 with contextlib.suppress(msgspec.DecodeError, UnicodeError):
                     found = decode_published(record.value or b"")
-                    self.published[found.run_id] = found
+                    if selection.run_id in (None, found.run_id):
+                        self._note_published(found)
         self._first, self.end = await log.bounds("turns", index)
         for run_id, found in list(self.published.items()):
             place = found.log
@@ -91,9 +95,16 @@ class PartitionAudit:
             self._skipped.add(run_id)
             del self.published[run_id]
         if self.partial:
-            self.replay.run_starts = {
-                run_key(name): each.log.first_offset for name, each in self.published.items()
-            }
+            self.replay.run_starts = {run_key(name): self._starts.get(name, 0) for name in self.published}
+
+    def _note_published(self, found: Published) -> None:
+        """An id that was used again is replayed from its earliest run that the selection takes."""
+        self.published[found.run_id] = found
+        place = found.log
+        if place.first_offset >= self._first and self._selection.takes_time(
+            place.started_at, place.updated_at
+        ):
+            self._starts[found.run_id] = min(self._starts.get(found.run_id, 2**63), place.first_offset)
 
     @property
     def partial(self) -> bool:
@@ -108,7 +119,7 @@ class PartitionAudit:
         start, end = 0, self.position
         if self.selective:
             places = [found.log for found in self.published.values()]
-            start = min((place.first_offset for place in places), default=end)
+            start = min(self.replay.run_starts.values(), default=end)
             end = min(end, max((place.last_offset + 1 for place in places), default=end))
         for processed, first, last in ((True, start, min(end, self.end)), (False, self.position, self.end)):
             async for batch in self.replay.batches(first, last, self._selection.run_id):

@@ -12,7 +12,6 @@ from driftline.audit.selection import Selection
 from driftline.events.hashing import hash_bytes
 from driftline.events.outputs import Finding, Signals
 from driftline.log.base import Log, Stream
-from driftline.observer.fold import chained_body
 from driftline.processor.partition import FoldResult
 from driftline.processor.table import TrackedRun
 
@@ -137,7 +136,7 @@ class _PartitionCheck:
         ledger.expect("findings", ((f.run_id, f.id, f.turn, processed, _to_json(f)) for f in findings))
         ledger.note_turns(
             ((s.turn.run_id, s.turn.turn, hash_bytes(s.body)) for s in steps if s.turn.turn),
-            ((a.turn.run_id, a.turn.turn or 0, hash_bytes(chained_body(a))) for a in batch.set_aside),
+            ((s.turn.run_id, n, hash_bytes(s.body)) for s in steps if (n := s.turn.turn) and n != s.number),
         )
 
     def _expect_summary(self, run: TrackedRun) -> None:

@@ -56,7 +56,7 @@ def print_verification(where: KafkaSettings | Path, selection: Selection, as_jso
     for each in notes:
         print(f"note: {_line(each)} (only fold version {_versions(result, [each.run_id])} can prove it)")
     for run_id, turn in result.conflicts:
-        print(printable(f"{run_id}: two different turns were sent as turn {turn}; the first one counts"))
+        print(printable(f"{run_id}: two different turns were sent as turn {turn}; both count"))
     if waiting:
         print(f"Not yet processed: {count(waiting, 'turn')}.")
     if result.other_versions:
