@@ -82,7 +82,6 @@ class PartitionAudit:
                     found = decode_published(record.value or b"")
                     if selection.run_id in (None, found.run_id):
                         self._note_published(found)
-        self._first, self.end = await log.bounds("turns", index)
         for run_id, found in list(self.published.items()):
             place = found.log
             if selection.takes_name(run_id, found.system) and selection.takes_time(

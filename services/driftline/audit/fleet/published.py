@@ -12,13 +12,12 @@ from driftline.log.base import Log
 
 
 async def published_facts(log: Log, selection: Selection) -> list[RunFacts]:
-    """Of an id that was used again, the latest run."""
-    runs: dict[bytes | None, RunFacts] = {}
+    latest: dict[bytes | None, tuple[int, RunFacts]] = {}
     for partition in range(log.partitions):
         acts = await read_acts(log, partition)
         async for records in log.read("runs", partition):
             for key, value in {record.key: record.value for record in records}.items():
-                runs.pop(key, None)
+                latest.pop(key, None)
                 # A deleted run has no value, and verifying reports one that cannot be read.
                 with contextlib.suppress(msgspec.DecodeError, UnicodeError):
                     run = decode_summary(value or b"")
@@ -27,5 +26,6 @@ async def published_facts(log: Log, selection: Selection) -> list[RunFacts]:
                     if selection.takes_time(run.log.started_at, run.log.updated_at):
                         if own := acts.get(run.run_id):
                             apply_acts(run, own, run.log.started_at)
-                        runs[key] = run_facts(run)
-    return list(runs.values())
+                        latest[key] = (run.log.first_offset, run_facts(run))
+    # A run that has expired is under a second key too, which outlasts the next run of its id.
+    return list({(facts.run_id, start): facts for start, facts in latest.values()}.values())

@@ -82,7 +82,7 @@ def _facts(source: Source, policy: Policy | None) -> list[RunFacts]:
             return await published_facts(log, log_source.selection)
 
     if isinstance(source, LogSource) and policy is None:
-        runs = asyncio.run(published(source))
+        runs = [run for run in asyncio.run(published(source)) if source.tags.items() <= run.tags.items()]
         if runs and all(run.fold_version == FOLD_VERSION for run in runs):
             return runs
         if runs:
