@@ -27,7 +27,7 @@ from driftline.processor.enrich import EnrichmentQueue, control_entries
 from driftline.processor.partition import FoldResult, Partition
 from driftline.processor.spoiled import Spoiled
 from driftline.processor.table import MAX_STATE_BYTES, TrackedRun, decode_run, encode_run
-from driftline.processor.timers import Timers
+from driftline.processor.timers import Timers, steady_time
 
 logger = logging.getLogger(__name__)
 
@@ -127,7 +127,7 @@ class OwnedPartition:
                 f"the topics had {saved.partitions} partitions and now have {self._partition_count}, which "
                 "parts runs from their state: start new topics with --topic-prefix"
             )
-        now = time.time()
+        now = steady_time()
         self._timers.start_windows(partition.table.active.values(), now)
         for run in partition.table.active.values():
             # Its last owner may have died before Prometheus saw the finding, so the hold starts again.
@@ -154,13 +154,14 @@ class OwnedPartition:
 
     def fold(self, records: Sequence[Record]) -> Writes:
         """Entries for `turns` go where their keys say. The others stay on this partition's number."""
-        self.progress_at = now = time.time()
+        self.progress_at, now = time.time(), steady_time()
         writes: Writes = {"findings": [], "signals": [], "dead-letters": [], "turns": []}
         self._report_endings(records)
         for start in range(0, len(records), _SLICE_RECORDS):
             batch = self.partition.apply(records[start : start + _SLICE_RECORDS], now)
             self._timers.start_windows(batch.disordered.values(), now)
             self._last_words += self._summaries(filter(self._unsaved, batch.expired))
+            self._last_words += map(self._lasting_summary, batch.expired)
             self._report(batch)
             steps, findings = batch.outputs.steps, batch.outputs.findings
             last = self.partition.position - 1
@@ -215,7 +216,7 @@ class OwnedPartition:
 
     def due(self, behind: bool) -> list[Entry]:
         """The controls to append to this partition's turns now."""
-        return control_entries(self._timers.due(time.time(), behind))
+        return control_entries(self._timers.due(steady_time(), behind))
 
     @property
     def has_unsaved_work(self) -> bool:
@@ -246,7 +247,7 @@ class OwnedPartition:
         if self.next_policy.digest != self.partition.policy.digest:
             self.partition.policy = self.next_policy
             self._timers = Timers(self.partition)
-            self._timers.start_windows(self.partition.table.active.values(), time.time())
+            self._timers.start_windows(self.partition.table.active.values(), steady_time())
             writes.setdefault("policies", []).append(self._policy_entry())
         return writes | {"state": [*state, self._position_entry()]}
 
@@ -271,6 +272,11 @@ class OwnedPartition:
 
         named = ((run.state.run_id, run) for run in runs)
         return self._spoiled.entries(named, self.partition.position - 1, encode)
+
+    def _lasting_summary(self, run: TrackedRun) -> Entry:
+        """Under a key of its own, since a later run with this id would replace the one under the id."""
+        key = b"%b\0%d" % (run.state.run_id.encode(), run.first_offset)
+        return Entry(key, _to_json(self.partition.located_summary(run)))
 
     def _position_entry(self) -> Entry:
         self._saved = _Position(
