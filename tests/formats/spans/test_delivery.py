@@ -93,11 +93,11 @@ def test_steps_under_a_missing_root_are_ordered_and_a_straggler_is_late(server, 
         export(server, run_id, chat(number, confidence(value)))
     summary_with(server, run_id, turns=3)
     export(server, run_id, chat(1, confidence(0.1)))
-    summary_with(server, run_id, turns=3, late=1)
+    summary_with(server, run_id, turns=4, late=1)
     replayed = [
         json.loads(line) for line in audit(server, run_id, "--format", "json", "--signals").splitlines()
     ]
-    assert [signals["confidence"] for signals in replayed] == [0.5, 0.7, 0.9]
+    assert [signals["confidence"] for signals in replayed] == [0.5, 0.7, 0.9, 0.1]
     audit(server, run_id, "--verify")
 
 
