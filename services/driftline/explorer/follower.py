@@ -27,6 +27,7 @@ class Follower:
         self._stream = stream
         self._add = index.add_acts if stream == "acts" else index.add
         self._next_offsets: dict[int, int] = {}
+        self._losses = 0
         self._forget_at = time.monotonic() + _FORGET_EVERY_S
 
     async def run(self) -> None:
@@ -42,6 +43,9 @@ class Follower:
     async def _follow(self) -> None:
         busy_s = 0.0
         async for records in self._log.follow(self._stream):
+            if self._losses != self._index.tables.losses:
+                self._losses, self._next_offsets, self.caught_up = self._index.tables.losses, {}, False
+                return
             if not records:
                 self.caught_up, self.problem = True, None
                 await self._forget_expired()
@@ -55,7 +59,7 @@ class Follower:
                 await self._add(fresh)
                 busy_s += time.monotonic() - began
                 self._next_offsets.update((record.partition, record.offset + 1) for record in fresh)
-                self.problem = None
+                self.problem = None if self.caught_up else self.problem
 
     async def _forget_expired(self) -> None:
         """Kafka's retention removes a summary without a word to those who follow the topic."""

@@ -44,7 +44,16 @@ CREATE TRIGGER forgetting AFTER DELETE ON runs BEGIN
 END;
 """
 
+_FILE_FAILURES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_CANTOPEN)
+
 _T = TypeVar("_T")
+
+
+def _new_file() -> sqlite3.Connection:
+    # An empty name is a private temporary file, which goes when it is closed or the process dies.
+    db = sqlite3.connect("", check_same_thread=False, isolation_level=None)
+    db.executescript(_SCHEMA)
+    return db
 
 
 class IndexUnavailableError(DriftlineError):
@@ -55,16 +64,26 @@ class Tables:
     """All work is done on one thread of its own, off the event loop that the processor shares."""
 
     def __init__(self) -> None:
-        # An empty name is a private temporary file, which goes when it is closed or the process dies.
-        self._db = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        self._db.executescript(_SCHEMA)
+        self.losses = 0
+        """How often a failed file has been replaced by an empty one."""
+        self._db = _new_file()
         self._thread = ThreadPoolExecutor(1, "driftline-explorer")
 
     async def call(self, work: Callable[..., _T], *arguments: Any) -> _T:
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+            return await asyncio.get_running_loop().run_in_executor(self._thread, self._do, work, arguments)
         except sqlite3.Error as error:
             raise IndexUnavailableError(f"the explorer's temporary file failed: {error}") from None
+
+    def _do(self, work: Callable[..., _T], arguments: Sequence[Any]) -> _T:
+        try:
+            return work(*arguments)
+        except sqlite3.Error as error:
+            # It has no journal, so nothing in it can be trusted after a failed write.
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _FILE_FAILURES:
+                self._db.close()
+                self._db, self.losses = _new_file(), self.losses + 1
+            raise
 
     def rows(self, statement: str, *values: Any) -> list[Any]:
         """Only within `call`, as is `write`."""
