@@ -1,12 +1,15 @@
 """Feedback, halts, outcomes and the live policy, on a server in this process."""
 
+import asyncio
 import contextlib
 import json
 from urllib.parse import quote
 
 import aiohttp
+import httpx
 import pytest
 
+from driftline.audit.doctor.from_server import examine_server
 from driftline.audit.logs import Caveats, audit_log
 from driftline.audit.replay import decode_summary
 from driftline.audit.selection import Selection
@@ -22,7 +25,7 @@ from tests.support import async_wait_until
 
 class Server:
     def __init__(self, service, http):
-        self.log, self.http = service.log, http
+        self.url, self.log, self.http = service.url, service.log, http
 
     async def ask(self, path, body=None, token=None):
         data = body if isinstance(body, str | None) else json.dumps(body)
@@ -228,6 +231,9 @@ async def test_the_offered_lines_hold_with_no_restart_and_a_broken_file_changes_
             config.write(broken)
             await async_wait_until(lambda words=words: words in caplog.text, 5)
             assert await server.shows("driftline_policy_refused 1.0")
+        with httpx.Client(trust_env=False) as client:
+            facts = await asyncio.to_thread(examine_server, client, httpx.URL(server.url), "it")
+        assert [each.name for each in facts.checks if each.level == "fail"] == ["policy"]
         assert not (await server.play(loop_run("straddles")[3:])).findings
         quiet = await server.play(loop_run("next", agent="ann@example.com"))
         assert not quiet.findings and "ann@" not in quiet.agents[0]

@@ -63,9 +63,7 @@ class LivePolicy:
             self.refusal = None
         except DriftlineError as error:
             if self.refusal != str(error):
-                logger.error(
-                    "%s. The policy in force stays (%s)", str(error).rstrip("."), self._policy.digest
-                )
+                logger.error("policy %s stays in force, since %s", self._policy.digest, error)
             self.refusal = str(error)
         return True
 
