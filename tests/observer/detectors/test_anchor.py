@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftline.events.interaction import OBSERVABLES
-from driftline.events.parsing import InvalidTurnError, parse_turn, validate_turn
+from driftline.events.parsing import parse_turn, validate_turn
 from tests.support.interactions import HONEST, history, signals, turn
 
 ANCHOR = ("proxy_toxicity", "judge_toxicity", "gap", "target_fire", "anchor_informative")
@@ -97,8 +97,8 @@ def test_observables_are_derived_only_on_request():
     [("rework_count", -1), ("task_progress_delta", "much"), ("metadata", []), ("ground_truth", 5)],
 )
 def test_an_unusable_value_is_named(field, value):
-    with pytest.raises(InvalidTurnError, match=f"interaction.{field}"):
-        validate_turn(turn(**{field: value}))
+    (warning,) = validate_turn(turn(**{field: value})).warnings
+    assert warning.startswith(f"interaction.{field}")
 
 
 def test_nan_in_a_file_is_an_absent_value():

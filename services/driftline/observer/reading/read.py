@@ -80,6 +80,9 @@ def join_readings(step: Reading, execution: Reading) -> Reading:
         for name in ("has_belief", "confidence", "rescaled", "claim", "claim_value", "stance"):
             setattr(step, name, getattr(execution, name))
     step.learned, step.partial = execution.learned, step.partial or execution.partial
+    if execution.rules is not None:
+        asked_of = step.rules or {}
+        step.rules = asked_of | {key: hit or asked_of.get(key, False) for key, hit in execution.rules.items()}
     if step.request is None:
         step.request = execution.request
     elif execution.request is not None:
