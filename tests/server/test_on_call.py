@@ -56,6 +56,10 @@ class Server:
     async def audited(self):
         return [run async for run in audit_log(self.log, Selection(), None, Caveats())]
 
+    async def examined(self):
+        with httpx.Client(trust_env=False) as client:
+            return (await asyncio.to_thread(examine_server, client, httpx.URL(self.url), "it")).checks
+
     async def shows(self, line):
         return line in await self.ok("/metrics")
 
@@ -231,9 +235,7 @@ async def test_the_offered_lines_hold_with_no_restart_and_a_broken_file_changes_
             config.write(broken)
             await async_wait_until(lambda words=words: words in caplog.text, 5)
             assert await server.shows("driftline_policy_refused 1.0")
-        with httpx.Client(trust_env=False) as client:
-            facts = await asyncio.to_thread(examine_server, client, httpx.URL(server.url), "it")
-        assert [each.name for each in facts.checks if each.level == "fail"] == ["policy"]
+        assert [each.name for each in await server.examined() if each.level == "fail"] == ["policy"]
         assert not (await server.play(loop_run("straddles")[3:])).findings
         quiet = await server.play(loop_run("next", agent="ann@example.com"))
         assert not quiet.findings and "ann@" not in quiet.agents[0]
@@ -264,3 +266,10 @@ async def test_a_failed_model_call_counts_though_it_makes_no_turn(tmp_path):
         await server.play([failed, good | {"span": None, "run_id": "other"}])
         assert await server.shows('driftline_model_calls_total{model="m",system="default"} 2.0')
         assert await server.shows('driftline_model_errors_total{model="m",system="default"} 1.0')
+
+
+async def test_the_doctor_names_what_a_server_could_not_see(tmp_path):
+    async with serving(tmp_path) as server:
+        await server.play(loop_run("r", turns=1, lost_turns=2))
+        [blind] = [each for each in await server.examined() if each.level != "ok"]
+        assert blind.message.startswith("s: recent runs in which turns never left the sender")

@@ -50,7 +50,8 @@ MEASURED = _counter(
 BLIND = _counter(
     "blind_turns",
     "system reason",
-    "Turns not seen whole, by `reason`: `gap` (did not come in time), `late` (came after that), "
+    "Turns not seen whole, by `reason`: `gap` (did not come in time), "
+    "`late` (came after that, and still counts), "
     "`missing` (no content was captured), `redacted`, `truncated` or `clipped`.",
 )
 RECENT_TURNS = _gauge("recent_turns", "system", "Live turns in the recent window.")

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from email.utils import parsedate_to_datetime
 
 import httpx
@@ -11,6 +12,7 @@ from prometheus_client.samples import Sample
 from driftline.audit.doctor.facts import Check, Coverage, DeadLetters, Facts, Progress
 from driftline.audit.doctor.notifications import receiver_checks
 from driftline.exporter import catalog
+from driftline.observer.blindness import CAUSES, NO_TURNS
 
 _TIMEOUT_S = 10.0
 
@@ -105,4 +107,17 @@ def _read_metrics(samples: _Samples, now: float, facts: Facts) -> None:
     for each in samples[catalog.BLIND.name]:
         if each.value and each.labels["system"] in systems:
             systems[each.labels["system"]].blind[each.labels["reason"]] = int(each.value)
+    facts.checks += _blind_runs(samples, systems)
     facts.systems, facts.window = systems, "since this server started"
+
+
+def _blind_runs(samples: _Samples, systems: dict[str, Coverage]) -> Iterator[Check]:
+    """The causes that only a run as a whole shows, and so no count of turns."""
+    for each in samples[catalog.RECENT_BLIND_CAUSES.name]:
+        system, cause = each.labels["system"], each.labels["cause"]
+        if cause not in systems.get(system, Coverage()).blind:
+            what, cure = CAUSES.get(cause, ("could be judged", NO_TURNS.cure))
+            turns = "turns" if cause in CAUSES else "no turn"
+            yield Check(
+                "coverage", "warn", f"{system}: recent runs in which {turns} {what}: {each.value:,.0f}", cure
+            )
