@@ -95,7 +95,7 @@ def test_names_and_counts_stay_and_a_message_does_not():
     kept = {
         "tags": {"release": "v2"},
         "cost_usd": 0.5,
-        "tokens": {"input": 9, "output": 1, "cache_read": 4, "cache_write": 2},
+        "tokens": {"total": 10, "input": 9, "output": 1, "cache_read": 4, "cache_write": 2},
         "tool": {"name": "t", "id": "c1"},
         "ending": {"how": "error", "error": "KeyError"},
         "call_started": True,

@@ -249,7 +249,7 @@ def test_privacy_is_set_for_each_system():
 @both_modes
 async def test_dead_letters_and_replies_do_not_leak(start_gateway, privacy):
     gateway = await start_gateway({"systems": {"clinic": {"privacy": privacy}}})
-    invalid = {"run_id": "r", "agent": "a", "turn": SECRETS, "clipped": {EMAIL: 1}}
+    invalid = {"run_id": "r", "agent": [SECRETS], "turn": SECRETS, "clipped": {EMAIL: 1}}
     lines = [json.dumps(invalid), '{"output": "' + SECRETS.replace("@", "\\u0040")]
     spans = as_protobuf(document(chat(1, SECRETS, trace="ab")))
     replies = [
@@ -261,4 +261,5 @@ async def test_dead_letters_and_replies_do_not_leak(start_gateway, privacy):
     assert [leaks(str(await reply.read())) for reply in replies] == [[], []]
     letters = await gateway.logged("dead-letters")
     assert len(letters) == 3
+    assert leaks(await gateway.logged()) == []
     assert leaks([letters, [base64.b64decode(each["value_base64"]).decode() for each in letters]]) == []

@@ -124,6 +124,11 @@ def test_text_that_would_make_a_backtracking_search_take_hours(unit):
     assert Redactor(PrivacySettings(redact=["emails", "keys"], patterns=["(a+)+!"])).text(text) == text
 
 
+def test_past_the_limit_of_matches_the_rest_of_a_text_goes_whole(monkeypatch):
+    monkeypatch.setattr("driftline.gateway.redaction.MAX_MATCHES", 2)
+    assert logged(f"Pwd={S}; " * 9) == "Pwd=[key]; Pwd=[key]; [redacted]"
+
+
 @pytest.mark.parametrize(("pattern", "reason"), [("(", "RE2"), ("(?<=a)b", "lookaround"), ("a*", "empty")])
 def test_an_unusable_pattern_is_named(pattern, reason):
     with pytest.raises(PolicyError, match=f"privacy.patterns.*{reason}"):

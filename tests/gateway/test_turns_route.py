@@ -8,8 +8,10 @@ import zlib
 
 import pytest
 
+from driftline.events.policy import Policy
 from driftline.gateway import body as body_module
-from driftline.gateway.turns import MAX_CONTAINERS, MAX_ITEMS
+from driftline.gateway import weight
+from driftline.gateway.turns import MAX_ITEMS, take_turns
 from driftline.gateway.writer import GroupWriter
 from driftline.log.base import MAX_VALUE_BYTES, Entry
 from tests.support import async_wait_until
@@ -68,9 +70,26 @@ async def test_bad_lines_are_named_and_kept_and_the_rest_is_taken(gateway):
 
 
 async def test_a_bad_item_of_an_array_is_named_by_index(gateway):
-    status, reply = await post(gateway, json.dumps([{**TURNS[0], "turn": 0}, TURNS[1]]).encode())
+    status, reply = await post(gateway, json.dumps([{**TURNS[0], "agent": ""}, TURNS[1]]).encode())
     assert (status, reply["accepted"], reply["rejected"][0]["index"]) == (200, 1, 0)
-    assert reply["rejected"][0]["reason"].startswith("turn:")
+    assert reply["rejected"][0]["reason"].startswith("agent:")
+    notice, _ = await gateway.logged()
+    assert (notice["run_id"], notice["lost_turns"]) == ("r", 1)
+
+
+async def test_an_odd_optional_field_costs_only_itself_and_the_reply_says_so(gateway):
+    odd = [TURNS[0] | {"latency_s": -0.002}] * 3 + [
+        TURNS[1] | {"condition": "control", "cost_usd": "free", "interaction": {"rework_count": -1}}
+    ]
+    _, reply = await post(gateway, "\n".join(map(json.dumps, odd)).encode())
+    assert (reply["accepted"], reply["rejected"]) == (4, [])
+    assert sorted(tuple(each.split(": ")[:2]) for each in reply["warnings"]) == [
+        ("line 1 and 2 more", "latency_s"),
+        ("line 4", "condition"),
+        ("line 4", "cost_usd"),
+        ("line 4", "interaction.rework_count"),
+    ]
+    assert "control" not in str(reply)
 
 
 async def test_invalid_unicode_never_rejects_a_turn(gateway):
@@ -187,11 +206,14 @@ async def test_a_body_that_inflates_past_the_limit_is_refused_in_bounded_memory(
 @pytest.mark.parametrize(
     "body",
     [
-        b"x\n" * (3 * MAX_ITEMS + 1),
+        b"x\n" * (MAX_ITEMS + 1),
         b"[" + b"0," * MAX_ITEMS + b"0]",
-        b"[[" + b"[]," * MAX_CONTAINERS + b"0]]",
+        b"[[" + b"[]," * 2_000_000 + b"0]]",
+        ONE[:-1] + b', "input": [' + b"1," * 400_000 + b"1]}",
+        ONE + b"\n" + json.dumps(TURNS[0] | {"output": json.dumps([1] * 400_000)}).encode(),
+        json.dumps([TURNS[0] | {"output": "😀" + "x" * 7_000_000}]).encode(),
     ],
-    ids=["lines", "items", "containers"],
+    ids=["lines", "items", "containers", "numbers", "numbers as text", "wide text"],
 )
 async def test_a_small_body_cannot_stand_for_endless_work(gateway, body):
     assert (await post(gateway, body))[0] == 413
@@ -213,6 +235,26 @@ async def test_text_too_large_for_a_record_is_clipped_and_marked(gateway, fields
     digest = hashlib.sha256(whole.encode()).hexdigest()
     assert logged["clipped"] == {path: {"length": len(whole.encode()), "sha256": digest}}
     assert len(json.dumps(logged)) < MAX_VALUE_BYTES
+
+
+@pytest.mark.parametrize("shape", ["lines", "array", "one turn"])
+def test_a_large_body_of_light_parts_is_taken(monkeypatch, shape):
+    monkeypatch.setattr(weight, "MAX_TURN_WEIGHT", 4000)
+    turns = [TURNS[0] | {"output": "😀", "input": "x" * 300}] * 9
+    if shape == "one turn":
+        turns = [turns[0] | {"input": "x" * 2000}]
+    body = json.dumps(turns) if shape == "array" else "\n".join(map(json.dumps, turns))
+    assert take_turns(body.encode(), Policy())[1]["accepted"] == len(turns)
+
+
+@pytest.mark.parametrize(
+    ("item", "count"), [(b"{}", 2000), (b'{"a": "%b"}' % (b"x" * 200_000), 9)], ids=["many", "large"]
+)
+async def test_a_tiny_body_cannot_fill_the_log_with_dead_letters(gateway, item, count):
+    _, reply = await post(gateway, gzip.compress(item * count))
+    assert len(reply["rejected"]) == count
+    assert len(json.dumps(await gateway.logged("dead-letters"))) < 400_000
+    assert b'dead_letters_total{reason="invalid_turn"} %d' % count in gateway.exporter.render()
 
 
 async def test_a_turn_that_no_clipping_can_fit_is_rejected_alone(gateway):

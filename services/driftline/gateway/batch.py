@@ -2,18 +2,21 @@
 
 import logging
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
 import msgspec
+import orjson
 
 from driftline.events.outputs import DeadLetter
-from driftline.events.parsing import InvalidTurnError, Refusal, validate_turn
+from driftline.events.parsing import Arrival, InvalidTurnError, Refusal, loss_notice, validate_turn
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter
 from driftline.formats.faults import BUGS
 from driftline.gateway.intake import prepare_under
+from driftline.gateway.no_text import keyed
 from driftline.gateway.privacy import active_privacy, protect_rejected, redact_note
 from driftline.gateway.run_privacy import RunPrivacy
 from driftline.gateway.writer import GroupWriter
@@ -41,16 +44,31 @@ class PendingWrites:
     """The original of each run id that was redacted."""
     dead_bytes: int = 0
 
-    def add(self, event: Any) -> None:
-        """Raises InvalidTurnError."""
-        arrival = validate_turn(event)
+    def add(self, event: Any) -> tuple[str, ...]:
+        """Returns a warning for each odd field that is ignored. Raises InvalidTurnError."""
+        self._enter(arrival := validate_turn(event))
+        return arrival.warnings
+
+    def add_loss(self, event: Any) -> None:
+        """Tells the run of a rejected turn, which must not look healthy without it."""
+        with suppress(InvalidTurnError):
+            if (notice := loss_notice(event)) is None:
+                return
+            if not all(each.keep_text for each in active_privacy(self.policy)):
+                # Its id is a hash of the turn's text.
+                event_id = keyed(notice.turn.event_id or "", notice.turn.run_id)
+                notice = validate_turn(orjson.loads(notice.body) | {"event_id": event_id})
+            self._enter(notice)
+
+    def _enter(self, arrival: Arrival) -> None:
         try:
             entry, clipped = prepare_under(arrival, self.policy.for_system(arrival.turn.system))
         except BUGS as error:
             # Only the type, because the message may quote text.
             logger.error("could not prepare a turn: %s", type(error).__name__)
             raise InvalidTurnError("internal", type(error).__name__) from None
-        self.entries.append(entry)
+        # orjson leaves kilobytes of spare room in what it returns, and a request may hold many thousands.
+        self.entries.append(Entry(entry.key, bytes(memoryview(entry.value or b""))))
         if (logged_as := (entry.key or b"").decode()) != arrival.turn.run_id:
             self.renamed[logged_as] = arrival.turn.run_id
         if clipped:

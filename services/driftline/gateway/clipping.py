@@ -22,9 +22,10 @@ def encode(data: Any) -> bytes:
 
 def clip(data: dict[str, Any], limit: int) -> bytes:
     """Changes `data` and returns it encoded in at most `limit` bytes."""
-    size = len(encode(data))
     marks: dict[str, Any] = dict(list((data.pop("clipped", None) or {}).items())[:_MAX_CUTS])
-    fields = sorted(_fields(data), key=lambda field: -field[0])[:_MAX_CUTS]
+    fields = sorted(_fields(data), key=lambda field: -field[0])
+    size = sum(encoded_size + len(path) for encoded_size, path, _, _ in fields)
+    del fields[_MAX_CUTS:]
     # An even share, so that many large fields fit as well as one.
     keep = min(KEPT_BYTES, limit // (2 * len(fields)))
     for encoded_size, path, holder, key in fields:

@@ -37,13 +37,14 @@ def prepare_under(arrival: Arrival, rules: SystemPolicy) -> tuple[Entry, bool]:
     hides = privacy.active and not (privacy.keep_text and redactor_for(privacy).passes(arrival.body))
     if fits and not hides:
         return Entry(turn.run_id.encode(), arrival.body), False
+    # Reading a large turn takes several times its size, so that comes before a second copy does.
+    reading = None if fits else _reading(arrival, rules)
     whole: dict[str, Any] = orjson.loads(arrival.body)
     data = protect_turn(whole, turn, rules) if hides else whole
     if fits and data == whole:
         return Entry(turn.run_id.encode(), arrival.body), False
 
-    reading = arrival.reading or read_turn(turn, rules)
-    reading.rules = reading.rules or judge_ahead(arrival, rules)
+    reading = reading or _reading(arrival, rules)
     if not privacy.keep_text:
         data["reading"] = without_text(reading, turn.run_id)
     elif reading.claim_value is not None and hides:
@@ -51,8 +52,16 @@ def prepare_under(arrival: Arrival, rules: SystemPolicy) -> tuple[Entry, bool]:
     else:
         data["reading"] = msgspec.to_builtins(reading)
     key = str(data["run_id"] if hides else turn.run_id).encode()
-    body = encode(data)
-    return (Entry(key, body), False) if len(body) <= limit else (Entry(key, clip(data, limit)), True)
+    if len(body := encode(data)) <= limit:
+        return Entry(key, body), False
+    del body
+    return Entry(key, clip(data, limit)), True
+
+
+def _reading(arrival: Arrival, rules: SystemPolicy) -> Reading:
+    reading = arrival.reading or read_turn(arrival.turn, rules)
+    reading.rules = reading.rules or judge_ahead(arrival, rules)
+    return reading
 
 
 def _without_hidden_number(

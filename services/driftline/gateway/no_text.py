@@ -60,6 +60,10 @@ def without_text(reading: Reading, run_id: str) -> dict[str, Any]:
     return protected
 
 
+def keyed(text: str, run_id: str) -> str:
+    return f"{_run_key(privacy_key(), run_id).hash(hash_text(text)):x}"
+
+
 def undecided(struct: type = Reading) -> list[str]:
     """The fields that nothing above accounts for. They are not logged."""
     missing: list[str] = []

@@ -10,18 +10,16 @@ from pydantic import BaseModel
 from driftline.events.parsing import InvalidTurnError, load_json
 from driftline.events.policy import Policy, SystemPolicy
 from driftline.events.policy.privacy import PrivacySettings
-from driftline.events.turn import MAX_TAG_KEY_CHARS, Turn
+from driftline.events.turn import MAX_TAG_KEY_CHARS, REDACTED, Turn
 from driftline.gateway.clipping import encode
 from driftline.gateway.privacy_key import privacy_key
 from driftline.gateway.redaction import redactor_for
 from driftline.gateway.rubric_fields import keep_what_the_rubric_reads
 from driftline.gateway.turn_fields import decisions
+from driftline.observer.reading.usage import read_usage
 
 _MAX_ID_CHARS = 512
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d[Tt ][\d:.]{5,18}(?:[Zz]|[+-][\d:]{4,5})?")
-_USAGE_KEY = re.compile(
-    r"(?:(?:input|output|prompt|completion|total|cached?|read|write|creation|reasoning|tokens?|details)_?){1,5}"
-)
 _PATH = re.compile(r"(?:tool\.|belief\.|interaction\.)?[a-z_]{1,20}")
 _TYPE_NAME = re.compile(r"[A-Za-z_][\w.]{0,63}|\d{1,3}")
 
@@ -31,6 +29,8 @@ Json = dict[str, Any]
 def protect_turn(data: Json, turn: Turn, rules: SystemPolicy) -> Json:
     """`data` is the whole event and `turn` its validated form. The result has no `reading`."""
     kept = _protection(rules.privacy).of(data, turn, "")
+    if (turn.ending or turn.lost_turns) and not (turn.is_notice or rules.privacy.keep_text):
+        kept.setdefault("belief", {})  # Or, with its text gone, it would pass for a notice.
     if turn.interaction is not None:
         keep_what_the_rubric_reads(kept.setdefault("interaction", {}), turn.interaction, rules.anchor.rubric)
     return kept
@@ -52,10 +52,13 @@ def strictest(settings: Iterable[PrivacySettings]) -> PrivacySettings:
     )
 
 
+def logged_run_id(run_id: str, settings: PrivacySettings) -> str:
+    return redactor_for(settings).name(run_id, _MAX_ID_CHARS)
+
+
 def logged_run_ids(run_id: str, policy: Policy) -> list[str]:
     """The id itself, and each other that some system's redaction makes of it."""
-    redacted = (redactor_for(each).name(run_id, _MAX_ID_CHARS) for each in active_privacy(policy))
-    return list(dict.fromkeys([run_id, *redacted]))
+    return list(dict.fromkeys([run_id, *(logged_run_id(run_id, each) for each in active_privacy(policy))]))
 
 
 def redact_note(text: str, policy: Policy) -> str:
@@ -92,7 +95,8 @@ class _Protection:
             # A field that was odd, and so ignored, has no value here and counts as text.
             decision, value = declared.get(name), values.get(name)
             if value is None or decision == "text":
-                value = None
+                # The sender's own placeholder says why a run is blind.
+                value = REDACTED if value == REDACTED else None
             elif decision == "name":
                 value = self._redactor.name(value, key=self._key)
             elif decision == "id":
@@ -118,7 +122,9 @@ class _Protection:
             case "timestamp" if not isinstance(value, str) or _TIMESTAMP.fullmatch(value):
                 return value
             case "tokens" if isinstance(value, dict):
-                return (self._redactor.value(value) if self._keeps_text else {}) | _usage(value)
+                if self._keeps_text and self._redactor.value(value) is value:
+                    return value
+                return {kind: count for kind, count in read_usage(value)._asdict().items() if count}
             case "tokens":
                 return value
             case "tool.error" if value and not self._keeps_text:
@@ -143,11 +149,3 @@ class _Protection:
 
 
 _protection = lru_cache(maxsize=256)(_Protection)
-
-
-def _usage(counts: Json, nested: bool = False) -> Json:
-    return {
-        name: _usage(count, True) if isinstance(count, dict) else count
-        for name, count in counts.items()
-        if _USAGE_KEY.fullmatch(name) and isinstance(count, int | float if nested else int | float | dict)
-    }

@@ -9,11 +9,14 @@ from typing import Any
 import orjson
 import re2
 
+from driftline.events.parsing import InvalidTurnError, has_long_integer, load_json
 from driftline.events.policy.privacy import PrivacySettings, compile_pattern
 from driftline.gateway import secrets
 from driftline.gateway.secrets import ESCAPE, Rule, names_a_secret, precedes_a_secret
 
 _EMAIL = rf"(?:{ESCAPE})?(?P<hide>[\pL\pN._%+-]+(?:@|%40)[\pL\pN-]+(?:\.[\pL\pN-]+)*\.\pL{{2,}})"
+# Of one pattern in one text. The rest of that text goes whole, so that time and memory stay bounded.
+MAX_MATCHES = 50_000
 _KEY = "[key]"
 _PAIR_NAMES = ("name", "Name", "key", "Key", "header", "field", "ParameterKey")
 _PAIR_VALUES = ("value", "Value", "values", "ParameterValue")
@@ -97,9 +100,10 @@ class Redactor:
         # Escapes and structure can hide a secret, so JSON that came as text is searched as JSON.
         if (present or b"\\" in raw) and raw.lstrip().startswith((b"{", b"[")):
             try:
-                if (redacted := self.value(parsed := orjson.loads(raw))) is not parsed:
+                parsed = load_json(raw) if has_long_integer(raw) else orjson.loads(raw)
+                if (redacted := self.value(parsed)) is not parsed:
                     raw = changed = orjson.dumps(redacted)
-            except orjson.JSONDecodeError:
+            except (orjson.JSONDecodeError, InvalidTurnError):
                 pass
             except (RecursionError, orjson.JSONEncodeError):
                 return "[redacted]"
@@ -125,7 +129,10 @@ class _Search:
         )
 
     def matches(self, raw: bytes) -> Iterator[tuple[int, int, bytes]]:
-        for match in self._pattern.finditer(raw):
+        for count, match in enumerate(self._pattern.finditer(raw)):
+            if count == MAX_MATCHES:
+                yield match.start(), len(raw), b"[redacted]"
+                return
             start, end = match.span(self._hide)
             if start >= end or (hidden := raw[start:end]) == b"[key]":
                 continue

@@ -45,12 +45,12 @@ class GatewaySettings:
 def mount_gateway(
     app: web.Application,
     log: Log,
-    policy: Callable[[], Policy] | Policy,
+    policy: Callable[[], Policy],
     exporter: Exporter,
     settings: GatewaySettings,
 ) -> None:
     """Raises DriftlineError if the settings contradict one another."""
-    gateway = _Gateway(log, policy if callable(policy) else lambda: policy, exporter, settings)
+    gateway = _Gateway(log, policy, exporter, settings)
     app.router.add_post("/v1/turns", gateway.route("turns", gateway.post_turns))
     for signal in SIGNALS:
         app.router.add_post(f"/v1/{signal}", gateway.route(signal, partial(gateway.otlp.post, signal)))
