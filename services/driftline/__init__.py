@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from driftline.events.policy import Policy as Policy
     from driftline.events.policy import load_policy as load_policy
     from driftline.log.settings import KafkaSettings as KafkaSettings
+    from driftline.sdk.belief import Belief as Belief
     from driftline.sdk.client import AsyncClient as AsyncClient
     from driftline.sdk.client import Client as Client
     from driftline.sdk.client import Run as Run
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 # Each is imported on first use, so that the command line does not pay for the SDK.
 _MODULES = {
     "AsyncClient": "sdk.client",
+    "Belief": "sdk.belief",
     "Client": "sdk.client",
     "CorridorSpec": "events.policy",
     "Decision": "sdk.decision",

@@ -4,6 +4,9 @@ import json
 import threading
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
+
+NOTICES = {"end_of_run", "call_started", "lost_turns"}
 
 
 class Receiver:
@@ -13,6 +16,8 @@ class Receiver:
         self.events = []
         self.requests = []
         self.script = deque()
+        self.halts = {}
+        self.outcomes = []
         self.max_body = None
         self.open = threading.Event()
         self.open.set()
@@ -23,7 +28,16 @@ class Receiver:
                 body = self.rfile.read(int(self.headers["Content-Length"]))
                 receiver.requests.append({"path": self.path, "headers": self.headers})
                 receiver.open.wait()
-                status, headers, answer = receiver._answer(body)
+                self.answer(*receiver._answer(self.path, body))
+
+            def do_GET(self):
+                receiver.open.wait()
+                reason = receiver.halts.get(unquote(self.path.removeprefix("/v1/gates/")))
+                self.answer(
+                    200, {}, json.dumps({"gate": "YIELD" if reason else "CONTINUE", "reason": reason})
+                )
+
+            def answer(self, status, headers, answer):
                 self.send_response(status)
                 for name, value in {**headers, "Content-Length": len(answer)}.items():
                     self.send_header(name, str(value))
@@ -37,18 +51,21 @@ class Receiver:
         self._server.handle_error = lambda *_: None
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
-    def _answer(self, body):
+    def _answer(self, path, body):
         if self.script:
             return self.script.popleft()
         if self.max_body and len(body) > self.max_body:
             return 413, {}, '{"error": "too large"}'
         events = [json.loads(line) for line in body.split(b"\n")]
-        self.events += events
+        (self.outcomes if path == "/v1/outcomes" else self.events).extend(events)
         return 200, {}, json.dumps({"accepted": len(events), "rejected": []})
 
     @property
     def turns(self):
-        return [event for event in self.events if not event.get("end_of_run")]
+        return [event for event in self.events if not NOTICES & event.keys()]
+
+    def told(self, field):
+        return [event[field] for event in self.events if field in event]
 
     @property
     def ended(self):

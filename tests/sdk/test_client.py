@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from driftline import AsyncClient, Client, DriftlineError, Policy
+from driftline import AsyncClient, Client, Decision, DriftlineError, Policy, ResonanceCorridor, RunHalted
 from tests.support import wait_until
 
 
@@ -38,6 +38,39 @@ def test_a_run_ends_once_and_only_if_it_needs_to(client, receiver):
         run.end()
     assert client.flush()
     assert (receiver.ended, len(receiver.turns)) == (["open"], 2)
+
+
+class GraphRecursionError(RecursionError):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("error", "endings"),
+    [
+        (KeyError("Ana"), [{"how": "error", "error": "KeyError"}]),
+        (ExceptionGroup("", [OSError()]), [{"how": "error", "error": "OSError"}]),
+        (GraphRecursionError(), [{"how": "step_limit", "error": "GraphRecursionError"}]),
+        (RunHalted("r", Decision()), []),
+        (asyncio.CancelledError(), []),
+    ],
+)
+def test_what_leaves_a_run_or_a_watch_says_how_it_ended(client, receiver, error, endings):
+    for run in (client.run(), ResonanceCorridor(client=client).watch()):
+        with pytest.raises(type(error)), run:
+            run.turn("a")
+            raise error
+        run.end(step_limit=True)
+    assert client.flush()
+    assert (len(receiver.ended), receiver.told("ending")) == (2, endings * 2)
+
+
+def test_outcomes_are_sent_and_one_that_is_no_boolean_is_not(client, receiver, caplog):
+    client.run("a").outcome(True)
+    ResonanceCorridor(client=client).watch("b").outcome(False)
+    client.outcome("c", "false")
+    assert client.flush()
+    assert [(each["run_id"], each["success"]) for each in receiver.outcomes] == [("a", True), ("b", False)]
+    assert "True or False" in caplog.text
 
 
 def test_a_run_asked_for_again_carries_on(client, receiver):
@@ -124,7 +157,7 @@ def test_a_batch_that_always_fails_does_not_block_the_next(client, receiver):
     assert not client.flush(30)
     run.turn("a")
     assert client.flush()
-    assert (numbers(receiver), client.stats.rejected) == ([2], 1)
+    assert (numbers(receiver), client.stats.rejected, receiver.told("lost_turns")) == ([2], 1, [1])
 
 
 @pytest.mark.parametrize(
@@ -152,6 +185,7 @@ def test_a_request_that_is_too_large_is_split(client, receiver):
         run.turn("a", output="x" * size)
     assert not client.flush()
     assert (numbers(receiver), client.stats.rejected) == ([1, 2, 3, 4, 5, 7, 8, 9, 10], 1)
+    assert receiver.told("lost_turns") == [1]
 
 
 @pytest.mark.parametrize("limit", [{"max_buffer_turns": 10}, {"max_buffer_bytes": 12_000}])
@@ -168,6 +202,32 @@ def test_a_full_buffer_keeps_the_latest_turns_and_counts_the_rest(receiver, capl
         assert not client.flush()
         assert numbers(receiver) == [1, *range(91, 101)]
     assert caplog.text.count("the buffer is full") == 1
+    assert receiver.told("lost_turns") == [89]
+
+
+def test_a_burst_waits_for_a_server_that_is_up(receiver, monkeypatch):
+    monkeypatch.setattr("driftline.sdk.outbox._ALIVE_S", 60)
+    with Client(receiver.url, max_buffer_turns=50) as client:
+        run = client.run()
+        run.turn("a")
+        assert client.flush()
+        for _ in range(999):
+            run.turn("a")
+        assert client.flush(60)
+    assert numbers(receiver) == list(range(1, 1001))
+
+
+def test_a_burst_does_not_wait_for_a_server_that_has_gone(receiver, monkeypatch):
+    monkeypatch.setattr("driftline.sdk.outbox._ALIVE_S", 3600)
+    client = Client(receiver.url, max_buffer_turns=50)
+    run = client.run()
+    run.turn("a")
+    assert client.flush()
+    receiver.script.extend([(503, {"Retry-After": "300"}, "")])
+    for _ in range(999):
+        run.turn("a")
+    assert client.stats.dropped >= 899
+    client.close(0)
 
 
 def test_a_turn_larger_than_the_buffer_does_not_empty_it(receiver):

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from driftline import Client, CorridorSpec, DriftlineError, ResonanceCorridor, RunHalted
+from driftline import Belief, Client, CorridorSpec, DriftlineError, ResonanceCorridor, RunHalted
 
 POLL = {"name": "tail_log", "arguments": {"job": 7}, "result": "empty"}
 
@@ -15,7 +15,7 @@ def poll(watch, times):
 
 def rise(watch, steps):
     beliefs = ({"claim": "c", "confidence": 0.4 + step * 0.03, "evidence_ids": ["e"]} for step in steps)
-    return [watch.turn("analyst", belief=belief) for belief in beliefs]
+    return [watch.turn("analyst", belief=belief, timestamp=1e9) for belief in beliefs]
 
 
 def test_the_default_only_observes_even_under_a_policy_with_a_corridor(caplog):
@@ -108,9 +108,9 @@ def test_bad_values_and_a_failing_listener_are_counted_and_leave_no_gap():
     watch = ResonanceCorridor(on_loop="halt", on_finding=lambda _: 1 / 0).watch(task="Why?")
     assert watch.turn(None).signals is None
     assert watch.turn("a", tokens="many").route == "continue"
-    assert watch.turn("a", end_of_run=True, turn=9).signals.turn == 1
+    assert watch.turn("a", end_of_run=True, turn=9).signals.turn == 2
     assert poll(watch, 8)[-1] == "halt"
-    assert (watch.errors, watch.summary().turns, watch.summary().gaps) == (3, 9, 0)
+    assert (watch.errors, watch.summary().turns, watch.summary().gaps) == (3, 10, 0)
 
 
 def test_threads_can_share_a_watch():
@@ -146,3 +146,28 @@ def test_tags_of_the_client_the_corridor_and_the_watch_outlast_a_save(receiver):
     assert [turn["tags"] for turn in receiver.turns] == [
         {"release": "v2", "environment": "test", "user": "7"}
     ] * 2
+
+
+def test_a_new_kind_changes_the_course_only_if_asked():
+    policy = {"rules": [{"name": "refund", "when": 'turn.tool.name == "refund"', "severity": "critical"}]}
+    decisions = [
+        ResonanceCorridor(policy=policy, **routes).watch().turn("a", tool={"name": "refund"})
+        for routes in ({"on_loop": "halt", "on_closure": "halt"}, {"on": {"rule": "human"}})
+    ]
+    assert [(each.route, each.findings[0].kind) for each in decisions] == [
+        ("continue", "rule"),
+        ("human", "rule"),
+    ]
+    with pytest.raises(DriftlineError, match=r"among .*rule.*, not 'rules'"):
+        ResonanceCorridor(on={"rules": "halt"})
+
+
+def test_the_belief_model_gives_closure_and_may_be_extended():
+    class Review(Belief):
+        approved: bool
+
+    watch = ResonanceCorridor().watch()
+    for step in range(14):
+        said = {"claim": "It is safe", "evidence_ids": ["diff"], "stance": "support", "approved": True}
+        watch.turn("ab"[step % 2], output=Review(confidence=0.4 + step * 0.03, **said))
+    assert [finding.kind for finding in watch.findings] == ["closure"]

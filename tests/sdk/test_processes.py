@@ -9,11 +9,11 @@ from driftline.log.connect import open_log
 from tests.frameworks.environments import ROOT
 
 
-def python(code, *args):
+def python(code, *args, exit_code=0):
     done = subprocess.run(
         [sys.executable, "-c", code, *args], capture_output=True, text=True, timeout=60, cwd=ROOT
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == exit_code, done.stderr
     return done
 
 
@@ -112,3 +112,52 @@ def test_plain_example_halts(receiver, monkeypatch):
     monkeypatch.setenv("DRIFTLINE_URL", receiver.url)
     printed = python((ROOT / "examples" / "plain_python.py").read_text()).stdout
     assert f"halted run {receiver.ended[0]}: Confidence" in printed
+
+
+def test_a_pool_that_is_terminated_loses_no_turn(receiver):
+    code = """
+import multiprocessing
+run = client.run("r")
+run.turn("parent")
+def work(number):
+    run.turn("worker", output=str(number))
+with multiprocessing.get_context("fork").Pool(4) as pool:
+    pool.map(work, range(40))
+"""
+    python(START + code, receiver.url)
+    assert sorted(int(turn.get("output", -1)) for turn in receiver.turns) == list(range(-1, 40))
+
+
+FIVE_TURNS_THEN_SIGTERM = """
+run = client.run()
+for _ in range(5):
+    run.turn("a")
+os.kill(os.getpid(), 15)
+print("alive")
+"""
+
+
+def test_sigterm_sends_what_is_queued_and_still_kills(receiver):
+    done = python(START + FIVE_TURNS_THEN_SIGTERM, receiver.url, exit_code=-15)
+    assert (len(receiver.turns), done.stdout) == (5, "")
+
+
+def test_sigterm_does_not_wait_for_a_dead_server(refusing_address):
+    code = START.replace("30", "3600") + FIVE_TURNS_THEN_SIGTERM
+    assert "5 events not confirmed" in python(code, f"http://{refusing_address}", exit_code=-15).stderr
+
+
+def test_the_applications_handler_stays_its_own(receiver):
+    code = """
+import os, signal, sys
+from driftline import Client
+with Client(sys.argv[1], flush_on_sigterm=False):
+    assert signal.getsignal(15) == signal.SIG_DFL
+with Client(sys.argv[1]):
+    ours = signal.getsignal(15)
+assert signal.getsignal(15) == signal.SIG_DFL
+signal.signal(15, lambda *args: (ours(*args), print("handled")))
+client = Client(sys.argv[1])
+"""
+    assert python(code + FIVE_TURNS_THEN_SIGTERM, receiver.url).stdout.split() == ["handled", "alive"]
+    assert len(receiver.turns) == 5

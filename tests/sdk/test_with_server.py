@@ -4,25 +4,60 @@ import subprocess
 import sys
 
 import msgspec
+import pytest
 
 from driftline import Client, KafkaSettings, Policy, ResonanceCorridor
+from driftline.events.controls import PolicyChange
+from driftline.gateway.privacy import logged_run_id
+from driftline.log.base import Entry
 from driftline.log.connect import open_log
 from tests.support import Service, wait_until
+from tests.support.harness import summary_when
 
 
 def ended(server, run_id):
     return wait_until(lambda: (summary := server.get(f"/v1/runs/{run_id}").json()).get("final") and summary)
 
 
-def test_ending_adds_no_turn_and_a_bad_turn_spoils_nothing(server):
+def test_ending_adds_no_turn_and_a_bad_turn_is_missed(server, caplog):
     with Client(server.url, system="shop") as client, client.run() as run:
         run.turn("a", output="one \ud800")
-        run.turn("a", latency_s=-1)
+        run.turn("a", output="two", latency_s=-1)
+        run.turn("", output="three")
         run.turn("b", tool={"name": "dump", "result": "x" * 3_000_000})
-    assert (client.stats.sent, client.stats.rejected) == (3, 1)
-    assert "latency_s" in client.stats.last_error
+    assert (client.stats.sent, client.stats.rejected) == (4, 1)
+    assert "agent" in client.stats.last_error
+    assert "latency_s" in caplog.text
     summary = ended(server, run.id)
-    assert [summary[key] for key in ("system", "turns", "agents", "gaps")] == ["shop", 2, ["a", "b"], 1]
+    assert [summary[key] for key in ("system", "turns", "agents", "gaps")] == ["shop", 3, ["a", "b"], 1]
+    assert "rejected" in [each["cause"] for each in summary["blind"]]
+
+
+def test_a_crash_an_outcome_and_lost_turns_show_on_the_run(server):
+    with Client(server.url, max_buffer_bytes=1000) as client:
+        with pytest.raises(KeyError), client.run(shared=True) as run:
+            run.call_started("a", "dump", "c1")
+            run.turn("a", tool={"name": "dump", "id": "c1", "result": "ok"})
+            run.turn("a", output="x" * 2000)
+            raise KeyError
+        run.outcome(False)
+    summary = wait_until(lambda: (found := ended(server, run.id)).get("outcome") is False and found)
+    assert (summary["turns"], [each["kind"] for each in summary["findings"]]) == (1, ["failure"])
+    assert [(each["cause"], each["count"]) for each in summary["blind"]] == [("lost", 1)]
+
+
+def test_forked_processes_that_each_start_one_run_all_count(server):
+    code = """
+import multiprocessing, sys
+from driftline import Client
+client = Client(sys.argv[1], exit_timeout_s=60)
+work = lambda: client.run("forks").turn("a", output="hi")
+workers = [multiprocessing.get_context("fork").Process(target=work) for _ in range(8)]
+[worker.start() for worker in workers]
+[worker.join() for worker in workers]
+"""
+    subprocess.run([sys.executable, "-c", code, server.url], check=True, timeout=120)
+    assert summary_when(server, "forks", turns=8)["duplicates"] == 0
 
 
 def test_a_run_continues_in_other_clients(server):
@@ -65,9 +100,9 @@ def test_turns_outlast_a_restart_of_a_server_with_a_token(tmp_path):
         wait_until(lambda: server.get(f"/v1/runs/{run.id}", headers).json().get("agents") == ["a", "b"])
 
 
-async def logged_turns(settings, run_id):
+async def logged_turns(settings, run_id, stream="turns"):
     async with open_log(settings) as log:
-        batches = log.read("turns", log.partition_for(run_id.encode()), key=run_id.encode())
+        batches = log.read(stream, log.partition_for(run_id.encode()), key=run_id.encode())
         return [msgspec.json.decode(record.value) async for batch in batches for record in batch]
 
 
@@ -85,10 +120,27 @@ async def test_kafka_turns_are_redacted_and_clipped_as_by_the_gateway(kafka, pre
         run.turn("a", tool={"name": "dump", "result": "x " * 1_500_000})
         client.flush(60)
     assert (client.stats.sent, client.stats.rejected) == (2, 1)
-    first, last = await logged_turns(settings, run.id)
-    assert first["output"].startswith("Write to ")
-    assert "ana@" not in first["output"]
-    assert (last["turn"], bool(last["clipped"])) == (3, True)
+    first, *others = await logged_turns(settings, run.id)
+    assert first["output"] == "Write to [email]"
+    assert {(each.get("turn"), "clipped" in each, each.get("lost_turns")) for each in others} == {
+        (3, True, None),
+        (None, False, 1),
+    }
+
+
+async def test_kafka_turns_and_outcomes_follow_the_processors_privacy(kafka, prefix):
+    settings, policy = KafkaSettings(kafka, prefix), {"privacy": {"keep_text": False, "redact": ["emails"]}}
+    async with open_log(settings, create_topics=True) as log:
+        change = PolicyChange(partition=0, offset=0, fold_version=1, policy=policy)
+        await log.append("policies", [Entry(None, msgspec.json.encode(change))], 0)
+    with Client(kafka=settings) as client:
+        run = client.run("ana@example.com")
+        run.turn("a", output="a rash")
+        run.outcome(False)
+        assert client.flush(60)
+    run_id = logged_run_id(run.id, Policy(policy).default.privacy)
+    (turn,), (act,) = [await logged_turns(settings, run_id, stream) for stream in ("turns", "acts")]
+    assert ("output" in turn, act["act"], act["success"]) == (False, "outcome", False)
 
 
 async def test_kafka_turns_leave_at_exit_and_from_a_forked_child(kafka, prefix):

@@ -1,9 +1,8 @@
-"""Publishes turns in the background. Once made, a client neither blocks nor raises into the agent."""
+"""Publishes turns in the background. Once made, a client never raises, nor waits on a dead server."""
 
 import asyncio
 import os
 import time
-import uuid
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
@@ -11,33 +10,23 @@ from functools import partial
 from typing import Any, Self, Unpack
 
 from driftline.errors import DriftlineError
-from driftline.events.parsing import DELIVERY_ID
 from driftline.events.policy import Policy
 from driftline.events.turn import DEFAULT_SYSTEM
 from driftline.log.settings import KafkaSettings
+from driftline.sdk.decision import Decision, RunHalted
 from driftline.sdk.encoding import encode_event
+from driftline.sdk.events import STEP_LIMIT, call_started, delivery_id, end_of_run, ending_of, new_id
 from driftline.sdk.fields import Tags, TurnFields, merge_tags
+from driftline.sdk.gates import Gates
 from driftline.sdk.http import Endpoint, HttpTransport
+from driftline.sdk.notices import logger
 from driftline.sdk.outbox import Outbox, Stats
 from driftline.sdk.transport import Transport
 
 DEFAULT_URL = "http://127.0.0.1:4318"
 
+_UNWRITABLE = "it cannot be written as JSON"
 _REMEMBERED_RUNS = 100_000
-
-
-def new_id() -> str:
-    return uuid.uuid4().hex
-
-
-def delivery_id() -> str:
-    """Lets the server drop a resend of a turn that has no number."""
-    return DELIVERY_ID + os.urandom(12).hex()
-
-
-def end_of_run(run_id: str, system: str) -> dict[str, Any]:
-    """An event that ends a run and is not one of its turns."""
-    return {"run_id": run_id, "system": system, "agent": "sdk", "end_of_run": True}
 
 
 class _Numbering:
@@ -69,6 +58,8 @@ class Run:
         self._task = task
         self._numbering = numbering
         self._needs_end = numbering is None or numbering.next > 1
+        self._ended = False
+        client.halt_of(run_id)
 
     @property
     def next_turn(self) -> int | None:
@@ -92,30 +83,50 @@ class Run:
         try:
             body = encode_event(event)
         except Exception:
-            outbox.drop("it cannot be written as JSON")
+            outbox.drop(_UNWRITABLE, encode_event(own))
             return None
         number = None
+        outbox.make_room()
         # Numbered last, so that the lock is not held while encoding and turns still queue in order.
         with outbox.lock:
             if numbering is not None:
                 number, numbering.next = numbering.next, numbering.next + 1
                 body = b'%b,"turn":%d}' % (body[:-1], number)
-            self._needs_end = event.get("final") is not True
+            self._ended = event.get("final") is True
+            self._needs_end = not self._ended
             outbox.put(body)
         return number
 
-    def end(self) -> None:
+    def call_started(self, agent: str, tool: str, call_id: str | None = None) -> None:
+        """Says that a tool has begun, so that a hang is found. The turn with that `tool` ends it."""
+        self._announce(call_started(self.id, self.system, agent, tool, call_id))
+
+    def check(self) -> None:
+        """Call it before each step. With `obey_halts`, raises RunHalted once an operator halts the run."""
+        if (reason := self._client.halt_of(self.id, fresh=True)) is not None:
+            raise RunHalted(self.id, Decision("halt", reason, ("operator",)))
+
+    def outcome(self, success: bool) -> None:
+        self._client.outcome(self.id, success, system=self.system)
+
+    def end(self, error: BaseException | None = None, *, step_limit: bool = False) -> None:
         """Lets the run's findings resolve without waiting for it to go idle. It adds no turn."""
+        ending = STEP_LIMIT if step_limit else ending_of(error)
         with self._outbox.lock:
-            if self._needs_end:
-                self._needs_end = False
-                self._client.send(end_of_run(self.id, self.system))
+            needed = self._needs_end or (ending is not None and not self._ended)
+            self._needs_end, self._ended = False, True
+        if needed:
+            self._announce(end_of_run(self.id, self.system, ending))
+        self._client.forget_halt(self.id)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *failure: object) -> None:
-        self.end()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.end(error)
+
+    def _announce(self, event: dict[str, Any]) -> None:
+        self._client.send(event | {"tags": self._tags} if self._tags else event)
 
 
 class BaseClient:
@@ -130,24 +141,32 @@ class BaseClient:
         policy: Policy | None = None,
         system: str = DEFAULT_SYSTEM,
         tags: Tags | None = None,
-        max_buffer_turns: int = 10_000,
+        obey_halts: bool = False,
+        max_buffer_turns: int = 100_000,
         max_buffer_bytes: int = 32 * 1024 * 1024,
         exit_timeout_s: float = 5.0,
+        flush_on_sigterm: bool = True,
     ) -> None:
         """Raises DriftlineError for a setting that could never work. It does not connect."""
         if max_buffer_turns < 1 or max_buffer_bytes < 1 or not exit_timeout_s >= 0:
             raise DriftlineError("the buffer's limits must be positive, and exit_timeout_s not negative")
         if kafka is None:
-            name, connect = _over_http(url, token, policy)
+            name, turns, outcomes = _over_http(url, token, policy)
         elif url is None:
-            name, connect = _over_kafka(kafka, policy or Policy())
+            name, turns, outcomes = _over_kafka(kafka, policy)
         else:
             raise DriftlineError("give a client either a URL or kafka, not both")
+        if obey_halts and kafka is not None and not os.environ.get("DRIFTLINE_URL"):
+            raise DriftlineError("with kafka, obey_halts needs a gateway to ask: set DRIFTLINE_URL")
+        self._gates = Gates(_endpoint(url, token)) if obey_halts else None
         self.system = system
         self.tags = merge_tags({}, tags)
         self._numberings: OrderedDict[str, _Numbering] = OrderedDict()
-        self._outbox = Outbox(name, connect, max_buffer_turns, max_buffer_bytes, exit_timeout_s)
-        weakref.finalize(self, setattr, self._outbox, "abandoned", True).atexit = False
+        limits = max_buffer_turns, max_buffer_bytes, exit_timeout_s, flush_on_sigterm
+        self._outbox = Outbox(name, turns, *limits)
+        self._outbox.start()
+        self._outcomes = Outbox(name, outcomes, *limits)
+        weakref.finalize(self, _abandon, self._outbox, self._outcomes, self._gates).atexit = False
 
     def run(
         self,
@@ -187,17 +206,48 @@ class BaseClient:
                 own["event_id"] = delivery_id()
             body = encode_event(own)
         except Exception:
-            self._outbox.drop("it cannot be written as JSON")
+            self._outbox.drop(_UNWRITABLE, b"")
         else:
-            self._outbox.put(body)
+            self.send_encoded(body)
 
     def send_encoded(self, event: bytes) -> None:
         """Queues one line of JSON as it is. It needs its own `turn` or `event_id`."""
+        self._outbox.make_room()
         self._outbox.put(event)
+
+    def outcome(self, run_id: str, success: bool, *, system: str | None = None) -> None:
+        """Queues whether a run succeeded, however long ago it ended."""
+        if isinstance(success, str) or success not in (True, False):
+            logger.warning("driftline ignored the outcome of run %r: it must be True or False", run_id)
+            return
+        outcome = {"run_id": str(run_id), "system": system or self.system, "success": bool(success)}
+        self._outcomes.make_room()
+        self._outcomes.put(encode_event(outcome))
+
+    def halt_of(self, run_id: str, *, fresh: bool = False) -> str | None:
+        """With `obey_halts`, the reason for which an operator has halted the run."""
+        return None if self._gates is None else self._gates.reason(run_id, fresh=fresh)
+
+    def forget_halt(self, run_id: str) -> None:
+        if self._gates is not None:
+            self._gates.forget(run_id)
+
+    @property
+    def obeys_halts(self) -> bool:
+        return self._gates is not None
 
     @property
     def stats(self) -> Stats:
         return self._outbox.stats()
+
+    def _wait(self, step: Callable[[Outbox, float], bool], timeout_s: float) -> bool:
+        deadline = time.monotonic() + timeout_s
+        return step(self._outbox, timeout_s) & step(self._outcomes, max(0.0, deadline - time.monotonic()))
+
+    def _close(self, timeout_s: float | None) -> bool:
+        if self._gates is not None:
+            self._gates.close()
+        return self._wait(Outbox.close, self._outbox.exit_timeout_s if timeout_s is None else timeout_s)
 
 
 class Client(BaseClient):
@@ -205,11 +255,11 @@ class Client(BaseClient):
 
     def flush(self, timeout_s: float = 10.0) -> bool:
         """Waits for what is queued. True if every event since the last flush is durable."""
-        return self._outbox.flush(timeout_s)
+        return self._wait(Outbox.flush, timeout_s)
 
     def close(self, timeout_s: float | None = None) -> bool:
         """A last flush, which gives up early on a server that is down. It also happens at exit."""
-        return self._outbox.close(timeout_s)
+        return self._close(timeout_s)
 
     def __enter__(self) -> Self:
         return self
@@ -222,10 +272,10 @@ class AsyncClient(BaseClient):
     """The same for asyncio. Reporting a turn never waits, so only these two are awaited."""
 
     async def flush(self, timeout_s: float = 10.0) -> bool:
-        return await asyncio.to_thread(self._outbox.flush, timeout_s)
+        return await asyncio.to_thread(self._wait, Outbox.flush, timeout_s)
 
     async def close(self, timeout_s: float | None = None) -> bool:
-        return await asyncio.to_thread(self._outbox.close, timeout_s)
+        return await asyncio.to_thread(self._close, timeout_s)
 
     async def __aenter__(self) -> Self:
         return self
@@ -234,24 +284,41 @@ class AsyncClient(BaseClient):
         await self.close()
 
 
-def _over_http(
-    url: str | None, token: str | None, policy: Policy | None
-) -> tuple[str, Callable[[], Transport]]:
-    if policy is not None:
-        raise DriftlineError("a client takes a policy only with kafka: over HTTP, the server's applies")
-    endpoint = Endpoint.parse(
+def _abandon(turns: Outbox, outcomes: Outbox, gates: Gates | None) -> None:
+    turns.abandon()
+    outcomes.abandon()
+    if gates is not None:
+        gates.close()
+
+
+_Route = tuple[str, Callable[[], Transport], Callable[[], Transport]]
+"""Its name, and how to connect for turns and for outcomes."""
+
+
+def _endpoint(url: str | None, token: str | None) -> Endpoint:
+    return Endpoint.parse(
         url or os.environ.get("DRIFTLINE_URL") or DEFAULT_URL,
         token or os.environ.get("DRIFTLINE_WRITE_TOKEN"),
     )
-    return endpoint.name, partial(HttpTransport, endpoint)
 
 
-def _over_kafka(kafka: str | KafkaSettings, policy: Policy) -> tuple[str, Callable[[], Transport]]:
+def _over_http(url: str | None, token: str | None, policy: Policy | None) -> _Route:
+    if policy is not None:
+        raise DriftlineError("a client takes a policy only with kafka: over HTTP, the server's applies")
+    endpoint = _endpoint(url, token)
+    return endpoint.name, partial(HttpTransport, endpoint), partial(HttpTransport, endpoint, "/v1/outcomes")
+
+
+def _over_kafka(kafka: str | KafkaSettings, policy: Policy | None) -> _Route:
     from driftline.log.connect import require_kafka
 
     require_kafka()
-    from driftline.sdk.kafka import KafkaTransport
+    from driftline.sdk.kafka import KafkaOutcomes, KafkaTransport
 
     settings = KafkaSettings(kafka) if isinstance(kafka, str) else kafka
     settings.ssl_context()  # A bad certificate file is an error now, not a warning later.
-    return settings.address, partial(KafkaTransport, settings, policy)
+    return (
+        settings.address,
+        partial(KafkaTransport, settings, policy),
+        partial(KafkaOutcomes, settings, policy),
+    )

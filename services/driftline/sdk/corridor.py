@@ -10,10 +10,15 @@ from driftline.events.outputs import Finding, Route
 from driftline.events.policy import CorridorSpec, Policy, load_policy
 from driftline.events.turn import DEFAULT_SYSTEM, Turn
 from driftline.observer.detectors.corridor.corridor import MAX_TEXT_CHARS
-from driftline.sdk.client import BaseClient, new_id
+from driftline.observer.state import KINDS
+from driftline.sdk.client import BaseClient
+from driftline.sdk.events import new_id
 from driftline.sdk.fields import Tags, merge_tags
 from driftline.sdk.rules import Rules
 from driftline.sdk.watch import Watch
+
+# A spec routes the corridor's limits. Only the server, which has a clock, finds a hang.
+_ROUTED_KINDS = [kind for kind in KINDS if kind not in ("corridor", "hang")]
 
 
 class ResonanceCorridor:
@@ -25,6 +30,7 @@ class ResonanceCorridor:
         *,
         on_closure: Route = "continue",
         on_loop: Route = "continue",
+        on: Mapping[str, Route] | None = None,
         max_rewinds: int = 2,
         policy: Policy | Mapping[str, Any] | Path | str | None = None,
         client: BaseClient | None = None,
@@ -33,12 +39,16 @@ class ResonanceCorridor:
         embeddings: str | None = None,
         on_finding: Callable[[Finding], object] | None = None,
     ) -> None:
-        """Only `spec`, `on_closure` and `on_loop` can change a run's course; a policy alone never does.
+        """Only `spec` and the routes given for kinds of finding change a run's course; a policy never does.
 
         Raises DriftlineError for a setting that could never work.
         """
-        for name, route in (("on_closure", on_closure), ("on_loop", on_loop)):
+        routes = {"closure": on_closure, "loop": on_loop, **(on or {})}
+        for kind, route in routes.items():
+            if kind not in _ROUTED_KINDS:
+                raise DriftlineError(f"the keys of `on` are among {', '.join(_ROUTED_KINDS)}, not {kind!r}")
             if route not in get_args(Route):
+                name = f"on[{kind!r}]" if kind in (on or ()) else f"on_{kind}"
                 raise DriftlineError(f"{name} is one of {', '.join(get_args(Route))}, not {route!r}")
         if not isinstance(spec, CorridorSpec | None):
             raise DriftlineError(f"a corridor's first argument is a CorridorSpec, not {type(spec).__name__}")
@@ -50,7 +60,7 @@ class ResonanceCorridor:
             tags=merge_tags(client.tags if client else {}, tags),
             policy=_with_spec(_as_policy(policy), system, spec),
             spec=spec,
-            on_finding_kind={"closure": on_closure, "loop": on_loop},
+            on_finding_kind=routes,
             max_rewinds=max_rewinds,
             client=client,
             measure_drift=None if embeddings is None or embeddings == "off" else _drift_meter(embeddings),

@@ -17,7 +17,7 @@ class Decision:
     reason: str = ""
     """Why it is not `continue`, in plain sentences with the numbers."""
     causes: tuple[str, ...] = ()
-    """`closure`, `loop`, or the names of the signals that are past their limits."""
+    """Kinds of finding, the names of the signals that are past their limits, or `operator`."""
     findings: tuple[Finding, ...] = ()
     """Those that this turn raised, whether or not they are acted on."""
     signals: Signals | None = None

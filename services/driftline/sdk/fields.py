@@ -38,6 +38,9 @@ class TurnFields(TypedDict, total=False):
     tokens: int | Mapping[str, Any] | None
     cost_usd: float | None
     tags: Tags | None
+    step_id: str | None
+    context: str | None
+    ending: Mapping[str, str] | None
     interaction: Mapping[str, Any] | None
     content: Literal["missing", "redacted", "truncated"] | None
     backfill: bool | None

@@ -39,20 +39,26 @@ class Endpoint:
             raise DriftlineError("the write token (DRIFTLINE_WRITE_TOKEN) must be printable ASCII")
         return cls(url.copy_with(path=url.path.rstrip("/").removesuffix(_ROUTE) + _ROUTE), token or None)
 
+    def route(self, path: str) -> str:
+        return str(self.url.copy_with(query=None)).removesuffix(_ROUTE) + path
+
     @property
     def name(self) -> str:
         return f"{self.url.scheme}://{self.url.netloc.decode()}"
 
 
+def open_http(endpoint: Endpoint) -> httpx.Client:
+    headers = {"Authorization": f"Bearer {endpoint.token}"} if endpoint.token else {}
+    # A proxy that is set for model calls cannot reach this machine's loopback.
+    transport = httpx.HTTPTransport() if is_loopback(endpoint.url.host) else None
+    return httpx.Client(headers=headers, timeout=_TIMEOUT, transport=transport)
+
+
 class HttpTransport:
-    def __init__(self, endpoint: Endpoint) -> None:
-        headers = {"Content-Type": "application/x-ndjson"}
-        if endpoint.token:
-            headers["Authorization"] = f"Bearer {endpoint.token}"
-        self._url = endpoint.url
-        # A proxy that is set for model calls cannot reach this machine's loopback.
-        transport = httpx.HTTPTransport() if is_loopback(endpoint.url.host) else None
-        self._http = httpx.Client(headers=headers, timeout=_TIMEOUT, transport=transport)
+    def __init__(self, endpoint: Endpoint, route: str | None = None) -> None:
+        self._url = endpoint.route(route) if route else endpoint.url
+        self._http = open_http(endpoint)
+        self._http.headers["Content-Type"] = "application/x-ndjson"
 
     def send(self, events: Sequence[bytes]) -> Receipt:
         try:
@@ -68,11 +74,19 @@ class HttpTransport:
         if status != 413:
             return _receipt(response, len(events))
         if len(events) == 1:
-            return Receipt({0: "the turn is larger than the gateway takes; raise its --max-request-mb"})
+            return Receipt(
+                {0: "the turn is larger than the gateway takes; raise its --max-request-mb"}, unread=[0]
+            )
         half = len(events) // 2
         first, second = self.send(events[:half]), self.send(events[half:])
+        unread = [*first.unread, *(half + index for index in second.unread)]
         later = {half + index: reason for index, reason in second.rejections.items()}
-        return Receipt({**first.rejections, **later}, first.refused or second.refused)
+        return Receipt(
+            {**first.rejections, **later},
+            first.refused or second.refused,
+            unread,
+            [*first.warnings, *second.warnings],
+        )
 
     def close(self) -> None:
         self._http.close()
@@ -86,7 +100,9 @@ def _receipt(response: httpx.Response, count: int) -> Receipt:
         body = None
     match body:
         case {"accepted": int(), "rejected": list(rejected)}:
-            return Receipt({each["index"]: each["reason"] for each in rejected})
+            return Receipt(
+                {each["index"]: each["reason"] for each in rejected}, warnings=body.get("warnings", ())
+            )
         case {"error": str(error)} if response.status_code not in _HINTS:
             hint = error[:300]
         case _ if response.is_redirect:

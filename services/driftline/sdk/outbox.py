@@ -1,8 +1,5 @@
 """A bounded buffer of encoded events, and the thread that sends them in order."""
 
-import atexit
-import multiprocessing.util
-import os
 import random
 import threading
 import time
@@ -11,6 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from driftline.sdk import lifetime
+from driftline.sdk.losses import Losses
 from driftline.sdk.notices import Notices, logger
 from driftline.sdk.transport import Receipt, Transport, UnavailableError
 
@@ -19,6 +18,8 @@ _BATCH_EVENTS = 1000
 _BATCH_BYTES = 1_000_000
 # The sender looks for work this often, which spares the caller the cost of waking it.
 _LINGER_S = 0.1
+# A full buffer holds its caller back only while the server has confirmed a batch this recently.
+_ALIVE_S = 2.0
 _FIRST_BACKOFF_S = 0.1
 _MAX_BACKOFF_S = 5.0
 _ATTEMPTS_WHEN_CLOSING = 3
@@ -52,27 +53,29 @@ class Outbox:
         max_events: int,
         max_bytes: int,
         exit_timeout_s: float,
+        on_sigterm: bool,
     ) -> None:
         self.name = name
         self.forks = 0
         """Goes up in a forked child."""
-        self.abandoned = False
-        """Nobody can add to it any more, so the sender may stop once it is empty."""
         self._connect = connect
         self._max_events = max_events
         self._max_bytes = max_bytes
-        self._exit_timeout_s = exit_timeout_s
+        self.exit_timeout_s = exit_timeout_s
+        self.on_sigterm = on_sigterm
         self._wake_at = min(_BATCH_EVENTS, max_events // 2 + 1)
-        self._closing = self._closed = False
+        self._closing = self._closed = self._abandoned = False
         self._transport: Transport | None = None
         self._reset()
-        self._start()
+        lifetime.register(self)
 
     def _reset(self) -> None:
         # Re-entrant, because a signal handler or a finaliser may report a turn.
         self.lock = threading.RLock()
         self._progress = threading.Condition(self.lock)
-        self._wake = threading.Event()
+        self._hurry = self._telling = False
+        self._losses = Losses()
+        self._alive_until = 0.0
         self._thread: threading.Thread | None = None
         self._notices = Notices()
         self._queue: deque[bytes] = deque()
@@ -83,27 +86,43 @@ class Outbox:
         self._sent = self._dropped = self._rejected = self._retries = self._lost_at_last_flush = 0
         self._last_error: str | None = None
 
+    def make_room(self) -> None:
+        """Lets the sender catch up with a burst. Call it before taking the lock."""
+        if self._is_full() and threading.current_thread() is not self._thread:
+            with self.lock:
+                while self._is_full() and (left := self._alive_until - time.monotonic()) > 0:
+                    self._progress.wait(left)
+
+    def _is_full(self) -> bool:
+        return len(self._queue) >= self._max_events or self._bytes >= self._max_bytes * 3 // 4
+
     def put(self, event: bytes) -> None:
         """When full, the oldest events go: the latest are the ones that can still page."""
         with self.lock:
             if self._closed or len(event) > self._max_bytes:
-                self.drop("the client is closed" if self._closed else "it is larger than max_buffer_bytes")
+                self.drop(
+                    "the client is closed" if self._closed else "it is larger than max_buffer_bytes", event
+                )
                 return
             queue = self._queue
-            queue.append(event)
+            queue.append(bytes(memoryview(event)))  # Without the kilobytes that orjson leaves spare.
             self._queued += 1
             self._bytes += len(event)
             while len(queue) > self._max_events or self._bytes > self._max_bytes:
-                self._bytes -= len(queue.popleft())
-                self.drop("the buffer is full")
+                self._bytes -= len(oldest := queue.popleft())
+                self.drop("the buffer is full", oldest)
             if self._thread is None:
-                self._start()
+                self.start()
             elif len(queue) == self._wake_at:
-                self._wake.set()
+                self._wake()
 
-    def drop(self, reason: str) -> None:
+    def drop(self, reason: str, event: bytes) -> None:
         with self.lock:
             self._dropped += 1
+            if not self._closed:
+                self._losses.add(event)
+                if self._thread is None:
+                    self.start()
             self._notices.warn(reason, "driftline dropped a turn: %s (%d so far)", reason, self._dropped)
 
     def stats(self) -> Stats:
@@ -114,22 +133,33 @@ class Outbox:
     def flush(self, timeout_s: float) -> bool:
         with self.lock:
             mark = self._queued
-            self._wake.set()
-            settled = self._progress.wait_for(lambda: self._oldest_pending() >= mark, timeout_s)
+            self._wake()
+            settled = self._progress.wait_for(
+                lambda: self._oldest_pending() >= mark and not (self._losses or self._telling), timeout_s
+            )
             before, self._lost_at_last_flush = self._lost_at_last_flush, self._dropped + self._rejected
             return settled and before == self._lost_at_last_flush
 
-    def close(self, timeout_s: float | None = None) -> bool:
-        if self._closed:
-            return self.flush(0)
-        timeout_s = self._exit_timeout_s if timeout_s is None else timeout_s
-        deadline = time.monotonic() + timeout_s
+    def drain(self, timeout_s: float) -> bool:
+        """A last flush, which gives up early on a server that is down."""
         self._closing = True
-        delivered = self.flush(timeout_s)
+        delivered = self.flush(0 if self._closed else timeout_s)
         self._give_up()
+        return delivered
+
+    def close(self, timeout_s: float) -> bool:
+        deadline = time.monotonic() + (0 if self._closed else timeout_s)
+        delivered = self.drain(timeout_s)
         if self._thread is not None:
             self._thread.join(max(0.0, deadline - time.monotonic()))
+        lifetime.unregister(self)
         return delivered
+
+    def abandon(self) -> None:
+        """Nobody can add to it any more, so the sender may stop once it is empty."""
+        self._abandoned = True
+        if self._thread is None:
+            lifetime.unregister(self)
 
     def after_fork(self) -> None:
         """What was buffered is the parent's to send, and so is the connection."""
@@ -138,6 +168,15 @@ class Outbox:
         self._transport = None
         self.forks += 1
         self._reset()
+
+    def _wake(self) -> None:
+        self._hurry = True
+        self._progress.notify_all()
+
+    def _rest(self, seconds: float) -> None:
+        with self.lock:
+            self._progress.wait_for(lambda: self._hurry or self._closed, seconds)
+            self._hurry = False
 
     def _oldest_pending(self) -> int:
         return self._in_flight.start if self._in_flight else self._queued - len(self._queue)
@@ -149,35 +188,43 @@ class Outbox:
             self._dropped += lost
             self._queue.clear()
             self._bytes, self._in_flight = 0, range(0)
-            self._progress.notify_all()
-            self._wake.set()
-        if lost:
-            reason = self._last_error or "no answer in time"
-            logger.warning("driftline closed with %d events not confirmed by %s: %r", lost, self.name, reason)
+            self._losses, self._telling = Losses(), False
+            if lost:
+                message = "driftline closed with %d events not confirmed by %s: %r"
+                logger.warning(message, lost, self.name, self._last_error or "no answer in time")
+            self._wake()
 
-    def _start(self) -> None:
+    def start(self) -> None:
         thread = threading.Thread(target=self._work, name="driftline-sender", daemon=True)
-        _open.add(self)
+        lifetime.register(self)
         try:
             thread.start()
         except RuntimeError as error:
             self._notices.warn("thread", "driftline cannot start its sender: %s", error)
             return
         self._thread = thread
-        if multiprocessing.parent_process() is not None:
-            # A multiprocessing worker ends without running atexit handlers.
-            multiprocessing.util.Finalize(None, _close_all, exitpriority=0)
 
     def _work(self) -> None:
-        while not self._closed and not (self.abandoned and not self._queue):
-            self._wake.wait(_LINGER_S)
-            self._wake.clear()
-            while batch := self._take():
-                self._settle(self._deliver(batch))
+        while not self._closed and not (self._abandoned and not self._queue and not self._losses):
+            self._rest(_LINGER_S)
+            while self._losses or self._queue:
+                self._tell_losses()
+                if batch := self._take():
+                    self._settle(batch, self._deliver(batch))
         if self._transport is not None:
             with suppress(Exception):
                 self._transport.close()
-        _open.discard(self)
+        lifetime.unregister(self)
+
+    def _tell_losses(self) -> None:
+        with self.lock:
+            notices = self._losses.take(_BATCH_EVENTS)
+            self._telling = bool(notices)
+        if notices:
+            self._deliver(notices)
+            with self.lock:
+                self._telling = False
+                self._progress.notify_all()
 
     def _take(self) -> list[bytes]:
         batch: list[bytes] = []
@@ -188,6 +235,7 @@ class Outbox:
                 room -= len(batch[-1])
             self._bytes -= _BATCH_BYTES - room
             self._in_flight = range(first, first + len(batch))
+            self._progress.notify_all()
         return batch
 
     def _deliver(self, batch: list[bytes]) -> Receipt:
@@ -203,7 +251,8 @@ class Outbox:
                 reason, at_least = str(error) or type(error).__name__, 0.0
                 suspect_attempts += 1
                 if suspect_attempts == _ATTEMPTS_FOR_A_SUSPECT_BATCH:
-                    return Receipt.refusal(len(batch), reason)
+                    return Receipt.refusal(len(batch), reason)._replace(unread=range(len(batch)))
+            self._alive_until = 0.0
             self._retries += 1
             self._last_error = reason
             self._notices.warn("down", "driftline cannot reach %s and will retry: %r", self.name, reason)
@@ -217,11 +266,11 @@ class Outbox:
         """A flush cuts our own backoff short, but not the wait that the server asked for."""
         start = time.monotonic()
         with self.lock:
+            self._progress.notify_all()
             self._progress.wait_for(lambda: self._closed, max(retry_after_s, _FIRST_BACKOFF_S / 2))
-        self._wake.wait(max(0.0, start + backoff_s - time.monotonic()))
-        self._wake.clear()
+        self._rest(max(0.0, start + backoff_s - time.monotonic()))
 
-    def _settle(self, receipt: Receipt) -> None:
+    def _settle(self, batch: list[bytes], receipt: Receipt) -> None:
         with self.lock:
             if not self._in_flight:
                 return  # Closing has counted it as dropped.
@@ -229,28 +278,15 @@ class Outbox:
             self._sent += len(self._in_flight) - rejected
             self._rejected += rejected
             self._in_flight = range(0)
+            self._alive_until = 0.0 if receipt.refused else time.monotonic() + _ALIVE_S
+            if receipt.warnings:
+                self._notices.warn("warned", "%s warns: %r", self.name, "; ".join(receipt.warnings)[:500])
+            for index in receipt.unread:
+                self._losses.add(batch[index])
             if rejected:
                 self._last_error = reason = receipt.reason[:500]
                 self._notices.warn("rejected", "%s rejected %d events: %r", self.name, rejected, reason)
             self._progress.notify_all()
 
 
-_open: set[Outbox] = set()
 _inherited: list[Transport | None] = []
-
-
-def _close_all() -> None:
-    """All of them share the wait, so several clients do not add up their deadlines."""
-    start = time.monotonic()
-    for outbox in list(_open):
-        outbox.close(max(0.0, start + outbox._exit_timeout_s - time.monotonic()))
-
-
-def _after_fork() -> None:
-    for outbox in _open:
-        outbox.after_fork()
-
-
-atexit.register(_close_all)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)

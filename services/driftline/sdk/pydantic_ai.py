@@ -6,12 +6,19 @@ from typing import Any
 
 from pydantic_ai import AgentRunResult, RunContext, ToolDefinition
 from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
-from pydantic_ai.messages import ModelMessage, ModelResponse, RetryPromptPart, ToolCallPart, ToolReturnPart
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelResponse,
+    RetryPromptPart,
+    SystemPromptPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
 from pydantic_ai.models import ModelRequestContext
 
 from driftline.sdk.corridor import ResonanceCorridor
-from driftline.sdk.decision import RunHalted
-from driftline.sdk.recorder import Call, Hook, Recorder, having_id, reply_fields
+from driftline.sdk.recorder import Call, Hook, Recorder, having_id, reply_fields, usage
 from driftline.sdk.watch import Watch
 
 
@@ -36,7 +43,7 @@ class DriftlineCapability(Hook, AbstractCapability[Any]):
         try:
             return await handler()
         except Exception as error:
-            failure = None if isinstance(error, RunHalted) else error
+            failure = error
             raise
         finally:
             self._recorders.pop(ctx.run_id, None)
@@ -48,8 +55,9 @@ class DriftlineCapability(Hook, AbstractCapability[Any]):
     ) -> ModelRequestContext:
         if recorder := self._recorders.get(ctx.run_id):
             with recorder.guard():
+                recorder.given(*_given(request_context.messages))
                 _settle_from(request_context.messages[-1:], recorder)
-            recorder.watch.check()
+            await recorder.check()
             self._started[ctx.run_id] = time.monotonic()
         return request_context
 
@@ -66,9 +74,22 @@ class DriftlineCapability(Hook, AbstractCapability[Any]):
                         text = part.args_as_json_str()
                     else:
                         calls.append(Call(part.tool_call_id, part.tool_name, part.args))
-                fields = reply_fields(text, response.usage.total_tokens, response.model_name)
+                used = response.usage
+                tokens = usage(
+                    used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens
+                )
+                fields = reply_fields(text, tokens, response.model_name)
                 recorder.reply(ctx.agent and ctx.agent.name, fields, calls, self._started.get(ctx.run_id))
         return response
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
+    ) -> Any:
+        if recorder := self._recorders.get(ctx.run_id):
+            with recorder.guard():
+                ran = Call(call.tool_call_id, call.tool_name, call.args)
+                recorder.begin(ctx.agent and ctx.agent.name, ran, having_id(ran.id))
+        return args
 
     async def after_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, result: Any
@@ -76,6 +97,13 @@ class DriftlineCapability(Hook, AbstractCapability[Any]):
         if recorder := self._recorders.get(ctx.run_id):
             recorder.result(having_id(call.tool_call_id), result)
         return result
+
+
+def _given(messages: Sequence[ModelMessage]) -> tuple[list[object], list[object]]:
+    parts = [part for message in messages for part in message.parts]
+    prompts: list[object] = [getattr(messages[-1], "instructions", None)]
+    prompts += [part.content for part in parts if isinstance(part, SystemPromptPart | UserPromptPart)]
+    return prompts, [getattr(part, "content", None) for part in parts]
 
 
 def _settle_from(messages: Sequence[ModelMessage], recorder: Recorder) -> None:

@@ -1,6 +1,6 @@
 """What the outbox and `driftline send` need of HTTP and of Kafka."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 
@@ -11,6 +11,9 @@ class Receipt(NamedTuple):
     """Why each rejected event was, by its index in the batch."""
     refused: bool = False
     """The request was turned away whatever it held, as for a wrong token."""
+    unread: Collection[int] = ()
+    """Of the rejected, those that the server could not read, so that it does not know whose they were."""
+    warnings: Sequence[str] = ()
 
     @classmethod
     def refusal(cls, count: int, reason: str) -> "Receipt":

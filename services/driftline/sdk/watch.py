@@ -14,9 +14,17 @@ from driftline.events.parsing import Arrival, parse_turn
 from driftline.observer.fold import FOLD_VERSION, Fold
 from driftline.observer.state import DETECTORS, RunState
 from driftline.observer.summary import summarize
-from driftline.sdk.client import delivery_id, end_of_run
 from driftline.sdk.decision import Decision, RunHalted
 from driftline.sdk.encoding import encode_event
+from driftline.sdk.events import (
+    STEP_LIMIT,
+    Ending,
+    call_started,
+    delivery_id,
+    end_of_run,
+    ending_of,
+    lost_turns,
+)
 from driftline.sdk.fields import Tags, TurnFields, merge_tags
 from driftline.sdk.notices import Notices, logger
 from driftline.sdk.rules import Rules
@@ -41,6 +49,8 @@ class _Progress(msgspec.Struct, kw_only=True):
     halt: tuple[str, tuple[str, ...]] | None = None
     """Its reason and causes."""
     ended: bool = False
+    ending: Ending | None = None
+    """How the latest part of the run failed. Another turn clears it."""
     fold: bytes = b""
     checkpoint: bytes | None = None
     checkpoint_turn: int = 0
@@ -61,9 +71,12 @@ class Watch:
         self._progress = _Progress(
             run_id=run_id, shared=shared, unsent_task=task, tags=merge_tags(rules.tags, tags)
         )
+        if rules.client is not None:
+            rules.client.halt_of(run_id)
 
     def turn(self, /, agent: str, **fields: Unpack[TurnFields]) -> Decision:
         """Observes and publishes a turn. It never raises: what cannot be observed counts in `errors`."""
+        self._hear_operator()
         with self._lock:
             try:
                 decision = self._observe({"timestamp": time.time(), **fields, "agent": agent})
@@ -78,8 +91,24 @@ class Watch:
             self._announce(finding)
         return decision
 
+    def call_started(self, agent: str, tool: str, call_id: str | None = None) -> None:
+        """Says that a tool has begun, so that the server finds a hang. The turn with that `tool` ends it."""
+        if (client := self._rules.client) is not None:
+            event = call_started(self.id, self._rules.system, agent, tool, call_id)
+            client.send(event | {"tags": self._progress.tags} if self._progress.tags else event)
+
+    def outcome(self, success: bool) -> None:
+        """Tells the server, if there is a client, whether the run succeeded."""
+        if (client := self._rules.client) is not None:
+            client.outcome(self.id, success, system=self._rules.system)
+
+    @property
+    def obeys_halts(self) -> bool:
+        return self._rules.client is not None and self._rules.client.obeys_halts
+
     @property
     def halted(self) -> bool:
+        self._hear_operator(fresh=False)
         return self._progress.halt is not None
 
     @property
@@ -101,6 +130,7 @@ class Watch:
 
     def check(self) -> None:
         """Call it before each model call. Raises RunHalted once the run has been halted."""
+        self._hear_operator()
         if (halt := self._progress.halt) is not None:
             raise RunHalted(self.id, Decision("halt", *halt, findings=tuple(self.findings)))
 
@@ -142,17 +172,28 @@ class Watch:
             progress.next_parent = None if progress.shared else progress.checkpoint_turn
             return True
 
-    def end(self) -> None:
-        """Tells the server that the run is over. It adds no turn."""
-        fold = Fold(self._rules.policy)
+    def note_ending(self, ending: Ending | None) -> None:
+        """How the run ended, unless it goes on after all."""
         with self._lock:
-            if self._progress.turns and not self._progress.ended and self._rules.client is not None:
-                self._rules.client.send(end_of_run(self.id, self._rules.system))
-            self._progress.ended = True
+            self._progress.ending = ending or self._progress.ending
+
+    def end(self, error: BaseException | None = None, *, step_limit: bool = False) -> None:
+        """Tells the server that the run is over. It adds no turn."""
+        fold, client = Fold(self._rules.policy), self._rules.client
+        with self._lock:
+            progress = self._progress
+            self.note_ending(STEP_LIMIT if step_limit else ending_of(error))
+            event = end_of_run(self.id, self._rules.system, None if progress.ended else progress.ending)
+            if client is not None:
+                client.forget_halt(self.id)
+                if (progress.turns or progress.ending) and not progress.ended:
+                    client.send(event | {"tags": progress.tags} if progress.tags else event)
+            progress.ended = True
             try:
-                fold.end(self._state, "ended")
-            except Exception as error:
-                self.note_error(error)
+                fold.turn(self._state, parse_turn(encode_event(event)))
+                fold.finish()
+            except Exception as fault:
+                self.note_error(fault)
         for finding in fold.outputs.findings:
             self._announce(finding)
 
@@ -191,14 +232,28 @@ class Watch:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *failure: object) -> None:
-        self.end()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.end(error)
+
+    def _hear_operator(self, fresh: bool = True) -> None:
+        client, progress = self._rules.client, self._progress
+        if client is None or progress.halt is not None or (progress.ended and not fresh):
+            return
+        if (reason := client.halt_of(self.id, fresh=fresh)) is not None:
+            self.halt(reason, ["operator"])
 
     def _observe(self, event: dict[str, Any]) -> Decision:
         rules, progress, state = self._rules, self._progress, self._state
-        arrival = self._arrival(event)
+        try:
+            arrival = self._arrival(event)
+        except Exception:
+            if rules.client is not None:
+                rules.client.send(lost_turns(self.id, rules.system, 1))
+            raise
+        for warning in arrival.warnings:
+            self.note_error(DriftlineError(warning))
         progress.turns += 1
-        progress.unsent_task = progress.next_parent = None
+        progress.unsent_task = progress.next_parent = progress.ending = None
         progress.ended = arrival.turn.final is True
         if rules.client is not None:
             rules.client.send_encoded(arrival.body)
@@ -218,7 +273,7 @@ class Watch:
         if tags := merge_tags(progress.tags, event.get("tags")):
             event["tags"] = progress.tags = tags
         # The order is ours to give: any of these could leave a gap that later turns would wait on.
-        for name in ("turn", "event_id", "span", "end_of_run"):
+        for name in ("turn", "event_id", "span", "end_of_run", "call_started"):
             event.pop(name, None)
         if progress.shared:
             event["event_id"] = delivery_id()

@@ -1,12 +1,15 @@
 import json
 
+import pytest
 from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.conditions import MaxMessageTermination, TextMentionTermination
+from autogen_agentchat.messages import StructuredMessage
 from autogen_agentchat.teams import RoundRobinGroupChat, Swarm
 from autogen_core import FunctionCall
 from autogen_core.models import CreateResult, RequestUsage
 from autogen_ext.models.replay import ReplayChatCompletionClient
 
+from driftline import Belief
 from driftline.sdk.autogen import DriftlineTermination
 
 ABILITIES = {
@@ -97,13 +100,59 @@ async def test_turns_hold_tools_errors_handoffs_and_tokens_once(published):
         ("expert", None, False, 10),
     ]
     assert (published.turns[0]["output"], published.turns[0]["tool"]["result"]) == ("Looking.", "empty")
+    assert (published.turns[0]["context"], hook.latest.summary().status) == ("__REDACTED__", "ok")
 
 
 async def test_a_fault_in_the_observer_leaves_the_team_alone(published, broken_fold):
     agents, model_calls = debate()
     hook = DriftlineTermination(published.corridor(on_closure="halt"))
     await RoundRobinGroupChat(agents, termination_condition=hook, max_turns=12).run(task="Why?")
-    assert model_calls() == hook.latest.errors == 12
+    assert (model_calls(), hook.latest.errors) == (12, 13)
+
+
+async def test_run_sees_a_crash_the_limit_of_turns_and_a_tools_start(published):
+    hook = DriftlineTermination(published.corridor())
+
+    def team(condition, *replies):
+        return RoundRobinGroupChat(
+            [scripted("operator", *replies)[0]], termination_condition=condition, max_turns=2
+        )
+
+    calls = [call("tail_log", job=job) for job in (1, 2)]
+    result = await hook.run(team(hook | TextMentionTermination("DONE"), *calls), task="Why?")
+    assert "Maximum number of turns" in result.stop_reason
+    with pytest.raises(RuntimeError):
+        await hook.run(team(hook, reply("One.")), task="Why?")
+    await hook.run(team(hook, reply("One."), reply("Two.")), task="Why?")
+    assert published.calls == [("start", "tail_log"), ("end", "tail_log")] * 2
+    assert published.endings == [("step_limit", None), ("error", "ValueError")]
+    assert (len(set(published.ended)), published.turns[-2]["task"]) == (3, "Why?")
+
+
+async def test_an_operators_halt_stops_the_next_speaker(published):
+    hook = DriftlineTermination(published.corridor())
+
+    def work() -> None:
+        """Works."""
+        published.stop(hook.latest)
+
+    model = ReplayChatCompletionClient([call("work")] * 3, model_info=ABILITIES)
+    team = RoundRobinGroupChat([AssistantAgent("operator", model, tools=[work])], termination_condition=hook)
+    assert "Too costly" in (await team.run(task="Why?")).stop_reason
+    assert len(model.create_calls) == 1
+
+
+async def test_the_belief_model_is_read(published):
+    said = Belief(claim="Full disk", evidence_ids=["df"], stance="support", confidence=0.7)
+    agent, _ = scripted("analyst", reply(said.model_dump_json()), output_content_type=Belief)
+    hook = DriftlineTermination(published.corridor())
+    settings = {
+        "termination_condition": hook,
+        "max_turns": 1,
+        "custom_message_types": [StructuredMessage[Belief]],
+    }
+    await RoundRobinGroupChat([agent], **settings).run(task="Why?")
+    assert hook.latest.summary().confidence == 0.7
 
 
 def test_example(run_example):

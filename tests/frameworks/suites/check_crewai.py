@@ -6,7 +6,7 @@ import pytest
 from crewai import LLM, Agent, BaseLLM, Crew, Task
 from crewai.tools import tool
 
-from driftline import RunHalted
+from driftline import Belief, RunHalted
 from driftline.sdk.crewai import watch_crew
 from tests.sdk.receiver import Receiver
 
@@ -18,7 +18,8 @@ class Scripted(BaseLLM):
 
     def call(self, messages, *args, **options):
         self.calls += 1
-        self._track_token_usage_internal({"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10})
+        counts = {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 10, "cached_prompt_tokens": 4}
+        self._track_token_usage_internal(counts)
         return self.replies[self.calls - 1]
 
     def supports_function_calling(self):
@@ -152,7 +153,41 @@ def test_a_fault_in_the_observer_leaves_the_crew_alone(published, broken_fold):
     crew, model = looping()
     with watch_crew(published.corridor(on_loop="halt")) as watch:
         crew.kickoff()
-    assert model.calls == watch.errors == 6
+    assert (model.calls, watch.errors) == (6, 7)
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_the_limit_of_steps_and_a_crash_end_the_run_so(published, native):
+    for steps in (2, 1):
+        crew, _ = crew_of(
+            native, operator=[action(native, job=n) for n in range(steps)] + [answer(native, "No idea.")]
+        )
+        crew.agents[0].max_iter = 2
+        with watch_crew(published.corridor()):
+            crew.kickoff()
+    assert published.calls == [("start", "tail_log"), ("end", "tail_log")] * 3
+    assert "On call" in published.turns[0]["context"]
+    assert published.turns[0]["tokens"] == {"input": 9, "output": 1, "cache_read": 4, "cache_write": 0}
+    with pytest.raises(IndexError), watch_crew(published.corridor()):
+        crew_of(native, operator=[])[0].kickoff()
+    assert published.endings == [("step_limit", None), ("error", "IndexError")]
+
+
+def test_an_operators_halt_stops_the_next_model_call(published):
+    crew, model = looping()
+    with pytest.raises(RunHalted, match="Too costly"), watch_crew(published.corridor()) as watch:
+        published.stop(watch)
+        crew.kickoff()
+    assert (model.calls, published.endings) == (0, [])
+
+
+def test_the_belief_model_is_read(published):
+    said = Belief(claim="Full disk", evidence_ids=["df"], stance="support", confidence=0.7)
+    crew, _ = crew_of(analyst=[answer(False, said.model_dump_json())])
+    crew.tasks[0].output_pydantic = Belief
+    with watch_crew(published.corridor()) as watch:
+        assert crew.kickoff().pydantic == said
+    assert watch.summary().confidence == 0.7
 
 
 def test_example(run_example):

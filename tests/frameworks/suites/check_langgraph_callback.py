@@ -10,14 +10,15 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.errors import GraphRecursionError
 from langgraph.graph import END, START, MessagesState, StateGraph
-from langgraph.types import Command
-from pydantic import BaseModel
+from langgraph.types import Command, interrupt
 
-from driftline import RunHalted
+from driftline import Belief, RunHalted
 from driftline.sdk.langgraph import DriftlineCallback
 
 TASK = {"messages": [("user", "Why is job 7 stuck?")]}
+SAID = {"claim": "The disk is full", "evidence_ids": ["df"], "stance": "support", "confidence": 0.7}
 ids = count()
 
 
@@ -42,7 +43,12 @@ def reply(text="", *calls, tokens=10):
     return AIMessage(
         text,
         tool_calls=[{"name": name, "args": args, "id": f"call-{next(ids)}"} for name, args in calls],
-        usage_metadata={"input_tokens": tokens - 1, "output_tokens": 1, "total_tokens": tokens},
+        usage_metadata={
+            "input_tokens": tokens - 1,
+            "output_tokens": 1,
+            "total_tokens": tokens,
+            "input_token_details": {"cache_read": 4, "cache_creation": 2},
+        },
     )
 
 
@@ -102,6 +108,7 @@ def test_turns_hold_tools_errors_and_tokens_once(published):
         ("operator", None, False, 14),
     ]
     first = next(turn for turn in published.turns if turn.get("output") == "Looking.")
+    assert first["tool"].pop("id").startswith("call-")
     assert first["tool"] == {"name": "tail_log", "arguments": {"job": 1}, "result": "empty"}
     assert published.turns[0]["task"] == "Why is job 7 stuck?"
     assert hook.latest.summary().tokens == 50
@@ -117,13 +124,8 @@ def test_tool_that_kills_the_graph_is_a_failed_turn(published):
     assert len(published.ended) == 1
 
 
-class Belief(BaseModel):
-    claim: str
-    confidence: float
-
-
 def test_closure_in_structured_output_halts_a_plain_graph(published):
-    beliefs = [{"claim": "The disk is full", "confidence": 0.4 + step / 20} for step in range(12)]
+    beliefs = [SAID | {"confidence": 0.4 + step / 20} for step in range(12)]
     model = Scripted(replies=[reply("", ("Belief", belief)) for belief in beliefs])
 
     def speak(state):
@@ -140,7 +142,7 @@ def test_closure_in_structured_output_halts_a_plain_graph(published):
 
 
 def test_response_format_of_a_prebuilt_agent_is_its_output(published):
-    model = Scripted(replies=[reply("", ("Belief", {"claim": "Full disk", "confidence": 0.7}))])
+    model = Scripted(replies=[reply("", ("Belief", SAID))])
     hook = DriftlineCallback(published.corridor())
     create_agent(model, response_format=ToolStrategy(Belief), name="analyst").invoke(
         TASK, {"callbacks": [hook]}
@@ -195,7 +197,57 @@ def test_a_fault_in_the_observer_leaves_the_agent_alone(published, broken_fold):
     model, agent = looping(polls=5)
     hook = DriftlineCallback(published.corridor(on_loop="halt"))
     agent.invoke(TASK, {"callbacks": [hook]})
-    assert model.calls == hook.latest.errors == 6
+    assert (model.calls, hook.latest.errors) == (6, 7)
+
+
+def test_the_recursion_limit_and_a_crash_end_the_run_so(published):
+    hook = DriftlineCallback(published.corridor())
+    with pytest.raises(GraphRecursionError):
+        looping()[1].invoke(TASK, {"callbacks": [hook], "recursion_limit": 4})
+    with pytest.raises(OSError, match="no such job"):
+        create_agent(Scripted(replies=[reply("", ("tail_log", {"job": -1}))]), [tail_log]).invoke(
+            TASK, {"callbacks": [hook]}
+        )
+    assert published.endings == [("step_limit", "GraphRecursionError"), ("error", "OSError")]
+    assert published.calls == [("start", "tail_log"), ("end", "tail_log")] * 3
+    assert published.turns[0]["tokens"] == {"input": 9, "output": 1, "cache_read": 4, "cache_write": 2}
+
+
+def test_an_interrupt_and_a_hand_off_are_no_failure_and_leave_no_call_open(published):
+    @tool
+    def hand_off() -> Command:
+        """Asks a person, then passes the work on."""
+        interrupt("May I?")
+        return Command(goto="expert", graph=Command.PARENT)
+
+    graph = StateGraph(MessagesState).add_node("expert", lambda state: {}).add_edge(START, "triage")
+    graph.add_node("triage", create_agent(Scripted(replies=[reply("", ("hand_off", {}))]), [hand_off]))
+    graph = graph.compile(InMemorySaver())
+    with published.corridor().watch() as watch:
+        config = {"callbacks": [DriftlineCallback(watch)], "configurable": {"thread_id": "1"}}
+        graph.invoke(TASK, config)
+        graph.invoke(Command(resume=True), config)
+    assert (published.calls, published.endings) == ([("start", "hand_off"), ("end", "hand_off")] * 2, [])
+
+
+def test_an_operators_halt_stops_the_next_model_call(published):
+    hook = DriftlineCallback(published.corridor())
+    work = tool("work", description="Works.")(lambda: published.stop(hook.latest))
+    model = Scripted(replies=[reply("", ("work", {})), reply("Done.")])
+    with pytest.raises(RunHalted, match="Too costly"):
+        create_agent(model, [work]).invoke(TASK, {"callbacks": [hook]})
+    assert (model.calls, published.endings) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "kinds"), [("You tend job 5830917.", []), ("You tend jobs.", ["unsourced"])]
+)
+def test_an_identifier_from_the_system_prompt_is_not_invented(published, prompt, kinds):
+    hook = DriftlineCallback(published.corridor())
+    model = Scripted(replies=[reply("", ("tail_log", {"job": 1, "job_id": "5830917"})), reply("Done.")])
+    create_agent(model, [tail_log], system_prompt=prompt).invoke(TASK, {"callbacks": [hook]})
+    assert [finding.kind for finding in hook.latest.findings] == kinds
+    assert [prompt in turn.get("context", "") for turn in published.turns] == [True, False]
 
 
 def test_example(run_example):

@@ -3,10 +3,10 @@ import gc
 from itertools import count
 
 import pytest
-from agents import Agent, MaxTurnsExceeded, Runner, Usage, function_tool
+from agents import Agent, MaxTurnsExceeded, Runner, Usage, UserError, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
 
-from driftline import RunHalted
+from driftline import Belief, RunHalted
 from driftline.sdk.openai_agents import DriftlineHooks
 
 ids = count()
@@ -25,6 +25,7 @@ def call(name, **arguments):
 
 def scripted(name, *steps, **settings):
     usage = Usage(requests=1, input_tokens=9, output_tokens=1, total_tokens=10)
+    usage.input_tokens_details.cached_tokens = 4
     return Agent(name, model=ScriptedModel(steps, default_usage=usage), **{"tools": [tail_log], **settings})
 
 
@@ -63,6 +64,7 @@ async def test_turns_hold_tools_errors_handoffs_and_tokens_once(published):
         [call("tail_log", job=-1)],
         [call("transfer_to_expert")],
         handoffs=[expert],
+        instructions="Be brief.",
     )
     await Runner.run(triage, "Why?", hooks=DriftlineHooks(published.corridor()))
     assert published.outline == [
@@ -73,8 +75,72 @@ async def test_turns_hold_tools_errors_handoffs_and_tokens_once(published):
     ]
     first, *_, last = published.turns
     assert (first["task"], first["output"], last["output"]) == ("Why?", "Looking.", "A full disk.")
+    assert first["tool"].pop("id").startswith("call-")
     assert first["tool"] == {"name": "tail_log", "arguments": '{"job":1}', "result": "empty"}
-    assert published.ended == [first["run_id"]]
+    assert first["context"] == "Be brief.\nWhy?"
+    assert first["tokens"] == {"input": 9, "output": 1, "cache_read": 4, "cache_write": 0}
+    assert published.calls == [("start", "tail_log"), ("end", "tail_log")] * 2 + [
+        ("end", "transfer_to_expert")
+    ]
+    assert (published.ended, published.endings) == ([first["run_id"]], [])
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+async def test_a_crash_and_the_limit_of_turns_end_the_run_so(published, streamed):
+    @function_tool(failure_error_function=None)
+    def crash() -> str:
+        raise OSError("the disk is gone")
+
+    async def run(agent):
+        options = {"hooks": DriftlineHooks(published.corridor()), "max_turns": 2}
+        if not streamed:
+            return await Runner.run(agent, "Why?", **options)
+        return [each async for each in Runner.run_streamed(agent, "Why?", **options).stream_events()]
+
+    with pytest.raises(MaxTurnsExceeded):
+        await run(looping())
+    try:
+        await run(scripted("operator", [call("crash")], tools=[crash]))
+    except UserError:
+        expert = scripted("expert", [assistant_message("A full disk.")])
+        await run(scripted("triage", [call("transfer_to_expert")], handoffs=[expert]))
+    assert published.endings == [("step_limit", "MaxTurnsExceeded"), ("error", "UserError")]
+    assert len(published.ended) == 3
+
+
+async def test_a_pause_for_approval_is_no_failure(published):
+    @function_tool(needs_approval=True)
+    def refund() -> str:
+        return "done"
+
+    agent = scripted("clerk", [call("refund")], [assistant_message("Refunded.")], tools=[refund])
+    hooks = DriftlineHooks(published.corridor())
+    paused = await Runner.run(agent, "Refund it", hooks=hooks)
+    state = paused.to_state()
+    state.approve(paused.interruptions[0])
+    await Runner.run(agent, state, hooks=hooks)
+    assert (published.calls, published.endings) == ([("start", "refund"), ("end", "refund")], [])
+
+
+async def test_an_operators_halt_stops_the_next_model_call(published):
+    hooks = DriftlineHooks(published.corridor())
+
+    @function_tool
+    def work() -> None:
+        published.stop(hooks.latest)
+
+    agent = scripted("operator", [call("work")], [assistant_message("Done.")], tools=[work])
+    with pytest.raises(RunHalted, match="Too costly"):
+        await Runner.run(agent, "Why?", hooks=hooks)
+    assert (len(agent.model.calls), len(published.ended), published.endings) == (1, 1, [])
+
+
+async def test_the_belief_model_is_read(published):
+    hooks = DriftlineHooks(published.corridor())
+    said = Belief(claim="Full disk", evidence_ids=["df"], stance="support", confidence=0.7)
+    agent = scripted("analyst", [assistant_message(said.model_dump_json())], output_type=Belief)
+    assert (await Runner.run(agent, "Why?", hooks=hooks)).final_output == said
+    assert hooks.latest.summary().confidence == 0.7
 
 
 async def test_an_agent_used_as_a_tool_is_part_of_the_run(published):
@@ -104,7 +170,7 @@ async def test_one_hook_keeps_concurrent_runs_apart_and_forgets_them(published):
 async def test_a_fault_in_the_observer_leaves_the_agent_alone(published, broken_fold):
     hooks = DriftlineHooks(published.corridor(on_loop="halt"))
     assert (await Runner.run(looping(), "Why?", hooks=hooks)).final_output == "No idea."
-    assert hooks.latest.errors == 9
+    assert hooks.latest.errors == 10
 
 
 def test_example(run_example):

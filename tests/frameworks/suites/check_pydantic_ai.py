@@ -1,14 +1,13 @@
 import asyncio
 
 import pytest
-from pydantic import BaseModel
-from pydantic_ai import Agent, ModelRetry, models
+from pydantic_ai import Agent, ModelRetry, UsageLimitExceeded, UsageLimits, models
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.test import TestModel as GeneratedModel
 from pydantic_ai.usage import RequestUsage
 
-from driftline import RunHalted
+from driftline import Belief, RunHalted
 from driftline.sdk.pydantic_ai import DriftlineCapability
 
 models.ALLOW_MODEL_REQUESTS = False
@@ -27,7 +26,10 @@ def scripted(hook, *steps, **settings):
 
     def answer(messages, info):
         calls.append(messages)
-        return ModelResponse(steps[len(messages) // 2], usage=RequestUsage(input_tokens=9, output_tokens=1))
+        return ModelResponse(
+            steps[len(messages) // 2],
+            usage=RequestUsage(input_tokens=9, output_tokens=1, cache_read_tokens=4, cache_write_tokens=2),
+        )
 
     agent = Agent(
         FunctionModel(answer), name="operator", tools=[tail_log], capabilities=[hook], retries=5, **settings
@@ -59,11 +61,6 @@ async def test_default_only_observes(published):
     assert (len(published.turns), hook.latest.errors) == (9, 0)
 
 
-class Belief(BaseModel):
-    claim: str
-    confidence: float
-
-
 async def test_turns_hold_tools_errors_structured_output_and_tokens_once(published):
     hook = DriftlineCapability(published.corridor())
     agent, _ = scripted(
@@ -72,8 +69,14 @@ async def test_turns_hold_tools_errors_structured_output_and_tokens_once(publish
         [ToolCallPart("tail_log", {"job": -1})],
         [ToolCallPart("tail_log", {"job": "seven"})],
         [ToolCallPart("imaginary", {})],
-        [ToolCallPart("final_result", {"claim": "Full disk", "confidence": 0.7})],
+        [
+            ToolCallPart(
+                "final_result",
+                {"claim": "Full disk", "confidence": 0.7, "stance": "support", "evidence_ids": []},
+            )
+        ],
         output_type=Belief,
+        instructions="Be brief.",
     )
     await agent.run("Why?")
     assert published.outline == [
@@ -86,6 +89,9 @@ async def test_turns_hold_tools_errors_structured_output_and_tokens_once(publish
     first = published.turns[0]
     assert (first["task"], first["output"], first["tool"]["result"]) == ("Why?", "Looking.", "empty")
     assert hook.latest.summary().confidence == 0.7
+    assert first["context"] == "Be brief.\nWhy?"
+    assert first["tokens"] == {"input": 9, "output": 1, "cache_read": 4, "cache_write": 2}
+    assert (published.calls[:4], published.endings) == ([("start", "tail_log"), ("end", "tail_log")] * 2, [])
 
 
 async def test_tool_that_kills_the_run_is_a_failed_turn(published):
@@ -93,6 +99,23 @@ async def test_tool_that_kills_the_run_is_a_failed_turn(published):
     with pytest.raises(OSError, match="the disk is gone"):
         await agent.run("Why?")
     assert [turn["tool"]["error"] for turn in published.turns] == ["OSError: the disk is gone"]
+    assert published.endings == [("error", "OSError")]
+
+
+async def test_the_limit_of_requests_ends_the_run_so(published):
+    agent, _ = looping(DriftlineCapability(published.corridor()))
+    with pytest.raises(UsageLimitExceeded):
+        await agent.run("Why?", usage_limits=UsageLimits(request_limit=2))
+    assert published.endings == [("step_limit", "UsageLimitExceeded")]
+
+
+async def test_an_operators_halt_stops_the_next_model_call(published):
+    hook = DriftlineCapability(published.corridor())
+    agent, calls = scripted(hook, [ToolCallPart("work", {})], [TextPart("Done.")])
+    agent.tool_plain(name="work")(lambda: published.stop(hook.latest))
+    with pytest.raises(RunHalted, match="Too costly"):
+        await agent.run("Why?")
+    assert (len(calls), published.endings) == (1, [])
 
 
 async def test_a_streamed_run_is_seen(published):
@@ -114,7 +137,7 @@ async def test_concurrent_runs_of_one_agent_stay_apart(published):
 async def test_a_fault_in_the_observer_leaves_the_agent_alone(published, broken_fold):
     hook = DriftlineCapability(published.corridor(on_loop="halt"))
     assert (await looping(hook)[0].run("Why?")).output == "No idea."
-    assert hook.latest.errors == 9
+    assert hook.latest.errors == 10
 
 
 def test_example(run_example):

@@ -37,14 +37,34 @@ class Published:
     def outline(self):
         """Each turn's agent, tool, whether that failed, and tokens."""
         tools = [(turn, turn.get("tool", {})) for turn in self.turns]
-        return [
-            (turn["agent"], tool.get("name"), "error" in tool, turn.get("tokens")) for turn, tool in tools
-        ]
+        return [(turn["agent"], tool.get("name"), "error" in tool, total(turn)) for turn, tool in tools]
+
+    @property
+    def endings(self):
+        assert self._client.flush()
+        return [(each["how"], each.get("error")) for each in self._receiver.told("ending")]
+
+    @property
+    def calls(self):
+        """Each start and end of a tool call, in order."""
+        assert self._client.flush()
+        calls = [event for event in self._receiver.events if "tool" in event]
+        return [("start" if "call_started" in each else "end", each["tool"]["name"]) for each in calls]
+
+    def stop(self, watch):
+        """As an operator does. Returns once the client has heard."""
+        self._receiver.halts[watch.id] = "Too costly."
+        while self._client.halt_of(watch.id, fresh=True) is None:
+            time.sleep(0.01)
+
+
+def total(turn):
+    return turn["tokens"]["input"] + turn["tokens"]["output"] if "tokens" in turn else None
 
 
 @pytest.fixture
 def published():
-    with Receiver() as receiver, Client(receiver.url) as client:
+    with Receiver() as receiver, Client(receiver.url, obey_halts=True) as client:
         yield Published(receiver, client)
 
 

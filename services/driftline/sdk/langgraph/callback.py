@@ -84,7 +84,7 @@ class DriftlineCallback(Hook, BaseCallbackHandler):
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         if (part := self._parts.get(run_id)) and isinstance(error, GraphInterrupt):
             part.invocation.interrupted = True
-        self._leave(run_id)
+        self._leave(run_id, error)
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **details: Any
@@ -94,6 +94,8 @@ class DriftlineCallback(Hook, BaseCallbackHandler):
         with recorder.guard():
             part.structured = "ls_structured_output_format" in (details.get("options") or {})
             recorder.watch.suggest_task(latest_request(messages[0]))
+            prompts = [each.content for each in messages[0] if not isinstance(each, AIMessage | ToolMessage)]
+            recorder.given(prompts, (each.content for each in messages[0]))
             _complete_from(messages[0], recorder)
             here = part.place
             recorder.settle(lambda call: _was_passed_over(call, here))
@@ -109,18 +111,17 @@ class DriftlineCallback(Hook, BaseCallbackHandler):
         self._leave(run_id)
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
-        self._leave(run_id)
+        self._leave(run_id, error)
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **details: Any) -> None:
         part = self._enter(run_id, details)
         with part.invocation.recorder.guard():
-            part.call = Call(
-                details.get("tool_call_id"), serialized["name"], details.get("inputs") or input_str
-            )
-
-            if paused := next(filter(having_id(part.call.id), list(self._paused)), None):
+            ran = Call(details.get("tool_call_id"), serialized["name"], details.get("inputs") or input_str)
+            if paused := next(filter(having_id(ran.id), list(self._paused)), None):
                 self._paused.remove(paused)
-                part.call.fields = paused.fields
+                ran.fields = paused.fields
+            matches = having_id(ran.id) if ran.id else lambda call: call.name == ran.name
+            part.call = part.invocation.recorder.begin(part.agent, ran, matches)
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
         if part := self._parts.get(run_id):
@@ -145,9 +146,11 @@ class DriftlineCallback(Hook, BaseCallbackHandler):
         self._leave(run_id)
 
     def _check(self, run_id: UUID, recorder: Recorder) -> None:
-        if recorder.watch.halted:
-            self._leave(run_id)
+        try:
             recorder.watch.check()
+        except RunHalted:
+            self._leave(run_id)
+            raise
 
     def _enter(self, run_id: UUID, details: Mapping[str, Any]) -> _Part:
         parent = self._parts.get(details.get("parent_run_id") or run_id)
@@ -156,7 +159,7 @@ class DriftlineCallback(Hook, BaseCallbackHandler):
         part = self._parts[run_id] = _Part(invocation, details.get("metadata") or {})
         return part
 
-    def _leave(self, run_id: UUID) -> None:
+    def _leave(self, run_id: UUID, error: BaseException | None = None) -> None:
         if (part := self._parts.pop(run_id, None)) is None:
             return
         invocation = part.invocation
@@ -165,8 +168,8 @@ class DriftlineCallback(Hook, BaseCallbackHandler):
             for cancelled in list(invocation.open):
                 self._parts.pop(cancelled, None)
             if invocation.interrupted:
-                self._paused.extend(invocation.recorder.take_waiting())
-            invocation.recorder.close()
+                self._paused.extend(invocation.recorder.take_paused())
+            invocation.recorder.close(error)
 
 
 def _was_passed_over(call: Call, here: _Place) -> bool:
@@ -215,9 +218,4 @@ def _read_output(output: Any) -> tuple[object, object]:
 
 
 def _record_tool(part: _Part, result: object, error: object) -> None:
-    recorder, ran = part.invocation.recorder, part.call
-    if ran is None:
-        return
-    matches = having_id(ran.id) if ran.id else lambda call: call.name == ran.name
-    if not recorder.result(matches, result, error):
-        recorder.unrequested(part.agent, ran, result, error)
+    part.invocation.recorder.result(lambda call: call is part.call, result, error)

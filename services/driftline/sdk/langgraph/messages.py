@@ -6,11 +6,19 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
 
 from driftline.sdk.fields import TurnFields
-from driftline.sdk.recorder import Call, reply_fields, short_name, tool_fields
+from driftline.sdk.recorder import Call, reply_fields, short_name, tool_fields, usage
 
 
 def read_reply(message: AIMessage, model: object = None) -> tuple[TurnFields, list[Call]]:
-    tokens = message.usage_metadata["total_tokens"] if message.usage_metadata else None
+    tokens = None
+    if counts := message.usage_metadata:
+        cached = counts.get("input_token_details") or {}
+        tokens = usage(
+            counts["input_tokens"],
+            counts["output_tokens"],
+            cached.get("cache_read"),
+            cached.get("cache_creation"),
+        )
     fields = reply_fields(str(message.text), tokens, message.response_metadata.get("model_name") or model)
     calls = [Call(call["id"], call["name"], call["args"]) for call in message.tool_calls]
     calls += [Call(call["id"], call["name"] or "", call["args"]) for call in message.invalid_tool_calls]

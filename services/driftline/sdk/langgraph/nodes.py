@@ -15,6 +15,7 @@ from typing_extensions import TypedDict
 
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Route
+from driftline.events.turn import REDACTED
 from driftline.sdk.corridor import ResonanceCorridor
 from driftline.sdk.decision import Decision, strictness
 from driftline.sdk.encoding import as_text
@@ -113,7 +114,9 @@ class CorridorNodes:
     def compute_q(self, state: Any) -> dict[str, Any]:
         """Folds and publishes the step's turns. The strictest of their routes stands."""
         watch = self._restore(state)
-        decisions = [watch.turn(**turn) for turn in state.get("turn") or []]
+        # A node does not see what its model is given, so no identifier can be called invented.
+        unseen = {} if (state.get("corridor") or {}).get("signals") else {"context": REDACTED}
+        decisions = [watch.turn(**unseen | turn) for turn in state.get("turn") or []]
         decision = max(reversed(decisions), key=lambda each: strictness(each.route), default=Decision())
         stable = bool(decisions) and all(each.stable for each in decisions)
         return {"corridor": _report(watch, decision, stable), "turn": None}
