@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -132,5 +132,7 @@ def histories(source: Source, policy: Policy | None) -> list[RunHistory]:
         rules = own[-1].policy if own else (policy or Policy()).for_system(summary.system)
         found.append(RunHistory(summary, own, rules))
 
+    if isinstance(source, LogSource):
+        source = replace(source, located=True)
     source.replay(policy, on_summary, on_steps)
     return found
