@@ -16,6 +16,7 @@ from driftline.formats.spans.span import BadSpan, NotOtlpError, RawSpan
 from driftline.gateway.batch import PendingWrites
 from driftline.gateway.refusal import RefusedError
 from driftline.gateway.turns import MAX_ITEMS, as_bytes, as_utf8
+from driftline.gateway.weight import check_document, is_heavy, too_heavy
 from driftline.log.base import Record
 
 _REASONS_IN_REPLY = 5
@@ -72,6 +73,8 @@ class SpanBatch:
             raise RefusedError(413, str(error)) from None
         if len(decoded) > MAX_ITEMS:
             raise RefusedError(413, f"the body has over {MAX_ITEMS:,} {self._item}s: send smaller batches")
+        if is_heavy(body) and any(is_heavy(_content(each)) for each in decoded if isinstance(each, RawSpan)):
+            raise RefusedError(413, too_heavy(self._item))
         for span in decoded:
             if isinstance(span, BadSpan):
                 self._reject(
@@ -109,7 +112,12 @@ class SpanBatch:
         self._reasons.append(f"{place}: {reason}")
 
 
+def _content(span: RawSpan) -> bytes:
+    return as_bytes([span.attributes, span.events])
+
+
 def _spans(body: bytes, binary: bool, logs: bool) -> Iterator[RawSpan | BadSpan]:
     if binary:
         return spans_from_protobuf(body, logs)
-    return spans_from_json(load_json(as_utf8(body)) if body else {})
+    check_document(body := as_utf8(body))
+    return spans_from_json(load_json(body) if body else {})
