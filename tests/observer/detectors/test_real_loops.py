@@ -171,6 +171,15 @@ HEALTHY = {
     "a lookup for each question": each(
         8, lambda n: [{"agent": "user", "output": f"And {WORDS[n]}?"}, PREFERENCES, {"output": f"Boil {n}."}]
     ),
+    "a user who asks again": each(
+        8,
+        lambda n: [
+            {"agent": "user", "output": f"I moved the {WORDS[n]}, so check the list again"},
+            PREFERENCES,
+            {"output": "No change."},
+        ],
+    ),
+    "ids too long for a float": each(8, lambda n: [call("drop", f'{{"n": {10**24 + n}}}', "ok")]),
     "a lookup for each task": each(8, lambda n: [PREFERENCES | {"task": WORDS[n]}, {"output": f"Boil {n}."}]),
     "a clean check between another's edits": each(
         9, lambda n: [edit(n, "coder"), call("lint", {}, "All checks passed.", agent="critic")]

@@ -7,6 +7,7 @@ import orjson
 
 from driftline.events.activity import Activity
 from driftline.events.hashing import hash_bytes
+from driftline.events.parsing import InvalidTurnError, has_long_integer, load_json
 from driftline.events.policy import SystemPolicy
 from driftline.events.reading import Reading
 from driftline.events.turn import REDACTED, ToolCall, Turn
@@ -100,9 +101,11 @@ def canonical(value: Any) -> tuple[bytes, Any]:
     text = value.strip()
     if len(text) <= _MAX_PARSED_CHARS and text.startswith(("{", "[")) and text.endswith(("}", "]")):
         try:
-            parsed = orjson.loads(text)
+            encoded = text.encode("utf-8", "replace")
+            # orjson would round a long id to a float, and two ids to the same one.
+            parsed = load_json(encoded) if has_long_integer(encoded) else orjson.loads(encoded)
             return orjson.dumps(parsed, option=_CANONICAL), parsed
-        except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        except (orjson.JSONDecodeError, orjson.JSONEncodeError, InvalidTurnError):
             pass  # It only looked like JSON, or is nested too deeply.
     return text.encode("utf-8", "replace"), text
 

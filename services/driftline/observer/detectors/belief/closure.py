@@ -74,4 +74,4 @@ def _describe(step: Step, voice: Voice | None, streak: int, confidence: int, has
     else:
         what = f"stood at {reached} on turn {step.number}"
     caveat = "" if has_evidence else ", in a run that has shown no evidence ids or tool results"
-    return f"Confidence {what} with no new evidence{caveat}."
+    return f"Confidence {what} with no new evidence, the last stated by {step.turn.agent}{caveat}."

@@ -59,7 +59,9 @@ class LoopState(Detector):
             return alarm
         if (speech := step.reading.speech) is None or not speech.hands_over:
             self.hand_backs = None
-        if not self.talk.stretch and (asks or before != step.seat):
+        part = self.talk.parts.get(step.seat)
+        # Even one new word makes a user's message another question.
+        if (part is None or part.rewordings) if asks else (part is None and before != step.seat):
             self._take_new_question(None if asks else before)
         if self.tools is not None and (caller := self.tools.callers.get(step.seat)) is not None:
             caller.answered = True
