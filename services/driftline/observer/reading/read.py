@@ -29,44 +29,23 @@ _NO_BELIEF = (None,) * 5
 
 def read_ahead(arrivals: Iterable[Arrival], policy: Policy) -> None:
     """Changes no result. A stage that runs over many turns at once stays in the CPU's caches."""
-    for arrival in arrivals:
-        turn = arrival.turn
-        # A span is read under its run's system, which may not be its own.
-        if arrival.reading is None and turn.span is None:
-            arrival.reading = read_turn(turn, policy.for_system(turn.system))
+    # A span is read under its run's system, which may not be its own.
+    unread = [each for each in arrivals if each.reading is None and each.turn.span is None]
+    unread.sort(key=lambda arrival: arrival.turn.tool is None)
+    work = [(each.turn, Reading(), policy.for_system(each.turn.system)) for each in unread]
+    for stage in (_read_belief, _read_deeds, _read_prose, _read_context):
+        for turn, reading, rules in work:
+            stage(turn, reading, rules)
+    for arrival, (_, reading, _) in zip(unread, work, strict=True):
+        arrival.reading = reading
 
 
 def read_turn(turn: Turn, policy: SystemPolicy) -> Reading:
-    output = turn.output if turn.content is None and turn.output != REDACTED else None
     reading = Reading()
-    values: tuple[Any, ...] = _NO_BELIEF
-    # An empty output beside a tool call is a bare call; alone, it is an answer that says nothing.
-    if output is not None and (turn.tool is None or output.strip()):
-        reading.checked = True
-        if turn.expected is not None:
-            reading.differs = output != turn.expected
-        values = _read_output(output, reading, policy)
-
-    _, claim, stance, confidence, evidence = values
-    if (given := turn.belief) is not None:
-        claim = claim if given.claim is None else given.claim
-        stance = stance if given.stance is None else given.stance
-        confidence = confidence if given.confidence is None else given.confidence
-        evidence = evidence if given.evidence_ids is None else given.evidence_ids
-    if given is not None or values is not _NO_BELIEF:
-        read_belief(reading, claim, stance, confidence, evidence, policy.confidence_scale)
-
-    reading.activity = activity = read_activity(turn, output, reading, policy)
-    reading.readable = (
-        reading.has_belief
-        or turn.interaction is not None
-        or (output is not None if turn.tool is None else activity is not None and activity.call is not None)
-    )
-    if output and not reading.has_belief:
-        _read_prose(output, turn, reading, policy)
-    elif turn.content == "truncated" and turn.output and is_degenerate(turn.output):
-        reading.speech = Speech(degenerate=True)
-    _read_context(turn, reading)
+    _read_belief(turn, reading, policy)
+    _read_deeds(turn, reading, policy)
+    _read_prose(turn, reading, policy)
+    _read_context(turn, reading, policy)
     return reading
 
 
@@ -90,7 +69,48 @@ def join_readings(step: Reading, execution: Reading) -> Reading:
     return step
 
 
-def _read_prose(output: str, turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
+def _read_belief(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
+    output = _whole_output(turn)
+    values: tuple[Any, ...] = _NO_BELIEF
+    # An empty output beside a tool call is a bare call; alone, it is an answer that says nothing.
+    if output is not None and (turn.tool is None or output.strip()):
+        reading.checked = True
+        if turn.expected is not None:
+            reading.differs = output != turn.expected
+        values = _read_output(output, reading, policy)
+
+    _, claim, stance, confidence, evidence = values
+    if (given := turn.belief) is not None:
+        claim = claim if given.claim is None else given.claim
+        stance = stance if given.stance is None else given.stance
+        confidence = confidence if given.confidence is None else given.confidence
+        evidence = evidence if given.evidence_ids is None else given.evidence_ids
+    if given is not None or values is not _NO_BELIEF:
+        read_belief(reading, claim, stance, confidence, evidence, policy.confidence_scale)
+
+
+def _whole_output(turn: Turn) -> str | None:
+    return turn.output if turn.content is None and turn.output != REDACTED else None
+
+
+def _read_deeds(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
+    output = _whole_output(turn)
+    reading.activity = activity = read_activity(turn, output, reading, policy)
+    reading.readable = (
+        reading.has_belief
+        or turn.interaction is not None
+        or (output is not None if turn.tool is None else activity is not None and activity.call is not None)
+    )
+
+
+def _read_prose(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
+    output = turn.output
+    if not output or reading.has_belief:
+        return
+    if not reading.checked:
+        if turn.content == "truncated" and is_degenerate(output):
+            reading.speech = Speech(degenerate=True)
+        return
     user, text = is_user(turn.agent), output.encode("utf-8", "replace")
     reading.speech = speech = read_speech(output, text, turn.tool is not None, user)
     if turn.tool is None:
@@ -102,7 +122,7 @@ def _read_prose(output: str, turn: Turn, reading: Reading, policy: SystemPolicy)
             reading.in_prose, reading.claim = True, None if speech is None else speech.answer
 
 
-def _read_context(turn: Turn, reading: Reading) -> None:
+def _read_context(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
     if turn.content is not None or turn.clipped or turn.output == REDACTED:
         reading.partial = True
     if turn.task:
