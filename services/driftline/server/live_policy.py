@@ -31,6 +31,13 @@ class LivePolicy:
     def __call__(self) -> Policy:
         return self._policy
 
+    def adopt(self, policy: Policy) -> None:
+        """For a policy that comes from no file."""
+        policy = with_risk(policy, self._risk)
+        for listener in self.listeners:
+            listener(policy)
+        self._policy = policy
+
     async def follow(self) -> None:
         if (path := self.path) is None:
             return

@@ -19,6 +19,7 @@ from driftline.explorer.routes import mount_explorer
 from driftline.exporter.collector import MAX_NAMED_FINDINGS, MAX_SYSTEMS, Exporter
 from driftline.exporter.runbook import runbook_html
 from driftline.gateway.access import Access, protect
+from driftline.gateway.privacy_key import use_write_token
 from driftline.gateway.routes import GatewaySettings, mount_gateway
 from driftline.log.base import Log, LogUnavailableError
 from driftline.log.connect import open_log
@@ -33,6 +34,7 @@ from driftline.processor.enrich import Enrichers
 from driftline.processor.judges import ModelJudges
 from driftline.server.act_routes import mount_acts
 from driftline.server.connections import Connections
+from driftline.server.kept_privacy import KeptPrivacy
 from driftline.server.live_policy import LivePolicy
 from driftline.server.standing import StandingActs
 
@@ -98,10 +100,14 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
     """Leaving it drains: requests finish, then the processor saves its work or raises its error."""
     app = web.Application()
     protect(app, settings.access)
+    use_write_token(settings.access.write_token)
     policy = LivePolicy(settings.policy, settings.policy_file, settings.risk)
     async with open_log(
         settings.log, create_topics=settings.roles != {"explorer"}, retention=settings.retention
     ) as log:
+        kept = KeptPrivacy(log, policy, processes="processor" in settings.roles)
+        if not settings.policy.document:
+            await kept.start()
         standing = StandingActs(log)
         exporter = Exporter(
             policy(),
@@ -134,7 +140,9 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
             app, access_log=None, auto_decompress=False, shutdown_timeout=_DRAIN_REQUESTS_S
         )
         stop, drained = asyncio.Event(), asyncio.Event()
-        following = [asyncio.create_task(each) for each in (standing.follow(), policy.follow())]
+        following = [
+            asyncio.create_task(each) for each in (standing.follow(), policy.follow(), kept.follow())
+        ]
         processing = None
         try:
             await runner.setup()
