@@ -1,4 +1,5 @@
 import contextlib
+import json
 
 import pytest
 from playwright.sync_api import expect
@@ -9,11 +10,19 @@ from tests.support import Service
 
 expect.set_options(timeout=30_000)
 
+HASTY_SYSTEMS = {
+    "expiring": {"lifecycle": {"idle_after_s": 0.1, "hold_findings_s": 0, "expire_after_s": 0.2}},
+    "hanging": {"hang": {"after_s": 0.1}},
+}
+
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """Holds the gallery. A test that adds runs gives them a system of their own."""
-    with Service("serve", "--data", tmp_path_factory.mktemp("explorer")) as service:
+    data = tmp_path_factory.mktemp("explorer")
+    (data / "policy.yaml").write_text(json.dumps({"systems": HASTY_SYSTEMS}))
+    with Service("serve", "--data", data) as service:
+        service.data = data
         send(service, gallery())
         yield service
 

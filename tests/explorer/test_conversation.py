@@ -1,12 +1,15 @@
 """A run as a person who was woken reads it."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.explorer.looking import expect_turn, report_of, run_hash
 from tests.explorer.runs import debate, ended, rising, send, working
+from tests.support import wait_until
+from tests.support.harness import Where, post
 
 # Each character's left edge, for the first place where the text occurs in the element.
 LEFT_EDGES = """(element, texts) => texts.map((text) => {
@@ -67,6 +70,30 @@ def test_on_a_phone_a_link_shows_its_own_finding_and_turn_first(phone, server):
         for part in (phone.get_by_test_id("finding"), phone.get_by_test_id("asked"), turn.locator("header")):
             expect(part).to_be_in_viewport(ratio=0.99)
         expect(turn.get_by_role("heading", name=finding["tool"])).to_be_visible()
+
+
+def test_a_hangs_link_shows_the_turn_before_the_call_that_has_not_ended(page, server):
+    turns = working("hung", system="hanging")
+    post(server, [*turns, turns[-1] | {"tool": {"name": "deploy"}, "call_started": True}])
+    page.goto(f"{server.url}/{run_hash('hung', 3)}")
+    expect(page.get_by_test_id("finding")).to_contain_text("called deploy on turn 3")
+    expect(page.get_by_text("Turn 3 has not finished")).to_be_visible()
+    expect(page.locator("#turn-2")).to_contain_text("grep -c")
+
+
+def test_the_earlier_run_of_a_reused_id_stays_readable(page, server):
+    send(server, working("nightly", ["charge"], system="expiring"))
+    page.goto(f"{server.url}/{run_hash('nightly')}")
+    expect(page.get_by_test_id("status")).to_have_text("Resolved")
+    log = Where(server.data)
+    with ThreadPoolExecutor() as thread:
+        wait_until(lambda: any(b'"expire"' in r.value for r in thread.submit(log.records, "turns").result()))
+    send(server, working("nightly", system="expiring"))
+    expect(page.get_by_test_id("status")).to_have_text("OK")
+    expect(page.get_by_role("article")).to_have_count(2)
+    page.get_by_test_id("namesakes").get_by_role("link").click()
+    expect(page.get_by_test_id("finding")).to_contain_text("charge")
+    expect(page.locator("#turn-3")).to_contain_text("quota exceeded")
 
 
 def test_n_goes_to_the_next_onset_although_every_turn_is_flagged(page, server):

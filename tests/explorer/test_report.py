@@ -17,7 +17,7 @@ from tests.explorer.looking import (
     measure,
     run_hash,
 )
-from tests.explorer.runs import HOSTILE, HOSTILE_SHOWN, gallery, rising, steady, trading
+from tests.explorer.runs import HOSTILE, HOSTILE_SHOWN, gallery, rising, send, steady, trading
 from tests.support import run_cli
 
 
@@ -130,6 +130,19 @@ def test_a_kind_that_this_release_does_not_know_is_shown_by_its_name(page, save)
     expect(page.get_by_role("tooltip")).to_contain_text("no help for it")
     page.get_by_role("link", name="Runs").click()
     expect(page.get_by_test_id("run-row")).to_contain_text("constructor on turn")
+
+
+def test_a_report_of_a_log_gives_each_run_its_own_twin_as_the_page_does(page, server, save):
+    ids = ["raw.b", "raw.lone", "raw.a", "sanitized.a", "sanitized.b", "raw.first", "sanitized.second"]
+    for run_id in ids:
+        send(server, steady(run_id, 1, system="twins", experiment="e", condition=run_id.partition(".")[0]))
+    html = run_cli("audit", "--data", server.data, "--system", "twins", "--format", "html").stdout
+    for base in (f"{server.url}/", save(html)):
+        for raw, twin in {"raw.a": "sanitized.a", "raw.first": "sanitized.second", "raw.lone": None}.items():
+            page.goto(base + run_hash(raw))
+            expect(page.get_by_role("heading", name=raw)).to_be_visible()
+            links = page.get_by_role("link", name="Compare with").all()
+            assert [link.get_attribute("href") for link in links] == [f"#/compare/{raw}/{twin}"] * bool(twin)
 
 
 def test_runs_sort_by_risk_and_show_what_is_behind_it(page, save):
