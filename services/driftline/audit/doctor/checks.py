@@ -138,7 +138,7 @@ def _system_coverage(name: str, seen: Coverage) -> Iterator[Check]:
     else:
         yield check("ok", f"{share(seen.readable)} can be read, {seen.confidence:,} with a confidence")
         if not seen.confidence:
-            fix = "have agents state `confidence`, send `belief`, or map your own name in belief_fields"
+            fix = "have agents end with `Confidence: 70%`, use the SDK's belief model, or set belief_fields"
             yield check("warn", "no turn has a confidence, so closure cannot be detected", fix)
         elif seen.evidence == 0:
             fix = "send `evidence_ids` or tool results"
