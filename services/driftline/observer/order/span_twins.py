@@ -60,8 +60,10 @@ def _rank(node: Node) -> tuple[bool, bool, bool, int, int]:
 
 
 def _standing_for(span_id: bytes, tree: Tree) -> Node | None:
+    """A span and its log record share one id, and either may be the echo."""
     node = tree.find(span_id)
-    return tree.find(node.twin) if node is not None and node.role == "echo" else node
+    kept = node.twin if node is not None and node.role == "echo" else span_id
+    return next((step for step in tree.steps if step.id == kept and step.role == "model"), None)
 
 
 def _merge(window: SpanWindow, tree: Tree, kept: Node, echo: Node) -> list[Named]:
