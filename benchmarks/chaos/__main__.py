@@ -14,9 +14,8 @@ from pathlib import Path
 from benchmarks.chaos import drill
 from benchmarks.chaos.faults import BROKER_FAULTS, EMBEDDED_FAULTS, NOTIFY_FAULTS, WORKER_FAULTS
 from deploy.stack import KafkaCluster
-from deploy.stack.kafka import AUTHORIZER
 
-_OPEN_TO_ALL = AUTHORIZER | {"allow.everyone.if.no.acl.found": "true"}
+_OPEN_TO_ALL = {"allow.everyone.if.no.acl.found": "true"}
 
 
 def _shuffled(names: Iterable[str], count: int, seed: int, only: str) -> list[str]:
@@ -45,7 +44,9 @@ def main() -> None:
             WORKER_FAULTS | BROKER_FAULTS | NOTIFY_FAULTS, options.kafka_faults, seed, options.only
         ):
             count += len(faults)
-            with KafkaCluster(directory / "kafka", brokers=3, properties=_OPEN_TO_ALL) as cluster:
+            with KafkaCluster(
+                directory / "kafka", brokers=3, sasl_ssl=True, properties=_OPEN_TO_ALL
+            ) as cluster:
                 turns += asyncio.run(drill.on_kafka(cluster, directory, faults, seed))
     except BaseException:
         print(f"Seed {seed} failed. The logs are in {directory}.", file=sys.stderr)

@@ -15,6 +15,7 @@ from benchmarks.chaos.load import Load
 from benchmarks.chaos.receiver import Receiver
 from benchmarks.workloads import ROOT
 from deploy.stack import KafkaCluster, Service
+from deploy.stack.acls import options_as
 from driftline.events.policy import Policy
 from driftline.log.admin import find_topics
 from driftline.log.base import Log
@@ -46,6 +47,8 @@ async def on_kafka(cluster: KafkaCluster, directory: Path, faults: Sequence[str]
     gateway = _service("gateway", directory, *options)
     with contextlib.ExitStack() as cleanup:
         receiver = cleanup.enter_context(Receiver())
+        if cluster.sasl_ssl is not None:
+            options[:2] = options_as("worker", cluster.sasl_ssl, directory)
         options += ["--notify", receiver.url, "--explorer-url", gateway.url]
         spare, *workers = (_service("processor", directory, *options) for _ in range(3))
         cleanup.callback(spare.kill)

@@ -196,7 +196,7 @@ def _is_unhealthy(server: Service, cause: str) -> bool:
 async def refuse_join(scene: Scene) -> None:
     """One worker loses the right while it works, and the other starts without it."""
     assert scene.cluster is not None
-    denial = Acl("ANONYMOUS", "Read", "group", "chaos-processor", allow=False)
+    denial = Acl("worker", "Read", "group", "chaos-processor", allow=False)
     await set_acls(scene.cluster.address, denial)
     restarted = scene.chance.choice(scene.workers)
     restarted.kill()

@@ -16,8 +16,6 @@ _QUICK_START = "-XX:TieredStopAtLevel=1"
 _STARTED = "Kafka Server started"
 _SCRAM = ("SCRAM-SHA-256", "SCRAM-SHA-512")
 
-AUTHORIZER = {"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer"}
-
 
 @dataclass(frozen=True)
 class SaslSsl:
@@ -194,7 +192,7 @@ class KafkaCluster:
             "ssl.keystore.location": keystore,
             "sasl.enabled.mechanisms": ",".join(("PLAIN", "OAUTHBEARER", *_SCRAM)),
             "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": oauth,
-            **AUTHORIZER,
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": f"User:ANONYMOUS;User:{user.username}",
             "listener.name.sasl_ssl.plain.sasl.jaas.config": plain,
             **{f"listener.name.sasl_ssl.{m.lower()}.sasl.jaas.config": scram for m in _SCRAM},

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import json
 import re
-import time
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import parse_qs
@@ -13,7 +12,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from deploy.stack.acls import Acl, set_acls
+from deploy.stack.acls import Acl, options_as, set_acls, unsigned_token
 from deploy.stack.process import http
 from driftline.errors import DriftlineError
 from driftline.log.admin import find_topics
@@ -25,13 +24,6 @@ from tests.support.harness import create_topics, post, summary_when
 from tests.support.runs import drifting
 
 MANUAL = (Path(__file__).parents[2] / "docs/operating.md").read_text()
-
-
-def token(user):
-    parts = ({"alg": "none"}, {"sub": user, "iat": time.time() - 5, "exp": time.time() + 3600})
-    return "".join(
-        base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") + "." for part in parts
-    )
 
 
 class Users:
@@ -58,22 +50,13 @@ class Users:
         asyncio.run(set_acls(self.admin.address, *acls))
 
     def settings(self, role):
-        (path := self._directory / role).write_text(token(f"{self._prefix}-{role}") + "\n")
+        (path := self._directory / role).write_text(unsigned_token(f"{self._prefix}-{role}") + "\n")
         secure = {"ca_file": self._listener.ca_file, "sasl_mechanism": "OAUTHBEARER", "token_file": path}
         return KafkaSettings(self._listener.address, self._prefix, **secure)
 
     def options(self, role):
-        own = self.settings(role)
-        secure = ["--kafka-ca", own.ca_file, "--kafka-sasl-mechanism", "oauthbearer"]
-        return [
-            "--kafka",
-            own.address,
-            "--topic-prefix",
-            own.prefix,
-            *secure,
-            "--kafka-token-file",
-            own.token_file,
-        ]
+        user = f"{self._prefix}-{role}"
+        return [*options_as(user, self._listener, self._directory), "--topic-prefix", self._prefix]
 
 
 @pytest.fixture
@@ -159,7 +142,7 @@ async def test_tokens_come_from_an_oauth_server_and_are_kept_for_a_while(secure_
         asked.append(parse_qs(await request.text()))
         if request.headers["Authorization"] != f"Basic {base64.b64encode(b'id:right').decode()}":
             raise web.HTTPUnauthorized
-        return web.json_response({"access_token": token(secure_kafka.username), "expires_in": 3600})
+        return web.json_response({"access_token": unsigned_token(secure_kafka.username), "expires_in": 3600})
 
     def settings(secret):
         client = {

@@ -1,11 +1,11 @@
 """The command line. Both ways to run it give `returncode`, and `stdout` and `stderr` as text."""
 
+import contextlib
 import io
 import json
 import os
 import subprocess
 import sys
-from unittest.mock import patch
 
 from typer.testing import CliRunner
 
@@ -14,12 +14,18 @@ from driftline.cli.terminal import printable
 from driftline.errors import DriftlineError
 
 
+class _Runner(CliRunner):
+    @contextlib.contextmanager
+    def isolation(self, input=None, **options):
+        with super().isolation(**options) as outputs:
+            # Buffered, as a real standard input is.
+            sys.stdin = io.TextIOWrapper(io.BufferedReader(io.BytesIO(_as_bytes(input))))
+            yield outputs
+
+
 def invoke(*args, input=None, env=None):
     """In the test's own process, which is much quicker. `error` is the message of an exit with code 2."""
-    # Buffered, as a real standard input is.
-    stdin = io.BufferedReader(io.BytesIO(_as_bytes(input)))
-    with patch("typer.testing.make_input_stream", return_value=stdin):
-        result = CliRunner().invoke(build_app(args[0]), list(map(str, args)), env=env)
+    result = _Runner().invoke(build_app(args[0]), list(map(str, args)), input=input, env=env)
     if not isinstance(result.exception, DriftlineError | SystemExit | None):
         raise result.exception
     result.error = str(result.exception) if isinstance(result.exception, DriftlineError) else None

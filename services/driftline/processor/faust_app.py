@@ -91,6 +91,10 @@ class _Thread(driver.AIOKafkaConsumerThread):
         """After a refusal aiokafka stops joining until a fetch takes the error, and Faust may never fetch."""
         while True:
             await asyncio.sleep(_REJOIN_S)
+            # One of these that has failed would report its error for ever. Only a new join replaces it.
+            tasks = (coordinator._heartbeat_task, coordinator._commit_refresh_task)
+            if any(task and task.done() and not task.cancelled() and task.exception() for task in tasks):
+                coordinator.request_rejoin()
             try:
                 coordinator.check_errors()
             except KafkaError as error:
