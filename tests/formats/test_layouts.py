@@ -110,7 +110,7 @@ BAD_LINES = {
     "another record": (b'{"level":"info"}', "run_id and agent"),
     "no agent": (b'{"run_id":"r1"}', "agent: Field required"),
     "no agent, with a prompt": (b'{"run_id":"r1","input":[{"role":"user","content":"x"}]}', "agent:"),
-    "bad field": (b'{"run_id":"r1","agent":"a","turn":0}', "turn:"),
+    "bad field": (b'{"run_id":"r1","agent":""}', "agent:"),
     "deep": (b'{"run_id":"r1","agent":"a","x":' + b"[" * 300 + b"]" * 300 + b"}", "nested"),
     "very deep": (b"[" * 100_000, "nested"),
 }
@@ -166,6 +166,16 @@ def test_a_cut_off_gzip_gives_what_it_has(file):
 def test_what_python_writes_for_a_missing_number_is_null(file):
     found, problems = read(file, '{"run_id":"r","agent":"a","latency_s":NaN,"output":"\\ud83d"}\n')
     assert (found[0]["latency_s"], found[0]["output"], problems) == (None, "\ufffd", [])
+
+
+def test_a_long_integer_keeps_its_digits(file):
+    found, _ = read(file, lines([{"run_id": "r", "agent": "a", "input": 10**25 + 1}]))
+    assert int(found[0]["input"]) == 10**25 + 1
+
+
+def test_an_odd_field_is_named_once_and_costs_no_turn(file):
+    found, (remark,) = read(file, lines([turn | {"latency_s": "slow"} for turn in TURNS]))
+    assert (len(found), remark.skipped, remark.reason.startswith("latency_s")) == (4, False, True)
 
 
 def test_a_record_over_the_limit_is_refused_and_the_rest_is_read(file, monkeypatch):

@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from driftline.events.parsing import MAX_DEPTH, InvalidTurnError, load_json
+from driftline.events.parsing import MAX_DEPTH, InvalidTurnError, has_long_integer, load_json
 from driftline.formats.problems import DamageError
 
 MAX_RECORD_BYTES = 64 * 1024 * 1024
@@ -85,8 +85,10 @@ class Cursor:
         buffer, start, loads = self._buffer, self._at, orjson.loads
         step = 0
         while (end := buffer.find(b"\n", start)) >= 0:
+            if has_long_integer(line := buffer[start:end]):
+                return
             try:
-                value = loads(buffer[start:end])
+                value = loads(line)
             except orjson.JSONDecodeError:
                 return
             if type(value) is not dict:

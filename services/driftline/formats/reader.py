@@ -13,6 +13,7 @@ from driftline.events.turn import DEFAULT_SYSTEM, read_tags
 from driftline.formats.logs.base import Held, Json, LogFormat, OpenFile
 from driftline.formats.logs.chats import Chats, is_conversation
 from driftline.formats.logs.known import FORMATS
+from driftline.formats.logs.turns import Turns
 from driftline.formats.problems import OnProblem, Problem, UnreadableError
 from driftline.formats.scanner import ENVELOPES, Scanner
 from driftline.formats.source import Source, display_name
@@ -27,6 +28,7 @@ _UNKNOWN = "not a turn (an object with run_id and agent), a known log, a chat tr
 _RUN_ID = re.compile(rb'"run_id"\s*:\s*("(?:[^"\\]|\\.)+")')
 _MAX_WRAPPING = 3
 _MAX_EARLY_LINES = 100
+_MAX_REMARKS = 100
 _MAX_OPEN_RUNS = 100_000
 
 
@@ -51,6 +53,12 @@ class ReadOptions:
 class Found(NamedTuple):
     arrival: Arrival
     place: Place
+
+
+class _Loss(NamedTuple):
+    run_id: str | None
+    line: int
+    rejected: bool = False
 
 
 class HeldSpans:
@@ -105,7 +113,7 @@ class FileReader:
         self._logs: dict[type[LogFormat], LogFormat] = {}
         self._early: list[tuple[Any, Problem]] = []
         self._open_runs: dict[str, str] = {}
-        self._lost = Counter[tuple[str | None, int]]()
+        self._lost = Counter[_Loss]()
         self._remarks: set[str] = set()
         self._half_written = False
 
@@ -116,6 +124,20 @@ class FileReader:
         self._half_written = half_written
         scanner = self._file.scanner = Scanner(chunks, self.name, self._note, first_line=first_line)
         for record in scanner:
+            # Most records are plain turns, which are worth the shortest path.
+            if (
+                self.format == Turns.name
+                and not self._lost
+                and type(record) is dict
+                and "turn_index" not in record
+            ):
+                try:
+                    arrival = self._options.arrival(record)
+                except InvalidTurnError:
+                    pass
+                else:
+                    yield self._found(arrival, scanner.line)
+                    continue
             yield from self._record(record, "", 0)
             if self._lost:
                 yield from self._losses()
@@ -202,38 +224,53 @@ class FileReader:
                 label = self._file.within if turn is each else f"turn {turn['turn']}: "
                 self._reject(turn, f"{label}{error}", None if turn is each else line)
                 continue
-            run_id = self._file.run_id = arrival.turn.run_id
-            if arrival.turn.final or arrival.turn.end_of_run:
-                self._open_runs.pop(run_id, None)
-            elif len(self._open_runs) < _MAX_OPEN_RUNS:
-                self._open_runs[run_id] = arrival.turn.system
-            yield Found(arrival, (self.name, line))
+            yield self._found(arrival, line)
+
+    def _found(self, arrival: Arrival, line: int) -> Found:
+        turn = arrival.turn
+        run_id = self._file.run_id = turn.run_id
+        if turn.final or turn.end_of_run:
+            self._open_runs.pop(run_id, None)
+        elif run_id not in self._open_runs and len(self._open_runs) < _MAX_OPEN_RUNS:
+            self._open_runs[run_id] = turn.system
+        for warning in arrival.warnings:
+            if warning not in self._remarks and len(self._remarks) < _MAX_REMARKS:
+                self._remarks.add(warning)
+                self._on_problem(Problem(self.name, line, warning, skipped=False))
+        return Found(arrival, (self.name, line))
 
     def _reject(self, turn: Json, reason: str, line: int | None) -> None:
         if line is None:
             self._file.scanner.report(reason)
         else:
             self._on_problem(Problem(self.name, line, reason))
-        if self.format is not None:
-            self._lost[first_label(turn, "run_id") or self._file.run_id, line or self._file.scanner.line] += 1
+        # A long file of something else, such as outcomes, may name runs too.
+        if self.format is not None or len(self._lost) < _MAX_EARLY_LINES:
+            run_id = first_label(turn, "run_id") or self._file.run_id
+            self._lost[_Loss(run_id, line or self._file.scanner.line, rejected=True)] += 1
 
     def _note(self, problem: Problem) -> None:
         if self._half_written and "cut off" in problem.reason:
             return
         self._on_problem(problem)
         if problem.lost == "rest":
-            self._lost.update((run_id, problem.line) for run_id in self._open_runs)
+            self._lost.update(_Loss(run_id, problem.line) for run_id in self._open_runs)
         elif problem.lost:
-            self._lost[_run_named_in(problem.head) or self._file.run_id, problem.line] += 1
+            self._lost[_Loss(_run_named_in(problem.head) or self._file.run_id, problem.line)] += 1
 
     def _losses(self) -> Iterator[Found]:
         """A notice for each run that lacks something. What comes before any run is the first one's."""
         if (latest := self._file.run_id) is None:
             return
         lost, self._lost = self._lost, Counter()
-        for (run_id, line), count in lost.items():
-            notice = {"run_id": run_id or latest, "agent": "unknown", "lost_turns": count}
-            notice["event_id"] = f"lost:{self._file.new_run_id()[-10:]}:{line}"
+        for (run_id, line, rejected), count in lost.items():
+            notice = {
+                "run_id": run_id or latest,
+                "agent": "driftline",
+                "lost_turns": count,
+                "rejected": rejected,
+            }
+            notice["event_id"] = f"lost:{self._file.new_run_id()[-10:]}:{line}:{rejected:d}"
             if system := self._open_runs.get(run_id or latest):
                 notice["system"] = system
             with suppress(InvalidTurnError):
