@@ -33,7 +33,7 @@ def test_text_names_the_finding_and_a_bad_line_does_not_stop_the_rest(runs):
     runs.write_text("\n".join(lines))
     result = invoke("audit", runs)
     assert result.returncode == 0
-    assert "Confidence rose from 0.42 to 0.66 over turns 1 to 13 with no new evidence." in result.stdout
+    assert "Confidence rose from 0.42 to 0.66 over turns 1 to 13 with no new evidence" in result.stdout
     assert "2 runs: 1 alerting, 0 unmeasured, 1 ok" in result.stdout
     assert f"{runs}:4" in result.stderr
     assert f"{runs}:5" in result.stderr
