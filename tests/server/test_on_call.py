@@ -273,3 +273,15 @@ async def test_the_doctor_names_what_a_server_could_not_see(tmp_path):
         await server.play(loop_run("r", turns=1, lost_turns=2))
         [blind] = [each for each in await server.examined() if each.level != "ok"]
         assert blind.message.startswith("s: recent runs in which turns never left the sender")
+
+
+async def test_a_first_file_does_not_end_the_privacy_that_was_kept_from_the_log(tmp_path, monkeypatch):
+    monkeypatch.setattr(live_policy, "_POLL_S", 0.01)
+    policy = live_policy.LivePolicy(Policy(), tmp_path / "policy.yaml")
+    policy.adopt(Policy({"privacy": {"keep_text": False}}))
+    following = asyncio.create_task(policy.follow())
+    policy.path.write_text("loops: {repeats: 9}")
+    assert "no `privacy`" in await async_wait_until(lambda: policy.refusal, 5)
+    policy.path.write_text("loops: {repeats: 9}\nprivacy: {}")
+    await async_wait_until(lambda: policy().default.loops.repeats == 9, 5)
+    following.cancel()

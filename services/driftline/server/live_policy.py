@@ -9,6 +9,7 @@ from driftline.errors import DriftlineError
 from driftline.events.policy import Policy, PolicyError, load_policy
 from driftline.events.policy.data_file import MAX_FILE_BYTES
 from driftline.events.policy.risk_file import RiskFile, with_risk
+from driftline.gateway.privacy import active_privacy
 
 logger = logging.getLogger(__name__)
 
@@ -27,16 +28,20 @@ class LivePolicy:
         self.listeners: list[Callable[[Policy], None]] = []
         """Told of a new policy in this order. The first may refuse it, by raising DriftlineError."""
         self._policy = with_risk(policy, risk)
+        self._privacy_is_kept = False
 
     def __call__(self) -> Policy:
         return self._policy
 
     def adopt(self, policy: Policy) -> None:
         """For a policy that comes from no file."""
-        policy = with_risk(policy, self._risk)
+        self._put_in_force(with_risk(policy, self._risk), from_file=False)
+
+    def _put_in_force(self, policy: Policy, from_file: bool) -> None:
         for listener in self.listeners:
             listener(policy)
         self._policy = policy
+        self._privacy_is_kept = not from_file and bool(active_privacy(policy))
 
     async def follow(self) -> None:
         if (path := self.path) is None:
@@ -63,9 +68,13 @@ class LivePolicy:
             if policy.digest != self._policy.digest:
                 if not (content or b"").strip():
                     raise PolicyError(f"{path}: the file is empty; for the defaults, write `version: 1`")
-                for listener in self.listeners:
-                    listener(policy)
-                self._policy = policy
+                # Whoever saves a first file, of a few offered lines, does not mean to stop redacting.
+                sections = (policy.document, *(policy.document.get("systems") or {}).values())
+                if self._privacy_is_kept and not any("privacy" in (each or ()) for each in sections):
+                    raise PolicyError(
+                        f"{path}: it has no `privacy`, and would end that of the log's last policy"
+                    )
+                self._put_in_force(policy, from_file=True)
                 logger.info("the policy in %s is now in force (%s)", path, policy.digest)
             self.refusal = None
         except DriftlineError as error:
