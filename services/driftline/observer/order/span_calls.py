@@ -50,18 +50,18 @@ def pair_leftovers(nodes: list[Node]) -> Iterator[tuple[Node, Node]]:
 
 def _meant(answer: Node, fitting: list[Node], by_id: bool) -> Node | None:
     """Scripted models use one id again and again, so the latest request before the answer is meant."""
-    before = [each for each in fitting if each.end_ns <= answer.end_ns]
+    candidates = before = [each for each in fitting if each.end_ns <= answer.end_ns]
     if answer.role == "tool":
+        if not by_id:
+            latest = max((each.end_ns for each in before), default=0)
+            before = [each for each in before if each.end_ns == latest]
         # Where the tool runs inside the model's span, that span is its request.
-        around = [each for each in fitting if each.id == answer.parent]
-        candidates = [each for each in around or before or fitting[:1] if not each.executed]
-        if not by_id and answer.call is not None:
-            candidates = [each for each in candidates if each.is_open]
-        if not by_id and not around and before:
-            latest = max(each.end_ns for each in before)
-            candidates = [each for each in candidates if each.end_ns == latest]
-    else:
-        candidates = before
+        parents = [each for each in fitting if each.id == answer.parent]
+        around = [each for each in fitting if each.end_ns > answer.end_ns]
+        strange = not by_id and answer.call is not None
+        for group in (parents, before, around):
+            if candidates := [each for each in group if not each.executed and (each.is_open or not strange)]:
+                break
     return max(candidates, key=lambda each: (each.end_ns, each.is_open, -each.count), default=None)
 
 
@@ -99,9 +99,6 @@ def make_turn(node: Node, body: bytes, evidence: list[int], rules: SystemPolicy)
     arrival = parse_turn(body)
     # Each part is read alone, because either may have lost its text before the log.
     reading = _reading(arrival, rules)
-    if node.is_request and not node.answered and reading.activity is not None:
-        # A result that never came is unknown, so the call is like no other.
-        reading.activity.call = None
     if node.answer is not None or node.agent != arrival.turn.agent or evidence:
         data = orjson.loads(body)
         data["agent"], data["span"]["named"] = node.agent, node.named
@@ -113,6 +110,9 @@ def make_turn(node: Node, body: bytes, evidence: list[int], rules: SystemPolicy)
         if "reading" in data:
             data["reading"] = msgspec.to_builtins(reading)
         arrival = validate_turn(data)
+    if node.is_request and node.is_open and reading.activity is not None:
+        # A result that never came is unknown, so the call is like no other.
+        reading.activity.call = None
     arrival.reading = reading
     return arrival
 

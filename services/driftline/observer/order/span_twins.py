@@ -55,8 +55,17 @@ def _twins(tree: Tree) -> Iterator[tuple[Node, Node]]:
             by_response[node.response].append(node)
 
 
-def _rank(node: Node) -> tuple[bool, bool, bool, int, int]:
-    return node.blind and not node.answered, node.body is not None, not node.answered, node.end_ns, node.count
+def _rank(node: Node) -> tuple[int, ...]:
+    """The one with more to read is kept, and else the one that is further on."""
+    hidden = node.blind and not node.answered
+    return (
+        hidden,
+        hidden and node.tool is None,
+        node.body is not None,
+        not node.answered,
+        node.end_ns,
+        node.count,
+    )
 
 
 def _standing_for(span_id: bytes, tree: Tree) -> Node | None:

@@ -53,7 +53,7 @@ class Waits:
             lone_root = node.is_root and node.is_agent and not self._tree.steps and not self._window.executes
             return Doubt("steps", BATCH_WINDOWS, node.count) if lone_root else None
         for doubt in (self._half(node), self._answer(node), self._request(node)):
-            if doubt is not None and doubt.about not in self._window.in_vain:
+            if doubt is not None and (doubt.windows == FOR_EVER or doubt.about not in self._window.in_vain):
                 return doubt
         # Only in a run that has shown names on its agents' spans, so that no other run is delayed.
         if not node.named and self._tree.has_named_agents and not self._tree.chain(node)[1]:
@@ -79,7 +79,12 @@ class Waits:
 
     def _closer(self, request: Node) -> Node | None:
         """The first span which shows that no answer will follow."""
-        closers = [root for root in self._roots if root.ends_run or _encloses(root, request)]
+        # In a run of several traces, the prompt that shows a hidden result may be the next trace's.
+        closers = [
+            root
+            for root in self._roots
+            if root.ends_run or (_encloses(root, request) and not request.answered)
+        ]
         if not self._window.answers or request.answered or request.lost:
             closers += [step for step in self._following(request) if step.agent == request.agent][:1]
         # Some agents' spans end before their tools run, so it takes a further step to show.
@@ -119,9 +124,18 @@ class Waits:
             return Doubt("steps", BATCH_WINDOWS, node.count)
         if not node.placed:
             return Doubt("span", BATCH_WINDOWS, node.count)
-        if node.role == "model" and node.hidden == "missing" and node.tool is None and not node.logged:
-            return Doubt("content", RETRY_WINDOWS if self._window.logs else BATCH_WINDOWS, node.count)
-        return None
+        # That content may hold the request for an execution, or the result that an execution hid.
+        if node.role == "tool":
+            lacking = [step for step in self._lacking_content if step.start_ns <= node.start_ns]
+        elif node.is_open:
+            lacking = [step for step in self._lacking_content if step.end_ns > node.end_ns]
+        else:
+            lacking = [node] if _lacks_content(node) else []
+        if not lacking:
+            return None
+        # A visible execution can be judged alone, so it waits for no longer than a batch.
+        certain = self._window.logs and (node.blind or node.role != "tool")
+        return Doubt("content", FOR_EVER if certain else BATCH_WINDOWS, max(step.count for step in lacking))
 
     def _answer(self, node: Node) -> Doubt | None:
         """A request that seems to be over, though the batch with its answer may only have been overtaken."""
@@ -156,6 +170,10 @@ class Waits:
         return sorted(self._tree.steps, key=_began)
 
     @cached_property
+    def _lacking_content(self) -> list[Node]:
+        return [node for node in self._window.waiting if _lacks_content(node)][-_STEPS_AHEAD:]
+
+    @cached_property
     def _agents(self) -> list[Node]:
         return [node for node in self._tree.spans if node.is_agent]
 
@@ -176,6 +194,11 @@ class Waits:
     @cached_property
     def _answered_tools(self) -> set[int | None]:
         return {node.tool for node in self._tree.nodes if node.is_request and node.answer_ns}
+
+
+def _lacks_content(node: Node) -> bool:
+    bare = node.hidden == "missing" and node.tool is None and not node.logged
+    return bare and node.role == "model" and node.makes_turn
 
 
 def _encloses(outer: Node, inner: Node) -> bool:

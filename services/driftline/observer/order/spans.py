@@ -110,7 +110,7 @@ def _ready(window: SpanWindow, waits: Waits) -> list[tuple[int, Node]]:
                     window.awaits, doubt.windows if doubt.windows < FOR_EVER else BATCH_WINDOWS
                 )
                 overtaken = True
-            elif not node.answered:
+            elif node.is_open:
                 node.hidden = node.hidden or "hidden_calls"
         elif not blocked and not (overtaken and node.is_root):
             if doubt is not None and doubt.about not in (*window.in_vain, "name"):
@@ -165,11 +165,11 @@ def _join(window: SpanWindow, request: Node, answer: Node, rules: SystemPolicy) 
     request.answered_blind = answer.blind
     request.answer_ns, request.answer_count = answer.end_ns, answer.count
     if body is None:
-        # The execution was folded without its request, which now adds only its tokens.
-        if answer.turn and request.body is not None:
+        # The execution was folded without its request, which adds only its tokens, unless it shows more.
+        if answer.turn and request.body is not None and not (answer.blind and not request.blind):
             window.amended.add_usage(request)
             request.body = request.answer = None
-        elif answer.turn and request.turn:
+        elif answer.turn:
             window.take_back(answer)
         window.in_vain.clear()
     elif request.body is not None:
