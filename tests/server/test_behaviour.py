@@ -15,6 +15,7 @@ from tests.support.runs import drifting, steady
 POLICY = {
     "systems": {
         "impatient": {"lifecycle": {"reorder_window_s": 0.2}},
+        "hasty": {"hang": {"after_s": 0.2}},
         "patient": {"lifecycle": {"reorder_window_s": 3000}},
         "idling": {"lifecycle": {"idle_after_s": 1, "hold_findings_s": 0}},
         "ending": {"lifecycle": {"hold_findings_s": 0}},
@@ -73,18 +74,18 @@ def test_duplicates_and_disorder_give_the_result_of_a_file(server, tmp_path):
     assert server.metric("driftline_turns_total", system="patient") == 20
 
 
-def test_a_missing_turn_is_given_up_on_and_is_then_late(server):
+def test_a_missing_turn_is_a_gap_until_it_comes(server):
     turns = steady("gappy", 5, system="impatient")
     post(server, turns[:1] + turns[2:])
-    summary_when(server, "gappy", turns=4, gaps=1, late=0)
+    summary_when(server, "gappy", turns=4, gaps=1, late=0, status="unmeasured")
     post(server, [turns[1]])
-    summary_when(server, "gappy", turns=4, gaps=1, late=1)
+    summary_when(server, "gappy", turns=5, gaps=0, late=1, status="ok")
 
 
 def test_a_turn_of_another_system_is_a_dead_letter_and_the_run_goes_on(server, where):
     turns = steady("claimed", 2)
     post(server, [turns[0], {**turns[1], "system": "intruder"}, turns[1]])
-    summary_when(server, "claimed", turns=2, duplicates=0)
+    summary_when(server, "claimed", turns=2, duplicates=0, status="unmeasured")
     (letter,) = [each for each in where.published("dead-letters") if each["key"] == "claimed"]
     assert letter["reason"] == "system_mismatch"
     assert json.loads(base64.b64decode(letter["value_base64"]))["system"] == "intruder"
@@ -115,6 +116,16 @@ def test_an_expired_run_keeps_its_summary_and_its_id_starts_afresh(server, where
     summary_when(server, "brief", turns=3)
     post(server, steady("brief", 2, system="expiring"))
     summary_when(server, "brief", turns=2, duplicates=0)
+    assert [run["turns"] for run in json_lines(where.audit("--run", "brief", "--format", "json"))] == [3, 2]
+
+
+def test_a_hang_is_found_with_no_further_input_and_goes_with_the_answer(server):
+    turn = {"run_id": "hung", "system": "hasty", "agent": "ops", "tool": {"name": "export", "id": "c1"}}
+    post(server, [turn | {"call_started": True}])
+    (finding,) = summary_when(server, "hung", status="alerting")["findings"]
+    assert (finding["kind"], server.metric("driftline_open_findings", system="hasty")) == ("hang", 1)
+    post(server, [turn | {"tool": turn["tool"] | {"arguments": {}, "result": "done"}}])
+    summary_when(server, "hung", status="ok", turns=1)
 
 
 def test_a_backfilled_run_is_analysed_and_never_pages(server):

@@ -110,7 +110,7 @@ def carry_on(where, folder):
 def verdict(summary):
     """What a replay under today's detectors must share with a run that began under older ones."""
     findings = [(found["id"], found["turn"]) for found in summary["findings"]]
-    return summary["status"], summary["turns"], summary["agents"], findings
+    return summary["turns"], summary["agents"], findings
 
 
 async def fill_topics(settings, folder):

@@ -36,8 +36,6 @@ class FoldResult(msgspec.Struct):
     expired: list[TrackedRun] = msgspec.field(default_factory=list)
     disordered: dict[str, TrackedRun] = msgspec.field(default_factory=dict)
     """Runs in which a record did not simply become the next turn."""
-    set_aside: list[Arrival] = msgspec.field(default_factory=list)
-    """Numbered turns that were early, late or repeated."""
 
 
 class Partition:
@@ -159,18 +157,11 @@ class Partition:
 
 
 def _fold_into(run: TrackedRun, arrival: Arrival, record: Record, fold: Fold, batch: FoldResult) -> None:
-    state = run.state
-    turns, gaps, late = state.turns, state.order.gaps, state.order.late
+    state, order = run.state, run.state.order
+    expected = (state.turns + 1, order.position + 1, order.duplicates)
     fold.turn(state, arrival, record)
-    if (
-        state.turns != turns + 1
-        or state.order.gaps != gaps
-        or state.order.late != late
-        or state.order.waiting
-    ):
+    if (state.turns, order.position, order.duplicates) != expected:
         batch.disordered[state.run_id] = run
-        if state.turns == turns and arrival.turn.turn is not None:
-            batch.set_aside.append(arrival)
 
 
 def _refuse(record: Record, error: Exception) -> DeadLetter:

@@ -9,7 +9,7 @@ from pathlib import Path
 from driftline.audit.doctor.facts import Check, Coverage, Facts, Level
 from driftline.events.policy import Policy, PolicyError
 from driftline.events.policy.file import load_policy
-from driftline.formats.spans.records import CURES
+from driftline.observer.blindness import CAUSES
 
 MAX_WAIT_S = 60
 RECENT_DEAD_LETTERS_S = 3600
@@ -23,16 +23,6 @@ _DEAD_LETTER_FIXES = {
     "too_large": "send smaller turns, or send them through the gateway, which clips them",
     "invalid_control": "stop whatever else writes records with driftline's own header to the turns topic",
     "internal": "this is a bug in driftline: report it, with the dead letter",
-}
-_BLIND = {
-    "missing": ("came without their content", CURES["missing"]),
-    "redacted": ("came with their content hidden", CURES["redacted"]),
-    "truncated": (
-        "came truncated",
-        f"{CURES['dropped']}, and {CURES['cut']}",
-    ),
-    "gap": ("never came in time", "number turns from 1 with no holes, or raise lifecycle.reorder_window_s"),
-    "late": ("came too late to count", "raise lifecycle.reorder_window_s in the policy"),
 }
 
 
@@ -143,9 +133,9 @@ def _system_coverage(name: str, seen: Coverage) -> Iterator[Check]:
         elif seen.evidence == 0:
             fix = "send `evidence_ids` or tool results"
             yield check("warn", "no turn has evidence, so a closure is a warning and never critical", fix)
-    for reason, (what, fix) in _BLIND.items():
-        if turns := seen.blind[reason]:
-            yield check("warn", f"turns that {what}: {turns:,}", fix)
+    for cause, (what, cure) in CAUSES.items():
+        if cause != "unreadable" and (turns := seen.blind[cause]):
+            yield check("warn", f"turns that {what}: {turns:,}", seen.cures.get(cause, cure))
 
 
 def _extras(policy: Policy | None) -> Iterator[Check]:

@@ -41,7 +41,9 @@ class Coverage:
     evidence: int | None = 0
     """With evidence ids or a tool call. None where the source cannot tell."""
     blind: Counter[str] = field(default_factory=Counter)
-    """By the reasons of driftline_blind_turns_total."""
+    """By cause."""
+    cures: dict[str, str] = field(default_factory=dict)
+    """By cause, where the sender's own is known."""
 
 
 @dataclass
