@@ -65,13 +65,15 @@ async def test_an_empty_request_succeeds(gateway, kind):
 
 @both_encodings
 async def test_a_bad_span_is_rejected_alone(gateway, kind):
-    bad_value = chat(3, "c", extra={"driftline.agent_count": -1})
-    otlp = document(chat(1, "a"), chat(2, "b", trace="abcd"), bad_value, chat(4, "d"))
+    odd = chat(4, "d", extra={"driftline.agent_count": -1})
+    otlp = document(chat(1, "a"), chat(2, "b", trace="abcd"), chat(3, "c") | {"spanId": "ab"}, odd)
     rejected, message = await partial_success(await export(gateway, encoded(otlp, kind), kind), kind)
     assert rejected == 2
     assert "span 2: traceId must be 16 bytes" in message
     assert "agent_count" in message
-    assert [turn["output"] for turn in await gateway.logged()] == ["a", "d"]
+    *steps, notice = await gateway.logged()
+    assert [turn["output"] for turn in steps] == ["a", "d"]
+    assert (notice["run_id"], notice["system"], notice["lost_turns"]) == (TRACE, "shop", 1)
     assert len(await gateway.logged("dead-letters")) == 2
 
 
@@ -137,7 +139,7 @@ async def test_a_span_with_endless_attributes_is_rejected_alone(gateway, kind, m
     monkeypatch.setattr("driftline.formats.spans.span.MAX_ENTRIES", 10)
     otlp = document(chat(1, "a", extra={f"key{n}": n for n in range(10)}), chat(2, "b"))
     rejected, message = await partial_success(await export(gateway, encoded(otlp, kind), kind), kind)
-    assert (rejected, "over 10 attributes" in message, len(await gateway.logged())) == (1, True, 1)
+    assert (rejected, "over 10 attributes" in message, len(await gateway.logged())) == (1, True, 2)
 
 
 def field(number, payload):

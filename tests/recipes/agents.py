@@ -113,7 +113,9 @@ if __name__ == "__main__":
     trace.get_tracer_provider().add_span_processor(tagger := _Tagger())
     for tagger.script in scripts:
         try:
-            globals()[framework](f"Read the guide. script:{tagger.script}", 4 if tagger.script == "limit" else 8)
+            globals()[framework](
+                f"Read the guide. script:{tagger.script}", 4 if tagger.script == "limit" else 8
+            )
         except Exception:
             if tagger.script not in ("crash", "limit"):
                 raise

@@ -68,10 +68,15 @@ def expect(server, tag, **expected):
 @pytest.mark.parametrize("title", RECIPES)
 def test_a_recipe(server, title):
     system, framework = f"recipe{list(RECIPES).index(title)}", RECIPES[title][0]
-    tokens = {name: n * (PROMPT_TOKENS + ANSWER_TOKENS) for name, n in run(server.url, title, system, SCRIPTS).items()}
+    tokens = {
+        name: n * (PROMPT_TOKENS + ANSWER_TOKENS)
+        for name, n in run(server.url, title, system, SCRIPTS).items()
+    }
     agents = [system if framework == "openai" else "reader"]
     calls = 4 if framework == "smolagents" else 3  # Its answer is a call.
-    expect(server, f"{system}/healthy", status="ok", agents=agents, tool_calls=calls, tokens=tokens["healthy"])
+    expect(
+        server, f"{system}/healthy", status="ok", agents=agents, tool_calls=calls, tokens=tokens["healthy"]
+    )
     expect(server, f"{system}/loop", kinds=["loop"], agents=agents, tokens=tokens["loop"])
     expect(server, f"{system}/crash", kinds=["failure"], tool_calls=2, tokens=tokens["crash"])
     if framework not in SILENT_LIMITS:
@@ -82,7 +87,10 @@ CAPTURE, OPT_IN = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "OTEL_SE
 HIDDEN = {
     "LangGraph": ({"OPENINFERENCE_HIDE_OUTPUTS": "true"}, "OPENINFERENCE_HIDE_OUTPUTS"),
     "LangGraph, with OpenLLMetry": ({"TRACELOOP_TRACE_CONTENT": "false"}, "TRACELOOP_TRACE_CONTENT"),
-    "OpenAI Agents SDK": ({"OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA": "0"}, "trace_include_sensitive_data"),
+    "OpenAI Agents SDK": (
+        {"OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA": "0"},
+        "trace_include_sensitive_data",
+    ),
     "Google ADK": ({CAPTURE: "NO_CONTENT"}, CAPTURE),
     "Strands Agents": ({OPT_IN: "gen_ai_unredacted_attributes="}, "gen_ai_unredacted_attributes"),
     "The openai client": ({OPT_IN: ""}, "gen_ai_latest_experimental"),

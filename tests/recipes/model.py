@@ -75,13 +75,18 @@ class _Handler(BaseHTTPRequestHandler):
         }
         if not request.get("stream"):
             choices = [{"index": 0, "message": message, "finish_reason": reason}]
-            return self._send(200, json.dumps({**reply, "object": "chat.completion", "choices": choices, "usage": usage}))
+            return self._send(
+                200, json.dumps({**reply, "object": "chat.completion", "choices": choices, "usage": usage})
+            )
         chunks = [
             {"choices": [{"index": 0, "delta": message}]},
             {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]},
             {"choices": [], "usage": usage},
         ]
-        lines = [*(json.dumps({**reply, "object": "chat.completion.chunk", **chunk}) for chunk in chunks), "[DONE]"]
+        lines = [
+            *(json.dumps({**reply, "object": "chat.completion.chunk", **chunk}) for chunk in chunks),
+            "[DONE]",
+        ]
         return self._send(200, "".join(f"data: {line}\n\n" for line in lines), "text/event-stream")
 
     def _send(self, status, text, kind="application/json"):

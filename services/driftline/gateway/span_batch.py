@@ -29,6 +29,7 @@ class SpanBatch:
         self._logs = logs
         self._item = "log record" if logs else "span"
         self._reasons: list[str] = []
+        self._refused: list[BadSpan] = []
         self.advice: list[str] = []
 
     def take_request(self, body: bytes, binary: bool) -> None:
@@ -77,6 +78,7 @@ class SpanBatch:
             raise RefusedError(413, too_heavy(self._item))
         for span in decoded:
             if isinstance(span, BadSpan):
+                self._refused.append(span)
                 self._reject(
                     span.source,
                     InvalidTurnError("invalid_turn", span.reason),
@@ -95,6 +97,9 @@ class SpanBatch:
                 span = mapped.span
                 source = {"traceId": span.trace_id, "spanId": span.id, "attributes": span.attributes}
                 self._reject(source, error, f"{self._item} {span.place} ({span.id})")
+                self._refused.append(BadSpan(span.place, error.reason, None, span.trace_id))
+        for notice in self._mapper.losses(self._refused):
+            batch.add(notice)
 
     def _add(self, mapped: Mapped) -> None:
         if mapped.problem is not None:

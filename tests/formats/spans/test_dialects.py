@@ -92,6 +92,7 @@ EXECUTIONS = {
     "adk": execution({f"{ADK}tool_call_args": ARGUMENTS, f"{ADK}tool_response": '{"result": "4 left"}'}),
     "openllmetry": execution(
         {
+            "traceloop.span.kind": "tool",
             "gen_ai.tool.call.arguments": {"input_str": "", "metadata": {"step": 2}, "inputs": {"sku": "A7"}},
             "gen_ai.tool.call.result": {"output": "4 left", "kwargs": {"color": "green"}},
         }

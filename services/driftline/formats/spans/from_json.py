@@ -35,7 +35,7 @@ def spans_from_json(document: Any) -> Iterator[RawSpan | BadSpan]:
         try:
             span = (_log if _field(scope, *LOG_KEYS) else _span)(place, item)
         except ValueError as error:
-            yield BadSpan(place, str(error), item)
+            yield BadSpan(place, str(error), item, _text(_field(item, "traceId", "trace_id")).lower())
         else:
             span.resource = resource
             span.scope = _text(_field(_field(scope, "scope", "instrumentationLibrary"), "name"))

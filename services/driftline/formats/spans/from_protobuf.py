@@ -71,12 +71,14 @@ def spans_from_protobuf(body: bytes, logs: bool = False) -> Iterator[RawSpan | B
             scope_name = decoder.scope_name(scope.scope)
             for encoded in scope.log_records if logs else scope.spans:
                 place += 1
+                parsed = None
                 try:
-                    span = read(place, decoder.parse(item_type, encoded))
+                    span = read(place, parsed := decoder.parse(item_type, encoded))
                 except DecodeError:
                     yield BadSpan(place, "it is damaged or nested too deeply", None)
                 except ValueError as error:
-                    yield BadSpan(place, str(error), decoder.as_json(item_type, encoded))
+                    trace_id = None if parsed is None else parsed.trace_id.hex()
+                    yield BadSpan(place, str(error), decoder.as_json(item_type, encoded), trace_id)
                 else:
                     span.resource, span.scope = resource, scope_name
                     yield span

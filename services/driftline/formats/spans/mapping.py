@@ -12,8 +12,8 @@ from driftline.formats.spans.dialects import read_facts
 from driftline.formats.spans.facts import Facts
 from driftline.formats.spans.from_json import spans_from_json
 from driftline.formats.spans.lineage import Key, Lineage, inherited, key_of
-from driftline.formats.spans.records import Event, Records, Trace, cure_for, service_of
-from driftline.formats.spans.span import RawSpan, RunFrom
+from driftline.formats.spans.records import STAND_IN, Event, Records, Trace, cure_for, service_of
+from driftline.formats.spans.span import BadSpan, RawSpan, RunFrom
 
 MAX_REMEMBERED = 50_000
 
@@ -56,19 +56,32 @@ class Mapper:
 
         `on_problem` is told of each span that is refused, and `on_advice` of each setting that hides content.
         """
-        spans = []
-        for span in spans_from_json(document):
-            if isinstance(span, RawSpan):
-                spans.append(span)
-            else:
-                on_problem(f"span {span.place}: {span.reason}")
-        mapped = self.map(spans)
-        for each in mapped:
-            if each.problem is not None:
-                on_problem(f"span {each.span.place}: {each.problem}")
+        decoded = list(spans_from_json(document))
+        mapped = self.map([span for span in decoded if isinstance(span, RawSpan)])
+        refused = [span for span in decoded if isinstance(span, BadSpan)]
+        refused += [
+            BadSpan(one.span.place, one.problem, None, one.span.trace_id) for one in mapped if one.problem
+        ]
+        for span in refused:
+            on_problem(f"span {span.place}: {span.reason}")
         for advice in dict.fromkeys(filter(None, (each.advice for each in mapped))):
             on_advice(advice)
-        return [event for each in mapped for event in each.events]
+        return [event for each in mapped for event in each.events] + self.losses(refused)
+
+    def losses(self, refused: list[BadSpan]) -> list[Event]:
+        """Tells the runs of refused spans that they are incomplete. Call it after `map`."""
+        return [
+            {
+                "run_id": trace.run_id or span.trace_id,
+                "system": trace.system or trace.service,
+                "agent": STAND_IN,
+                "event_id": f"{span.trace_id}:lost:{span.place}",
+                "lost_turns": 1,
+                "rejected": True,
+            }
+            for span in refused
+            if (trace := self._traces.get(span.trace_id or "")) is not None
+        ]
 
     def map(self, spans: list[RawSpan]) -> list[Mapped]:
         mapped = [Mapped(span, Facts()) for span in _with_logs_joined(spans)]
@@ -122,9 +135,8 @@ class Mapper:
             run_id = inherited(family, lambda each: each.conversation) or lineage.conversations.get(trace_id)
         system = inherited(family, lambda each: each.system)
         team = lineage.teams.get(trace_id)
-        trace = Trace(
-            run_id or known.run_id or (team if team in self._spread_teams else None), system or known.system
-        )
+        run_id = run_id or known.run_id or (team if team in self._spread_teams else None)
+        trace = Trace(run_id, system or known.system, service_of(family[0][0]))
         _remember(self._traces, trace_id, trace)
         return trace
 

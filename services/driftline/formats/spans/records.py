@@ -42,12 +42,14 @@ _TURN_FIELDS = (
 
 @dataclass
 class Trace:
-    """Where a trace's records go, if not where its id and its service say."""
+    """Where a trace's records go. `run_id` and `system` outrank its own id and its service."""
 
     run_id: str | None = None
     system: str | None = None
+    service: str | None = None
 
     def __post_init__(self) -> None:
+        self.service = self.service and _label(self.service)
         self.run_id, self.system = (
             self.run_id and _label(self.run_id, 512),
             self.system and _label(self.system),
@@ -75,7 +77,7 @@ class Records:
         self._named = agent is not None
         self._shared = {
             "run_id": trace.run_id or span.trace_id,
-            "system": trace.system or _label(service or DEFAULT_SYSTEM),
+            "system": trace.system or trace.service or DEFAULT_SYSTEM,
             "agent": _label(agent or service or application or STAND_IN),
         }
         ancestors = [each.parent_id for each, _ in family if each.parent_id is not None]

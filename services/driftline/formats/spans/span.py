@@ -52,6 +52,7 @@ class BadSpan(msgspec.Struct, gc=False):
     reason: str
     source: Any
     """The span as JSON data, for its dead letter."""
+    trace_id: str | None = None
 
 
 def log_record(

@@ -76,10 +76,11 @@ class SpanStore:
                     on_problem(Problem(file, line, remark, skipped=False))
             for turn in turns:
                 # As text, because SQLite's integers stop at 2**63.
-                ended = f"{turn['span']['end_ns']:020}"
+                span = turn.get("span", {})
+                ended = f"{span.get('end_ns', 2**64):020}"
                 row = turn["run_id"], ended, os.fsencode(file), line, orjson.dumps(turn)
                 self._run("INSERT INTO turns VALUES (?, ?, ?, ?, ?)", *row)
-                if response := (span := turn["span"]).get("response_id"):
+                if response := span.get("response_id"):
                     alone = not span["ancestors"] and turn["event_id"].startswith(turn["run_id"])
                     call = turn["run_id"], response, f"{span['start_ns']:020}", ended, alone
                     self._run("INSERT INTO calls VALUES (?, ?, ?, ?, ?)", *call)
