@@ -77,7 +77,9 @@ def test_a_recipe(server, title):
     expect(
         server, f"{system}/healthy", status="ok", agents=agents, tool_calls=calls, tokens=tokens["healthy"]
     )
-    expect(server, f"{system}/loop", kinds=["loop"], agents=agents, tokens=tokens["loop"])
+    # After five equal calls CrewAI forces an answer, as it does at its limit.
+    kinds = ["failure", "loop"] if framework == "crewai" else ["loop"]
+    expect(server, f"{system}/loop", kinds=kinds, agents=agents, tokens=tokens["loop"])
     expect(server, f"{system}/crash", kinds=["failure"], tool_calls=2, tokens=tokens["crash"])
     if framework not in SILENT_LIMITS:
         expect(server, f"{system}/limit", kinds=["failure"], tool_calls=4, tokens=tokens["limit"])

@@ -30,6 +30,7 @@ class SpanBatch:
         self._item = "log record" if logs else "span"
         self._reasons: list[str] = []
         self._refused: list[BadSpan] = []
+        self._warnings: dict[str, None] = {}
         self.advice: list[str] = []
 
     def take_request(self, body: bytes, binary: bool) -> None:
@@ -51,7 +52,7 @@ class SpanBatch:
     def reply(self, binary: bool) -> bytes:
         """Zero rejected spans with a message is how OTLP words a warning."""
         rejected = len(self._reasons)
-        message = "; ".join([*self._reasons[:_REASONS_IN_REPLY], *self.advice])
+        message = "; ".join([*[*self._reasons, *self._warnings][:_REASONS_IN_REPLY], *self.advice])
         if not binary:
             partial = {
                 f"rejected{'LogRecords' if self._logs else 'Spans'}": str(rejected),
@@ -105,7 +106,7 @@ class SpanBatch:
         if mapped.problem is not None:
             raise InvalidTurnError("internal", mapped.problem)
         for event in mapped.events:
-            self.batch.add(event)
+            self._warnings |= dict.fromkeys(self.batch.add(event))
         counts = self.batch.counts
         counts["accepted" if mapped.events else "ignored"] += 1
         if (advice := mapped.advice) is not None:
