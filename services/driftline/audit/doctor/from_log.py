@@ -25,6 +25,7 @@ from driftline.log.topics import DEFAULT_PREFIX
 from driftline.observer.findings import Outputs
 from driftline.observer.fold import Fold, start_run
 from driftline.observer.state import RunState
+from driftline.observer.summary import blind_spots
 from driftline.processor.owned import processed_position
 
 SAMPLE_RECORDS = 20_000
@@ -183,6 +184,12 @@ async def _coverage(log: Log, policy: Policy) -> dict[str, Coverage]:
     for state in runs.values():
         fold.end(state, "idle")
         _count_steps(fold.outputs, systems)
+        # The sample may begin in the middle of a run, which is no gap.
+        cut = any(first == 1 for first, _ in state.order.missing)
+        for spot in blind_spots(state):
+            if spot.cause != "gap" or not cut:
+                systems[state.system].blind[spot.cause] += spot.count
+                systems[state.system].cures[spot.cause] = spot.cure
     return dict(systems)
 
 
@@ -194,6 +201,3 @@ def _count_steps(outputs: Outputs, systems: defaultdict[str, Coverage]) -> None:
         coverage.readable += reading.readable
         coverage.confidence += reading.confidence is not None
         coverage.evidence = (coverage.evidence or 0) + bool(reading.evidence or turn.tool)
-        # Text that driftline's own gateway removed or clipped was read first.
-        if turn.content and not (turn.reading and reading.readable):
-            coverage.blind[turn.content] += 1
