@@ -77,7 +77,10 @@ class EmbeddedProcessor:
             async with log.then_wait():
                 end = min((await log.bounds("turns", 0))[1], owned.partition.position + _TIDY_EVERY_RECORDS)
                 async for records in log.read("turns", 0, owned.partition.position, end):
-                    await self._write(owned.fold(records) | owned.checkpoint(), stop)
+                    writes = owned.fold(records)
+                    for stream, entries in owned.checkpoint().items():
+                        writes.setdefault(stream, []).extend(entries)
+                    await self._write(writes, stop)
                     if stop.is_set():
                         return
                     await self._keep_time(stop)
