@@ -7,22 +7,17 @@ from typing import Any, Literal, Self
 import orjson
 
 from driftline.events.controls import FOR_EVER, Control, Expire, Release, Rest
-from driftline.events.hashing import hash_text
 from driftline.events.outputs import Signals
-from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError, parse_turn
+from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError
 from driftline.events.policy import Policy, SystemPolicy
-from driftline.events.reading import Reading
-from driftline.events.turn import DEFAULT_SYSTEM, MAX_TAGS, Ending, Turn
-from driftline.observer import revision
-from driftline.observer.blindness import why_hidden
+from driftline.events.turn import DEFAULT_SYSTEM, Ending, Turn
+from driftline.observer import revision, tally
 from driftline.observer.detector import Detector
 from driftline.observer.findings import Outputs, raise_alarm
 from driftline.observer.late_names import rename
 from driftline.observer.order import ordering
-from driftline.observer.order.span_window import Counts, SpanWindow
 from driftline.observer.reading.read import read_turn
-from driftline.observer.reading.usage import read_usage
-from driftline.observer.state import DETECTORS, MAX_AGENTS, SHARED_SEATS, RunState
+from driftline.observer.state import DETECTORS, RunState
 from driftline.observer.step import Step
 
 # Raise this whenever the same log and policy would give another output. The log records it.
@@ -33,11 +28,9 @@ _ON_TURN = [(name, each.on_turn) for name, each in DETECTORS.items() if each.on_
 
 def start_run(turn: Turn) -> RunState | None:
     """None if the event only speaks of turns sent before it."""
-    return (
-        None
-        if turn.end_of_run and not (turn.lost_turns or turn.ending)
-        else RunState(turn.run_id, turn.system)
-    )
+    if turn.end_of_run and not (turn.lost_turns or turn.ending):
+        return None
+    return RunState(turn.run_id, turn.system)
 
 
 class Fold:
@@ -67,7 +60,7 @@ class Fold:
         if state.run_id in self._placed:
             self.finish()
         if turn.tags:
-            _add_tags(state, turn.tags)
+            tally.add_tags(state, turn.tags)
         if turn.is_notice:
             self._notice(state, arrival, source)
             return
@@ -159,7 +152,7 @@ class Fold:
 
     def _place(self, state: RunState, placed: ordering.Placed, rules: SystemPolicy, source: Any) -> None:
         if (window := state.order.span_window) is not None:
-            _add_usage(state, window.amended)
+            tally.add_usage(state, window.amended)
         for each in placed:
             if state.run_id in self._placed:
                 self.finish()
@@ -180,41 +173,21 @@ class Fold:
                 self._close(state, "ended")
 
     def _take(self, state: RunState, number: int, arrival: Arrival, rules: SystemPolicy, source: Any) -> None:
-        order = state.order
+        order, seated = state.order, len(state.seats)
         late = number < state.latest_turn
         if arrival.turn.turn == 1 and number > 1 and _starts_again(state, arrival.turn):
             revision.start_afresh(state)
         step = _step(state, number, arrival, rules, self._policy.digest, late)
         self.outputs.steps.append(step)
         if late and order.revision is not None and number > order.revision.after:
-            self._revise(state, step, order.revision)
+            revision.revise(state, step, order.revision, self.outputs)
+            if state.phase == "ended":
+                self._close(state, "ended")
+            step.signals.gate = state.gate
             return
         if order.missing and not late:
-            revision.note_turn(state, step)
+            revision.note_turn(state, step, seated)
         self._placed[state.run_id] = (state, step, source)
-
-    def _revise(self, state: RunState, late: Step, kept: ordering.Revision) -> None:
-        """Puts a late turn in its place among those that were judged without it."""
-        rules, again = late.policy, Outputs()
-        steps = [late, *(_step_again(state, number, body, rules) for number, body in kept.turns)]
-        taken = revision.go_back(state, kept)
-        for step in sorted(steps, key=lambda step: step.number):
-            revision.note_turn(state, step)
-            state.latest_turn, state.latest_agent = step.number, step.turn.agent
-            for name, on_turn in _ON_TURN:
-                if step is late or name in revision.SEQUENTIAL:
-                    for alarm in on_turn(detector := getattr(state, name), step, state):
-                        raise_alarm(state, detector, alarm, rules, again)
-        state.findings.sort(key=lambda finding: finding.turn)
-        for finding in again.findings:
-            if finding.id not in taken:
-                self.outputs.findings.append(finding)
-                self.outputs.opened.append(state.run_id)
-            elif not taken[finding.id]:
-                state.open_findings.remove(finding)
-        if state.phase == "ended":
-            self._close(state, "ended")
-        late.signals.gate = state.gate
 
     def _close(self, state: RunState, phase: Literal["ended", "idle"]) -> None:
         """Every way for a run to end comes here, or its verdict would depend on its pace."""
@@ -222,7 +195,7 @@ class Fold:
         window = state.order.span_window
         if window is not None and window.overtaken and state.ending is None:
             return
-        _withdraw_closing_signs(state)
+        tally.withdraw_closing_signs(state)
         rules, signs = self._policy.for_system(state.system), len(state.signs)
         for detector in state.detectors:
             for alarm in detector.on_end(rules, state):
@@ -270,86 +243,8 @@ def _step(
     body = arrival.body if turn.event_id is None else chained_body(arrival)
     state.chain = next_link(state.chain, body)
     signals = Signals(state.run_id, state.system, number, agent, digest, state.chain, reading.readable)
-    seat = state.seats.get(agent)
-    if seat is None:
-        seat = _new_seat(state, agent)
     if not late:
         state.latest_turn, state.latest_agent = number, agent
-        _note_phase(state, turn)
-    _tally(state, turn, reading)
-    return Step(number, seat, turn, reading, rules, signals, body)
-
-
-def _step_again(state: RunState, number: int, body: bytes, rules: SystemPolicy) -> Step:
-    arrival = parse_turn(body)
-    turn, reading = arrival.turn, arrival.reading or read_turn(arrival.turn, rules)
-    signals = Signals(state.run_id, state.system, number, turn.agent, "", "", reading.readable)
-    seat = state.seats[turn.agent] if turn.agent in state.seats else _new_seat(state, turn.agent)
-    return Step(number, seat, turn, reading, rules, signals, body)
-
-
-def _new_seat(state: RunState, agent: str) -> int:
-    if len(state.seats) >= MAX_AGENTS:
-        return MAX_AGENTS + hash_text(agent) % SHARED_SEATS
-    return state.seats.setdefault(agent, len(state.seats))
-
-
-def _note_phase(state: RunState, turn: Turn) -> None:
-    if state.closing_signs:
-        _withdraw_closing_signs(state)
-    window = state.order.span_window
-    if state.phase == "ended" and turn.span is not None and window is not None and window.ended:
-        _withdraw_failure(state, window)
-    # Whether a span's failure ended the run shows only in those that follow it.
-    if turn.ending is not None and turn.span is None:
-        state.phase, state.ending = "ended", (turn.ending.how, turn.ending.error)
-        return
-    state.phase = "ended" if turn.final else "live"
-    if state.ending is not None and not (window is not None and window.ended):
-        state.ending = None
-
-
-def _tally(state: RunState, turn: Turn, reading: Reading) -> None:
-    state.turns += 1
-    state.readable_turns += reading.readable
-    # A backfilled run that carries on live can page again.
-    state.backfill = turn.backfill is True
-    if (cause := why_hidden(turn, reading)) is not None:
-        state.blindness.add(cause, cure=turn.span.cure if turn.span else None)
-    if turn.lost_turns:
-        state.blindness.add("lost", turn.lost_turns)
-    if turn.tool is not None:
-        state.tool_calls += 1
-    if turn.tokens is not None:
-        state.tokens = min((state.tokens or 0) + read_usage(turn.tokens).total, 2**53)
-    state.experiment = state.experiment or turn.experiment
-    state.condition = state.condition or turn.condition
-    state.cohort = state.cohort or turn.cohort
-    state.model = state.model or turn.model
-
-
-def _add_usage(state: RunState, amended: Counts) -> None:
-    """Of spans that made no turn after all, or that came after theirs."""
-    if amended.tokens or amended.cost_usd:
-        state.tokens = (state.tokens or 0) + amended.tokens
-        if amended.cost_usd:
-            state.budget.cost_usd = (state.budget.cost_usd or 0) + amended.cost_usd
-        amended.tokens, amended.cost_usd = 0, 0
-
-
-def _withdraw_failure(state: RunState, window: SpanWindow) -> None:
-    """The root had overtaken the run's last steps, so it only seemed to end without an answer."""
-    if state.ending is None and not window.overtaken:
-        for finding in [each for each in state.findings if each.kind == state.failure.kind]:
-            state.withdraw(finding)
-
-
-def _add_tags(state: RunState, tags: dict[str, str]) -> None:
-    for key, value in tags.items():
-        if len(state.tags) < MAX_TAGS:
-            state.tags.setdefault(key, value)
-
-
-def _withdraw_closing_signs(state: RunState) -> None:
-    state.signs = [sign for sign in state.signs if sign not in state.closing_signs]
-    state.closing_signs = []
+        tally.note_phase(state, turn)
+    tally.add_turn(state, turn, reading)
+    return Step(number, tally.seat_of(state, agent), turn, reading, rules, signals, body)

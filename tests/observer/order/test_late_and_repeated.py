@@ -51,7 +51,7 @@ def test_any_order_and_delay_of_numbered_turns_ends_as_the_audit_does(seed):
             live.restart()
     summary, (expected,) = live.wait(3).summary, audit(turns)
     assert (summary.turns, summary.status, summary.duplicates) == (expected.turns, expected.status, 3)
-    assert (summary.findings, summary.gaps) == (expected.findings, 0)
+    assert (summary.findings, summary.agents, summary.gaps) == (expected.findings, expected.agents, 0)
     live.assert_replays()
 
 

@@ -173,3 +173,34 @@ def test_recorded_exports_end_as_their_audits_do(corpus):
                 if at == len(deliveries) // 2:
                     live.restart()
             assert list(map(verdict, live.wait(IDLE_S).summaries)) == expected, (path.name, seconds)
+
+
+def logged(records):
+    """A step's records as they are when its content travels as log records."""
+    for record in records:
+        if "tokens" in record:
+            bare = {key: value for key, value in record.items() if key not in ("tool", "output")}
+            yield "span", bare | {"content": "missing", "span": {**record["span"], "call_id": None}}
+        if record["span"]["role"] in ("model", "result"):
+            place = {**record["span"], "logged": True, "ancestors": [], "start_ns": record["span"]["end_ns"]}
+            yield "log", record | {"event_id": f"{record['event_id']}:log", "tokens": None, "span": place}
+        else:
+            yield "span", record
+
+
+@pytest.mark.parametrize("seconds", [1, 5, 100])
+@pytest.mark.parametrize("first", ["span", "log"])
+def test_a_steps_span_and_its_log_records_are_one_turn_whichever_comes_first(first, seconds):
+    documents, live = [document(each) for each in trace("stuck", tool_spans=False)], Live()
+    for records in requests(*documents):
+        halves = list(logged(records))
+        live.post(*(each for kind, each in halves if kind == first)).wait(seconds)
+        live.post(*(each for kind, each in halves if kind != first)).wait(seconds)
+    assert verdict(live.wait(10).summary) == verdict(audited(*documents))
+
+
+def test_a_pause_is_no_failure_once_the_run_goes_on():
+    written = '<tool_call>{"name": "search", "arguments": {"q": "refund"}}</tool_call>'
+    live = Live().post({"output": written}).wait(IDLE_S)
+    assert found(live.summary) == [("failure", 1)]
+    assert live.post({"output": "The refund went out on Monday."}).summary.findings == []

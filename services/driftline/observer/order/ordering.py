@@ -25,6 +25,8 @@ class Revision(msgspec.Struct, omit_defaults=True, gc=False):
     """The last turn before the gap."""
     detectors: bytes
     """As they were then."""
+    seated: int = 0
+    """How many agents had spoken."""
     turns: list[tuple[int, bytes]] = msgspec.field(default_factory=list)
     size: int = 0
 

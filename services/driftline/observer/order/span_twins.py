@@ -39,6 +39,8 @@ def merge_twins(window: SpanWindow, tree: Tree) -> list[Named]:
 def _twins(tree: Tree) -> Iterator[tuple[Node, Node]]:
     by_response = defaultdict[int, list[Node]](list)
     own_spans = {node.id: node for node in tree.spans if not node.logged}
+    ancestors = b"".join(node.ancestors for node in tree.spans)
+    nested = any(node.id in ancestors for node in tree.spans if node.role in ("model", "tool"))
     for node in tree.spans:
         if node.role not in ("model", "tool"):
             continue
@@ -46,7 +48,8 @@ def _twins(tree: Tree) -> Iterator[tuple[Node, Node]]:
             twin = tree.find(span.twin) if span.role == "echo" else span
             if twin is not None and twin is not node and twin.role == "model":
                 yield node, twin
-        yield from ((node, outer) for outer in tree.wrappers(node))
+        if nested:
+            yield from ((node, outer) for outer in tree.wrappers(node))
         if node.response is not None and node.role == "model":
             # Scripted models and caches give one id to many responses.
             for other in by_response[node.response][-4:]:
@@ -105,7 +108,6 @@ def _borrow(step: Node, other: Node, tokens: bool = False) -> None:
     if step.body is None or other.body is None:
         return
     own, offered = orjson.loads(step.body), orjson.loads(other.body)
-    if not tokens:
-        offered = {key: value for key, value in offered.items() if key not in ("tokens", "cost_usd")}
-    if extra := {key: offered[key] for key in offered.keys() - own.keys() - _NEVER_BORROWED}:
+    barred = _NEVER_BORROWED if tokens else _NEVER_BORROWED | {"tokens", "cost_usd"}
+    if extra := {key: offered[key] for key in offered.keys() - barred if own.get(key) is None}:
         step.body = orjson.dumps(own | extra, option=orjson.OPT_SORT_KEYS)

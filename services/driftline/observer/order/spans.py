@@ -127,7 +127,8 @@ def _settle(window: SpanWindow, rules: SystemPolicy) -> tuple[Waits, list[Named]
     tree = Tree(nodes)
     named = _name_agents(window, tree)
     named += merge_twins(window, tree)
-    tree = Tree(nodes)
+    if any(step.role == "echo" for step in tree.steps):
+        tree = Tree(nodes)
     for agent in tree.agents_with_steps():
         window.take_back(agent)
         agent.role = "scope"
@@ -141,15 +142,10 @@ def _settle(window: SpanWindow, rules: SystemPolicy) -> tuple[Waits, list[Named]
 
 def _name_agents(window: SpanWindow, tree: Tree) -> list[Named]:
     named = []
-    for node in tree.nodes:
-        nameless = not node.named and (node.stood_in or node.count >= _first_waiting(window))
-        if nameless and (name := tree.owner(node)) is not None:
+    for node in [*(each for each in window.remembered if each.stood_in), *window.waiting]:
+        if not node.named and (name := tree.owner(node)) is not None:
             named += window.name(node, name)
     return named
-
-
-def _first_waiting(window: SpanWindow) -> int:
-    return window.waiting[0].count if window.waiting else 2**63
 
 
 def _join(window: SpanWindow, request: Node, answer: Node, rules: SystemPolicy) -> list[Named]:
