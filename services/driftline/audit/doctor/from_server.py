@@ -105,7 +105,8 @@ def _read_metrics(samples: _Samples, now: float, facts: Facts) -> None:
         with_ids = measured.get((system, "evidence"))
         coverage.evidence = None if with_ids is None else with_ids + measured.get((system, "tool"), 0)
     for each in samples[catalog.BLIND.name]:
-        if each.value and each.labels["system"] in systems:
+        # A gap may have been filled since it was counted, so the recent runs speak for those.
+        if each.value and each.labels["system"] in systems and each.labels["reason"] != "gap":
             systems[each.labels["system"]].blind[each.labels["reason"]] = int(each.value)
     facts.checks += _blind_runs(samples, systems)
     facts.systems, facts.window = systems, "since this server started"
