@@ -35,6 +35,7 @@ Writes = dict[Stream, list[Entry]]
 
 # Few enough that their objects are still in the CPU's cache when they are counted, encoded and freed.
 _SLICE_RECORDS = 64
+_GRACE_S = 600.0
 
 _POSITION_KEY = b"position"
 
@@ -76,6 +77,7 @@ class OwnedPartition:
         self.end = 0
         """The log's end, as last heard."""
         self.progress_at = time.time()
+        self._began_at = steady_time()
         self._partition_count = log.partitions
         self._exporter = exporter
         self._queues = queues
@@ -290,4 +292,7 @@ class OwnedPartition:
     def _shelve_if_resting(self, run: TrackedRun, encoded: bytes) -> None:
         if run.resting:
             lifetime = self.partition.policy.for_system(run.state.system).lifecycle.expire_after_s
-            self.partition.table.shelve(run, encoded, run.touched_at + lifetime)
+            # The clock may have been wrong at this start or the last, which must not drop runs in progress.
+            earliest = self._began_at + min(lifetime / 10, _GRACE_S)
+            expires_at = min(run.touched_at, steady_time()) + lifetime
+            self.partition.table.shelve(run, encoded, max(earliest, expires_at))
