@@ -181,6 +181,16 @@ async def test_nights_with_the_server_off_count_towards_retention(tmp_path, cloc
     assert kept == 7
 
 
+async def test_a_start_that_forgets_the_retention_keeps_the_last_one(tmp_path, clock):
+    async with opened(tmp_path, "400d") as log:
+        await log.append("turns", [Entry(b"r", b"x")])
+    async with opened(tmp_path) as log:
+        for days, left in ((399, 1), (2, 0)):
+            clock.passes(days * DAY)
+            await log.tidied()
+            assert len(await log.all("turns")) == left
+
+
 async def test_the_cap_drops_the_oldest_and_retention_gives_the_space_back(tmp_path, clock, caplog):
     chance = random.Random(1)
     async with opened(tmp_path, "1d", "1MB") as log:

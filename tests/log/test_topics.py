@@ -88,6 +88,14 @@ def test_retention_is_set_on_all_that_expires_and_stays(settings):
     ]
 
 
+def test_a_repair_never_shortens_what_a_topic_keeps(settings, monkeypatch):
+    monkeypatch.setitem(declared_topics().topics["turns"].config, "retention.ms", 1000)
+    create_topics(settings, {"turns": {}, "runs": {"cleanup.policy": "compact"}})
+    assert "turns: changed: message.timestamp.type" in apply(settings).stdout
+    assert configs(settings, "retention.ms")["turns"] == "604800000"
+    assert configs(settings, "cleanup.policy")["runs"] == "compact"
+
+
 def test_a_service_that_refuses_tuning_gets_the_topics_without_it(settings, monkeypatch):
     monkeypatch.setitem(declared_topics().topics["state"].config, "segment.ms", -5)
     assert apply(settings, "--partitions", 1).returncode == 0

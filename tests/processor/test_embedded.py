@@ -1,6 +1,7 @@
 import asyncio
 import json
 import sqlite3
+import time
 
 import pytest
 
@@ -73,3 +74,19 @@ async def test_a_run_that_cannot_be_stored_costs_no_other_run(tmp_path, fault):
     saved = {entry.key for entry in writes["state"] if entry.value}
     assert saved - {b"run/odd"} == {b"run/sound", b"position"}
     assert (b"run/odd" in saved) == (fault in ("huge summary", "unreadable state"))
+
+
+@pytest.mark.parametrize(("error_s", "expires_after_s"), [(365 * 86_400, 600), (-365 * 86_400, 86_400)])
+async def test_a_start_with_a_wrong_clock_neither_drops_a_run_nor_keeps_it_for_good(
+    tmp_path, monkeypatch, error_s, expires_after_s
+):
+    log, policy, now = SqliteLog(tmp_path), Policy(), time.time()
+    state = RunState("r", "s")
+    state.phase = "idle"
+    monkeypatch.setattr("driftline.processor.owned.steady_time", lambda: now + error_s)
+    owned = OwnedPartition(0, log, policy, Exporter(policy), [])
+    owned.restore([Record(0, 0, 0, b"run/r", encode_run(TrackedRun(state, touched_at=now)))])
+    await log.close()
+    assert owned.due(behind=False) == []
+    now += expires_after_s + 1
+    assert [json.loads(entry.value)["control"] for entry in owned.due(behind=False)] == ["expire"]

@@ -152,7 +152,8 @@ def _loses_data(report: TopicReport, key: str, wanted: str) -> bool:
     """A retention that someone set on the topic is a choice."""
     if key == "retention.ms" and key not in report.own_keys and report.config is not None:
         return 0 <= int(report.config[key]) < (int(wanted) if int(wanted) >= 0 else float("inf"))
-    return key == "cleanup.policy"
+    # The summaries lose nothing under either policy alone.
+    return key == "cleanup.policy" and "," not in wanted
 
 
 def _compare(report: TopicReport, retention: Retention) -> None:
@@ -185,12 +186,17 @@ async def _repair(admin: AIOKafkaAdminClient, report: TopicReport, retention: Re
         return
     config, differing = report.config, _differing(report, retention)
     needed = {key for key, wanted in differing.items() if key in asked or _loses_data(report, key, wanted)}
-    if not (changes := {k: v for k, v in differing.items() if k in needed or k not in report.own_keys}):
+    # The rest is set where nobody has chosen it, but a retention is never shortened unasked.
+    chosen = report.own_keys | {"retention.ms"}
+    if not (
+        changes := {key: value for key, value in differing.items() if key in needed or key not in chosen}
+    ):
         return
     described = [f"{key} from {config[key]} to {wanted}" for key, wanted in changes.items()]
     # The request replaces all of a topic's settings, so it repeats those that stay.
     kept = {key: config[key] for key in report.own_keys} | changes
-    for attempt in (_wanted(report.stream, retention) | kept, kept):
+    tuning = {k: v for k, v in _wanted(report.stream, retention).items() if k in declared_topics().tuning}
+    for attempt in (tuning | kept, kept):
         (response,) = await admin.alter_configs(
             [ConfigResource(ConfigResourceType.TOPIC, report.name, attempt)]
         )

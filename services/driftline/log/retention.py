@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from driftline.errors import DriftlineError
 from driftline.log.base import Stream
@@ -26,7 +26,7 @@ _UNSEEN_SHARE = 0.1
 @dataclass(frozen=True)
 class Retention:
     seconds: float | None = None
-    """For turns and results. None leaves it to topics/topics.yaml, or to whoever set it on the broker."""
+    """For turns and results. None leaves it as it was last set, or else to topics/topics.yaml."""
     max_bytes: int | None = None
 
     @classmethod
@@ -67,6 +67,15 @@ def _amount(text: str, units: dict[str, int]) -> float:
     # 6M could be meant as months.
     unit = found and (found[2] if units is _SECONDS and found[2] == "M" else found[2].lower())
     return float(found[1]) * units.get(unit or "", 0) if found else 0
+
+
+def remembered(store: Store, given: Retention) -> Retention:
+    """A time stays in force until another is given, so a start that forgets the option deletes no more."""
+    if given.seconds is None:
+        return replace(given, seconds=store.db.execute("SELECT retention_s FROM clock").fetchone()[0])
+    if given != FOREVER:
+        store.db.execute("UPDATE clock SET retention_s = ?1 WHERE retention_s IS NOT ?1", (given.seconds,))
+    return given
 
 
 def spell(seconds: float) -> str:

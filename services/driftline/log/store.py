@@ -39,10 +39,10 @@ CREATE INDEX records_by_key ON records (stream, key, position);
 # The ages of a format-1 log count back from its newest record, since today's clock may be wrong.
 _FORMAT_2 = f"""{blocks.SCHEMA}
 CREATE TABLE deletions (run BLOB NOT NULL, asked_at REAL NOT NULL, records INTEGER);
-CREATE TABLE clock (age REAL NOT NULL, latest REAL);
+CREATE TABLE clock (age REAL NOT NULL, latest REAL, retention_s REAL);
 CREATE TABLE ages (stream TEXT, position INTEGER, age REAL, time REAL, PRIMARY KEY (stream, position))
     WITHOUT ROWID;
-INSERT INTO clock SELECT 0, max(time) FROM records;
+INSERT INTO clock SELECT 0, max(time), NULL FROM records;
 INSERT INTO ages SELECT stream, max(position) + 1, max(time) - (SELECT latest FROM clock), max(time)
     FROM records GROUP BY stream, CAST(time / 600 AS INTEGER);
 PRAGMA user_version = 2;

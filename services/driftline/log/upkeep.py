@@ -11,7 +11,7 @@ from pathlib import Path
 from driftline.log import deletion
 from driftline.log.base import Record, Stream
 from driftline.log.folder import LOG_FILE
-from driftline.log.retention import Ages, Retention, spell
+from driftline.log.retention import Ages, Retention, remembered, spell
 from driftline.log.store import PACKED, REWRITTEN, SEGMENT_BYTES, Store
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class Upkeep:
     def __init__(self, store: Store, directory: Path, retention: Retention) -> None:
         self._store = store
         self._directory = directory
-        self._retention = retention
+        self._retention = retention = remembered(store, retention)
         self._ages = Ages(store, retention)
         self._expiring = retention.expiring
         self._next_expiry = 0.0
