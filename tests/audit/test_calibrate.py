@@ -99,8 +99,8 @@ def test_any_systems_name_survives(system, tmp_path):
 
 
 def test_a_tool_that_good_runs_wait_on_gets_a_budget(tmp_path):
-    runs = [[call("wait", 1, "running", run_id=f"r{polls}", agent="a")] * polls for polls in (2, 6, 9)]
-    assert fitted(runs, tmp_path).systems["default"].loops.polling_tools == {"wait": 18}
+    runs = [[call("job_status", 1, "running", run_id=f"r{polls}", agent="a")] * polls for polls in (2, 6, 9)]
+    assert fitted(runs, tmp_path).systems["default"].loops.polling_tools == {"job_status": 18}
     assert fitted(runs[:2], tmp_path).systems["default"].loops.polling_tools == {}
 
 
