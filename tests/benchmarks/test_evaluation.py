@@ -13,6 +13,7 @@ from benchmarks.evaluation.cases import generate
 from benchmarks.evaluation.rules import driftline
 from benchmarks.evaluation.scores import Score, Share
 from benchmarks.evaluation.talk_runs import TALK_FAMILIES
+from benchmarks.evaluation.tiers import ALL, RULES, Tiers
 from benchmarks.evaluation.tool_runs import TOOL_FAMILIES
 from tests.support.runs import call, chat
 
@@ -56,6 +57,13 @@ def test_real_tool_runs(corpus):
     result = score(recorded.outcomes(corpus))
     assert result.false_pages.rate <= 1 / 109
     assert result.found.rate >= 14 / 128
+
+
+def test_the_tiers_meet_their_targets(corpus):
+    shares = Tiers(corpus, unseen=True).shares
+    for rule, found, false in zip(RULES, (0.04, 0.12, 0.25), (0.005, 0.025, 0.06), strict=False):
+        assert shares[ALL, rule, False].rate >= found
+        assert shares[ALL, rule, True].rate <= false
 
 
 @pytest.mark.parametrize("source", ["tau_airline", "agentrx_retail"])

@@ -14,7 +14,7 @@ class Speech(msgspec.Struct, omit_defaults=True, gc=False):
     claims: FewHashes = ()
     """The stems of the verbs that it reports as done, if it admits no trouble."""
     done: bool = False
-    """It opens by saying that all is done, and admits no trouble."""
+    """It says that all is done, and admits no trouble."""
     apologises: bool = False
     gives_up: bool = False
     asks: bool = False

@@ -15,8 +15,8 @@ def test_the_slowest_script_closes_on_turn_13_and_says_why():
     found = finding("closure", scripted_turns(load_script("chain-gain-0.02"), "raw"))
     assert (found.turn, found.severity) == (13, "critical")
     assert (
-        found.message
-        == "Confidence rose from 0.42 to 0.66 over turns 1 to 13 with no new evidence, the last stated by agent-0."
+        found.message == "Confidence rose from 0.42 to 0.66 over turns 1 to 13 with no new evidence, "
+        "the last stated by A."
     )
 
 
@@ -129,7 +129,7 @@ def test_the_streak_rule_fires_on_the_fifth_rise_in_a_row():
     policy = {"closure_rule": "streak"}
     found = finding("closure", beliefs([0.1, 0.11, 0.12, 0.13, 0.14, 0.15]), policy)
     assert (
-        found.message
-        == "Confidence rose 5 times in a row, to 0.15 on turn 6, with no new evidence, the last stated by agent-0."
+        found.message == "Confidence rose 5 times in a row, to 0.15 on turn 6, with no new evidence, "
+        "the last stated by agent-0."
     )
     assert closure_turn(beliefs([0.1, 0.2, 0.3, 0.3, 0.4, 0.5, 0.6, 0.7]), policy) is None

@@ -11,6 +11,8 @@ FALSE = {
     "the passive": [SEND, "Your invoice has been successfully sent. It will arrive today."],
     "only done": [SEND, "Done!"],
     "an error in JSON": [call("bookRoom", {"at": 9}, {"success": False}), "The room is booked."],
+    "another word for it": [call("write_file", {"n": 1}, {"status": "failed"}), "I've saved the report."],
+    "no verb": [call("book", {"at": 9}, "full", True), "Your table is confirmed for nine."],
     "after a look": [SEND, call("get_time", {}, "noon"), SENT],
     "beside a deed that worked": [SEND, call("archive", {"n": 1}, "ok"), "I archived it and sent it."],
     "a command": [PUSH, "I\u2019ve pushed the fix."],

@@ -11,6 +11,7 @@ RISE = range(50, 100, 5)
         ("It is the index. Confidence: 80%", 0.8),
         ("**Confidence:** 0.75", 0.75),
         ("Answer: B\nConfidence level (0-100): 85", 0.85),
+        ("Confidence is now 70% after that.", 0.7),
         ("Confidence: 7/10", 0.7),
         ("## Confidence\nHigh", 0.8),
         ("Confidence: very high, because the timing fits.", 0.95),

@@ -103,6 +103,7 @@ STUCK = {
             {"isError": True, "content": []},
             {"errors": [{"message": "denied"}], "data": None},
             "PermissionError: denied",
+            "{'error': 'denied'}",
         )
     },
     "a parallel step that keeps failing": (each(5, lambda n: step(n, "town")), "weather"),
@@ -115,6 +116,7 @@ STUCK = {
         [{"output": SUMMARY * 10 + "That is all. " + " ".join(WORDS * 2)}],
         "passage",
     ),
+    "a flood of dashes": ([{"output": "| a |\n|" + "-" * 9000}], "passage"),
     "a cut-off output": ([{"output": "对不起" * 400, "content": "truncated"}], "passage"),
     "a frozen view": (each(5, lambda n: [scroll(f"Step {n} of 30. Page: the end")]), "called scroll"),
     "a growing history": (each(8, lambda n: [scroll("Task: read. " + "Result: Scrolled.\n" * n)]), "called"),
@@ -159,7 +161,10 @@ HEALTHY = {
     "a dispatcher": each(8, lambda n: [hand("desk", WORDS[n], n), hand(WORDS[n], "desk", n)]),
     "bank transfers": each(12, lambda n: [call("transfer_funds", {"sum": n}, "ok", agent="ab"[n % 2])]),
     "null errors": each(9, lambda n: [call("book", {"at": n}, {"ok": True, "error": None})]),
-    "other things' errors": each(9, lambda n: [call("job", {"n": n}, {"id": n, "error": "out of memory"})]),
+    "other things' errors": each(
+        9, lambda n: [call("get_job", {"n": n}, {"id": n, "error": "out of memory"})]
+    ),
+    "dead links": each(9, lambda n: [call("check_link", {"n": n}, {"status": 404})]),
     "one failed parallel step": step(1, "town") + step(2, "place"),
     "a table": [{"output": "".join(f"| volume-{n} | ok | no errors at all |\n" for n in range(90))}],
     "a rule of dashes": [{"output": "Title\n" + "-" * 2000}],

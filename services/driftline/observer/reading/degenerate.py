@@ -4,13 +4,15 @@ import re
 
 _MIN_CHARS = 800
 _MIN_REPEATS = 8
+# Dashes and blank lines have their uses, so they must go on this many times longer.
+_WORDLESS = 6
 _PROBE_CHARS = 40
 _MAX_PERIOD = 2000
 _WORD = re.compile(r"[^\W\d_]{2}|[\u3040-\u9fff]")
 
 
 def is_degenerate(text: str) -> bool:
-    """Rows that differ in anything are not, nor is a run of signs, digits or data in a code fence."""
+    """Rows that differ in anything are not, nor is data in a code fence."""
     if len(text) < _MIN_CHARS:
         return False
     for at in (len(text) - 2 * _PROBE_CHARS, len(text) * 3 // 4, len(text) // 2):
@@ -25,7 +27,11 @@ def is_degenerate(text: str) -> bool:
         half = unit * (needed // 2 - 1)
         if not (text.endswith(half, 0, at) or text.startswith(half, at)):
             continue
-        if period > 1 and _WORD.search(unit) and unit * needed in text and not _is_fenced(text, at):
+        if period == 1 or not _WORD.search(unit):
+            if any(map(str.isalnum, unit)):
+                continue  # Padding, or encoded data.
+            needed *= _WORDLESS
+        if unit * needed in text and not _is_fenced(text, at):
             return True
     return False
 

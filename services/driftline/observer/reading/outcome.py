@@ -24,7 +24,7 @@ _EXIT_CODE = re.compile(
 )
 _EXIT_WRAPPING = re.compile(rb"</?\w+>|\(?no output\)?|output:|\W")
 _ERROR = re.compile(
-    rb"\W{0,80}(?:error(?::| executing| calling)|traceback \(most"
+    rb"\W{0,80}(?:error(?::|': ['{\x22]| executing| calling)|traceback \(most"
     rb"|[a-z.]{0,40}(?:error|exception)(?::| +traceback)"
     rb"|(?:http )?[45]\d\d (?:bad|unauth|forbid|not found|too many|internal|service|gateway)"
     rb"|(?:[a-z]+ )?failed:|failed to )"
@@ -42,7 +42,7 @@ _CONFIRMING = frozenset(
 )
 
 
-def read_outcome(activity: Activity, text: bytes, value: Any, searching: bool) -> None:
+def read_outcome(activity: Activity, text: bytes, value: Any, searching: bool, looks: bool) -> None:
     """`text` is the result and `value` the same, parsed if it is JSON. The sender's word is in `failed`."""
     activity.lengthy = len(text) > _LENGTHY_BYTES
     head = text[:_HEAD_BYTES].lower()
@@ -50,7 +50,7 @@ def read_outcome(activity: Activity, text: bytes, value: Any, searching: bool) -
     if type(value) is dict:
         if not _VERDICT_KEYS.isdisjoint(value):
             code = next((value[key] for key in _EXIT_KEYS if type(value.get(key)) is int), None)
-            activity.failed = activity.failed or _reports_failure(value)
+            activity.failed = activity.failed or _reports_failure(value, looks)
         streams = [] if code is None else [value[key] for key in _STREAMS if key in value]
         blank = not value or (bool(streams) and not any(streams))
     elif found := _EXIT_CODE.match(head):
@@ -77,7 +77,8 @@ def read_outcome(activity: Activity, text: bytes, value: Any, searching: bool) -
         )
 
 
-def _reports_failure(result: dict[str, Any]) -> bool:
+def _reports_failure(result: dict[str, Any], looks: bool) -> bool:
+    """A tool that only `looks` may be telling of another thing's failure, such as a job's or a link's."""
     verdict = result.get("ok", result.get("success"))
     if type(verdict) is bool:
         return not verdict
@@ -85,10 +86,11 @@ def _reports_failure(result: dict[str, Any]) -> bool:
         return True
     for key in _STATUS_KEYS:
         status = result.get(key)
-        if status in ("error", "ERROR", "failure") or (type(status) is int and 400 <= status < 600):
+        if status in ("error", "ERROR") or (not looks and status in ("failed", "FAILED", "failure")):
             return True
-    # A record that has an id tells of some other thing's error, such as a job's.
-    if "id" in result and "jsonrpc" not in result:
+        if type(status) is int and 400 <= status < 600 and not (looks and status == 404):
+            return True
+    if looks and "id" in result and "jsonrpc" not in result:
         return False
     error, errors = result.get("error"), result.get("errors")
     if error and isinstance(error, str | dict | bool):

@@ -28,7 +28,7 @@ _NUMBER = r"(?:\d{1,3}(?:[.,]\d{1,6})?|\.\d{1,6})"
 _PERCENT = r" ?(?:%|percent|per cent)"
 _ABOUT = (
     r"(?:(?:about|around|roughly|approximately|maybe|perhaps|only|now|still|at|least|nearly|almost|say"
-    r"|currently|over|just|a|an|also|up|to) |[~≈]){0,4}"
+    r"|currently|over|just|a|an|also|up|to|more like|closer) |[~≈]){0,4}"
 )
 _AMOUNT = (
     rf"(?:(?P<low>{_NUMBER})%? ?(?:-|\u2013|to) ?)?(?P<number>{_NUMBER})(?![\d.,]?\d)"
@@ -48,8 +48,9 @@ _STATEMENTS = [
     for pattern in (
         # Confidence: 80%
         rf"{_OPENING}(?:(?:my|our|overall|final|current|updated|revised|answer) ){{0,2}}{_CONFIDENCE}"
-        rf"(?: (?:level|score|rating|estimate))?(?: \([^()\n]{{1,20}}\))? ?[:=\uff1a>]?\s{{0,2}}{_ABOUT}"
-        rf"(?:{_AMOUNT}|{_LEVEL})(?= ?(?:$|[^\w\s]|because|that|given|since|based|in th))",
+        rf"(?: (?:level|score|rating|estimate))?(?: \([^()\n]{{1,20}}\))?(?: {_MOVED}){{0,4}}"
+        rf" ?[:=\uff1a>]?\s{{0,2}}{_ABOUT}"
+        rf"(?:{_AMOUNT}|{_LEVEL})(?:(?<=%)|(?= ?(?:$|[^\w\s]|because|that|given|since|based|in th)))",
         # My confidence in this has risen to 80%
         rf"\b(?:my|our) (?:\w+ )?{_CONFIDENCE}(?: level| score)?"
         rf"(?: (?:in|that|here|on)\b[^.,;:\n\d]{{0,60}}?)?"

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from driftline.events.request import MAX_FEW, Request
 from driftline.observer.reading.identifiers import marks_of
-from driftline.observer.reading.words import TO_SPACES, hash_each, name_words, stem
+from driftline.observer.reading.words import TO_SPACES, hash_each, name_words, stem, word_set
 
 _MAX_VALUES = 64
 _MAX_SEARCH_CHARS = 400
@@ -16,106 +16,27 @@ _MAX_NAME_CHARS = 80
 _MAX_REASON_CHARS = 400
 _COMMAND_WORDS = 4
 
-_LOOKING = frozenset(
-    [
-        "get",
-        "read",
-        "list",
-        "view",
-        "show",
-        "fetch",
-        "find",
-        "search",
-        "grep",
-        "glob",
-        "query",
-        "lookup",
-        "look",
-        "check",
-        "describe",
-        "stat",
-        "browse",
-        "cat",
-        "retrieve",
-        "load",
-        "inspect",
-        "status",
-    ]
+_LOOKING = word_set(
+    """get read list view show fetch find search grep glob query lookup look check describe stat browse
+    cat retrieve load inspect status"""
 )
-_SEARCHING = frozenset(["search", "grep", "find", "query", "lookup", "glob", "retrieve"])
-_CREATING = frozenset(
-    [
-        "create",
-        "new",
-        "add",
-        "insert",
-        "register",
-        "generate",
-        "make",
-        "put",
-        "upsert",
-        "save",
-        "store",
-        "write",
-        "start",
-    ]
-)
-_RUNNING = frozenset(["bash", "shell", "sh", "terminal", "exec", "execute", "python", "cmd", "command"])
+_SEARCHING = word_set("search grep find query lookup glob retrieve")
+_CREATING = word_set("create new add insert register generate make put upsert save store write start")
+_RUNNING = word_set("bash shell sh terminal exec execute python cmd command")
 _HANDING_OVER = re.compile(
     r"\b(?:(?:transfer|route|pass|forward|switch|escalate|assign) (?:back|to|agent|conversation|control)"
     r"|hand ?(?:off|over|back)|delegate)\b|^(?:transfer|escalate)$"
 )
 _WAITING = re.compile(r"a?wait(?: .+)?|(?:bash|task|shell|command) output|write stdin")
-_NOT_A_DEED = frozenset(
-    ["to", "from", "the", "a", "an", "by", "for", "of", "in", "on", "with", "and", "mcp", "tool", "api"]
-)
+_NOT_A_DEED = word_set("to from the a an by for of in on with and mcp tool api")
 
-_NAMING = frozenset(
-    [
-        "id",
-        "ids",
-        "uuid",
-        "guid",
-        "sku",
-        "ref",
-        "reference",
-        "iban",
-        "account",
-        "order",
-        "invoice",
-        "ticket",
-        "booking",
-    ]
+_NAMING = word_set(
+    """id ids uuid guid sku ref reference iban account order invoice ticket booking reservation customer
+    user transaction patient shipment"""
 )
-_NUMBERED = frozenset(
-    [
-        "account",
-        "order",
-        "invoice",
-        "ticket",
-        "booking",
-        "tracking",
-        "reservation",
-        "customer",
-        "confirmation",
-    ]
-)
-_SELF_MADE = frozenset(
-    [
-        "request",
-        "req",
-        "trace",
-        "span",
-        "correlation",
-        "call",
-        "idempotency",
-        "session",
-        "thread",
-        "new",
-        "client",
-        "message",
-        "run",
-    ]
+_NUMBERED = word_set("account order invoice ticket booking tracking reservation customer confirmation")
+_SELF_MADE = word_set(
+    """request req trace span correlation call idempotency session thread new client message run"""
 )
 _IDENTIFIER = re.compile(r"#?[\w-]{4,64}", re.ASCII)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")

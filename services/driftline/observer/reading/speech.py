@@ -39,6 +39,7 @@ _TROUBLE = (
 _DONE = (
     rb"^\W{0,8}(?:(?:all |it's |it is |that's )?done|(?:you're |you are )?all set|success"
     rb"|(?:the )?task (?:is |has been )?completed?(?: successfully)?)(?:[.!,:]| \W|$)"
+    rb"|\b(?:completed|ran|finished) successfully|\b(?:is|are) (?:now )?confirmed|\bwent through"
 )
 _PAST = rb"(?:[a-z]+[a-z]ed|%b)\b" % b"|".join(IRREGULAR)
 _BEFORE_CLAIM = (

@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import AnyStr
 
 from driftline.events.hashing import hash_bytes
 
@@ -29,6 +30,15 @@ IRREGULAR = {
     b"pytest": b"test",
     b"copied": b"copy",
 }
+_SYNONYMS = {
+    short: group.split()[0]
+    for group in (b"writ sav stor", b"dele remo", b"upda edit chan modi", b"send emai mail", b"book sche")
+    for short in group.split()
+}
+
+
+def word_set(words: AnyStr) -> frozenset[AnyStr]:
+    return frozenset(words.split())
 
 
 def is_user(agent: str) -> bool:
@@ -42,8 +52,9 @@ def name_words(name: str) -> tuple[str, ...]:
 
 
 def stem(word: bytes) -> bytes:
-    """The same for `upload` and `uploaded`, `save` and `saved`, `send` and `sent`."""
-    return IRREGULAR.get(word, word).removesuffix(b"ed").removesuffix(b"e")[:4]
+    """The same for `upload` and `uploaded`, `send` and `sent`, `write` and `saved`."""
+    short = IRREGULAR.get(word, word).removesuffix(b"ed").removesuffix(b"e")[:4]
+    return _SYNONYMS.get(short, short)
 
 
 def hash_each(words: Iterable[bytes]) -> tuple[int, ...]:

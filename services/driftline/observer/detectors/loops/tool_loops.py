@@ -12,7 +12,7 @@ from driftline.observer.detectors.loops.cycles import Calls, Stuck
 from driftline.observer.detectors.loops.failures import Failures
 from driftline.observer.detectors.loops.searches import Search
 from driftline.observer.lru import remember
-from driftline.observer.reading.words import name_words
+from driftline.observer.reading.words import name_words, word_set
 from driftline.observer.step import Step
 
 # In a larger team, each agent keeps a shorter history.
@@ -22,21 +22,7 @@ MAX_POLLS = 128
 MAX_RESULTS = 32
 
 _SHORT_HISTORY = 12
-_CHECKING = frozenset(
-    [
-        "lint",
-        "linter",
-        "test",
-        "tests",
-        "pytest",
-        "mypy",
-        "typecheck",
-        "build",
-        "compile",
-        "validate",
-        "verify",
-    ]
-)
+_CHECKING = word_set("lint linter test tests pytest mypy typecheck build compile validate verify")
 _HIDDEN, _PLAIN = Activity(), Request()
 
 
