@@ -95,8 +95,7 @@ class Failures(msgspec.Struct, omit_defaults=True, gc=False):
             what = f"got the same error from {tool} {count} times over turns {first} to {number}"
             return Stuck(min(first, self.since), what)
         weight = self.in_a_row - self.trials + self.trials // _TRIALS_IN_A_FAILURE
-        # A call that is known to fail, and is made again, counts twice.
-        if weight + repeated >= settings.failures or self.same_call > settings.repeats:
+        if weight >= settings.failures or self.same_call > settings.repeats:
             turns = f"over turns {self.since} to {number}"
             what = f"made {self.in_a_row} tool calls in a row that failed, the last to {tool}, {turns}"
             return Stuck(self.since, what)
