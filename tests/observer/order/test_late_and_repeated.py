@@ -1,6 +1,8 @@
 """No numbered turn is dropped, unless it is the same turn again."""
 
+import json
 import random
+import time
 
 import pytest
 
@@ -10,8 +12,9 @@ from driftline.log.base import MAX_VALUE_BYTES, Entry
 from driftline.observer import recent
 from driftline.observer.order import ordering, repeats
 from driftline.processor.table import encode_run
-from tests.observer.order.pace import Live, audit, busy, exactly, found, stuck
-from tests.support.runs import drifting, steady
+from driftline.processor.timers import steady_time
+from tests.observer.order.pace import IDLE_S, Live, audit, busy, exactly, found, stuck
+from tests.support.runs import call, drifting, steady
 
 ADMITTING = Policy().default
 
@@ -168,3 +171,22 @@ def test_a_run_is_ok_again_once_its_gap_is_filled():
     assert live.summary.status == "unmeasured"
     summary = live.post(*busy([2])).summary
     assert (summary.status, summary.blind, summary.final) == ("ok", [], True)
+
+
+def test_calls_whose_ids_are_beyond_64_bits_are_no_loop():
+    calls = [call("fetch", {"id": 10**22 + n, "full": True}, "ok", run_id="r", agent="A") for n in range(6)]
+    live = Live().append([Entry(b"r", json.dumps(each).encode()) for each in calls])
+    assert (live.summary.turns, live.summary.status) == (6, "ok")
+
+
+def test_setting_the_clock_moves_no_timer(monkeypatch):
+    before = steady_time()
+    monkeypatch.setattr(time, "time", lambda: before - 3600)
+    assert steady_time() >= before
+
+
+def test_a_clock_set_back_before_a_restart_stalls_nothing():
+    live = Live().wait(3600).post(*stuck([1, 3, 4, 5]))
+    live.time -= 3600
+    assert found(live.restart().wait(3).summary) == [("loop", 5)]
+    assert live.wait(IDLE_S).state.phase == "idle"
