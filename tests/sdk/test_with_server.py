@@ -143,6 +143,16 @@ async def test_kafka_turns_and_outcomes_follow_the_processors_privacy(kafka, pre
     assert ("output" in turn, act["act"], act["success"]) == (False, "outcome", False)
 
 
+async def test_a_kafka_turn_that_names_no_system_is_as_private_as_its_run(kafka, prefix):
+    settings = await with_topics(KafkaSettings(kafka, prefix))
+    policy = Policy({"systems": {"clinic": {"privacy": {"keep_text": False}}}})
+    with Client(kafka=settings, policy=policy, system="clinic") as client:
+        client.run("r").turn("a", output="a rash")
+        client.send_encoded(b'{"run_id": "r", "agent": "a", "turn": 2, "output": "a rash"}')
+        assert client.flush(60)
+    assert ["output" in turn for turn in await logged_turns(settings, "r")] == [False, False]
+
+
 async def test_kafka_turns_leave_at_exit_and_from_a_forked_child(kafka, prefix):
     settings = await with_topics(KafkaSettings(kafka.replace("127.0.0.1", "localhost"), prefix))
     code = """

@@ -180,8 +180,8 @@ class BaseClient:
     ) -> Run:
         """Starts a run, or carries on with one that this client has seen.
 
-        The server drops a number that it has had before. So for a run that another process began, give
-        `first_turn`; or `shared`, which leaves turns unnumbered and lets them count in order of arrival.
+        For a run that another process began, give `first_turn`; or `shared`, which leaves turns unnumbered
+        and lets them count in order of arrival.
         """
         numbering = None if shared else _Numbering(self._outbox.forks)
         if numbering and run_id is not None:

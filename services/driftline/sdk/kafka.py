@@ -17,6 +17,7 @@ from driftline.events.parsing import InvalidTurnError, parse_turn
 from driftline.events.policy import Policy
 from driftline.gateway.intake import prepare
 from driftline.gateway.privacy import logged_run_id
+from driftline.gateway.run_privacy import RunPrivacy
 from driftline.log.base import Entry, Log, Stream
 from driftline.log.kafka import KafkaLog
 from driftline.log.settings import KafkaSettings
@@ -49,6 +50,7 @@ class KafkaTransport:
         self._settings = settings
         self._policy = policy or Policy()
         self._in_force: RecordedPolicy | None = None
+        self._runs: RunPrivacy | None = None
         self._follows = policy is None
         self._log: Log | None = None
         # Not the application's choice of loop: uvloop's state is shared with a forked child.
@@ -77,6 +79,11 @@ class KafkaTransport:
                 entries.append(self._entry(event))
             except InvalidTurnError as error:
                 rejections[index] = str(error)
+        if self.stream == "turns":
+            # A file's turn may name no system, and its spans may cross services.
+            if self._runs is None or self._runs.policy is not self._policy:
+                self._runs = RunPrivacy(log, self._policy)
+            entries = await self._runs.protect(entries, {})
         await log.append(self.stream, entries)
         return Receipt(rejections, unread=rejections.keys())
 
