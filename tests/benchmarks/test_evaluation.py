@@ -59,9 +59,9 @@ def test_real_tool_runs(corpus):
     assert result.found.rate >= 14 / 128
 
 
-def test_the_tiers_meet_their_targets(corpus):
+def test_the_tiers_are_no_worse_than_the_manual_says(corpus):
     shares = Tiers(corpus, unseen=True).shares
-    for rule, found, false in zip(RULES, (0.04, 0.12, 0.25), (0.005, 0.025, 0.06), strict=False):
+    for rule, found, false in zip(RULES, (0.07, 0.14, 0.35), (0.011, 0.014, 0.056), strict=False):
         assert shares[ALL, rule, False].rate >= found
         assert shares[ALL, rule, True].rate <= false
 
