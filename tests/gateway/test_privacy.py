@@ -48,6 +48,8 @@ def results(arrivals, policy):
             "findings",
             "last_turns",
         )
+        if "tools" in fields:
+            fields["tools"] = list(fields["tools"].values())
         # The claim's number is not logged where no text is.
         unmeasured = () if policy.default.privacy.keep_text else ("decision_error", "amplification")
         return {key: item for key, item in fields.items() if not (key in names or key.startswith(unmeasured))}
