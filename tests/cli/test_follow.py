@@ -86,6 +86,14 @@ def test_a_log_written_in_scraps_is_sent_as_it_is_audited(rig, capsys, name, res
     assert rig.turns() == rig.audited()
 
 
+def test_a_trace_whose_root_has_ended_may_have_more_to_come(rig):
+    post, *children, patch = samples.langsmith(FIX)
+    rig.start()
+    for record in (post, patch, *children):
+        rig.append(lines([record]))
+    assert rig.turns() == rig.audited()
+
+
 def gemini_so_far(count):
     (document,) = samples.gemini_document(FIX)
     return document | {"lastUpdated": count, "messages": document["messages"][:count]}

@@ -69,7 +69,8 @@ def test_a_sent_folder_gives_the_summaries_of_its_audit(server, tmp_path):
     spans = steps(1200)
     random.Random(2).shuffle(spans)
     save(tmp_path / "spans.json", json.dumps(otlp(spans)))
-    save(tmp_path / "chat.json", CHAT)
+    # A sign about how a run ends would wait for the live run to go idle.
+    save(tmp_path / "chat.json", json.dumps(CHAT).replace("Error: no such sku", "none left"))
     save(tmp_path / "turns.jsonl", "oops\n" + lines(turns(20, "a") + turns(2500, "b", numbered=False)))
     done = succeed("send", tmp_path, "--to", server.url, env=WITH_TOKEN)
     assert done.stdout.startswith("sent 2,524 turns and 1,201 span events")

@@ -72,7 +72,7 @@ class Atif(SessionLog):
 
 def _step(step: Json, results: list[Json], session: Session) -> None:
     text, seen = _text(step.get("message")), [_text(result.get("content")) for result in results]
-    if step.get("source") != "agent":
+    if step.get("source") != "agent" and not step.get("tool_calls") and not step.get("metrics"):
         (session.hear if step.get("source") == "user" else session.tell)(text)
         session.tell("\n".join(filter(None, seen)))
         return

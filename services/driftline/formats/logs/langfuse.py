@@ -62,7 +62,7 @@ class Langfuse(TraceLog):
         root = TraceStep(
             "other", _TRACE, None, trace.get("timestamp"), _value(trace, "input"), _value(trace, "output")
         )
-        root.error = tops[-1].error if tops else None
+        root.error, root.ended = (tops[-1].error, tops[-1].ended) if tops else (None, False)
         tags = {
             "release": trace.get("release"),
             "environment": trace.get("environment"),
@@ -122,6 +122,7 @@ def _step(key: str, record: Json) -> TraceStep:
     step = TraceStep(
         "other", key, name, record.get("start_time"), _value(record, "input"), _value(record, "output")
     )
+    step.ended = "end_time" in record or record.get("type") == "EVENT"
     if record.get("level") == "ERROR":
         step.error = record.get("status_message") or "ERROR"
     named = _TOOL_NAME.fullmatch(name)

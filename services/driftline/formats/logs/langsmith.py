@@ -74,6 +74,7 @@ def _step(key: str, run: Json) -> TraceStep:
         "other", key, first_label(run, "name"), run.get("start_time"), run.get("inputs"), run.get("outputs")
     )
     step.error, step.agent = run.get("error"), first_label(metadata, "lc_agent_name", "langgraph_node")
+    step.ended = "end_time" in run
     if run.get("run_type") == "llm":
         step.kind, step.usage = "model", _usage(run)
         step.model = first_label(
@@ -94,5 +95,4 @@ def _usage(run: Json) -> Usage:
         level = [item for each in level if isinstance(each, list) for item in each]
         level += [value for each in holders for value in each.values()]
     usage = next((each[key] for key in _USAGE for each in found if as_object(each.get(key))), run)
-    cost = run.get("total_cost")
-    return read_usage(usage, float(cost) if isinstance(cost, str) else cost)
+    return read_usage(usage, run.get("total_cost"))

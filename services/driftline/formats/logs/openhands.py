@@ -59,7 +59,7 @@ class OpenHands(SessionLog):
         action, arguments = event["action"], as_object(event.get("args"))
         if action == "system" or (action == "message" and event.get("source") != "agent"):
             (session.tell if action == "system" else session.hear)(first_label(arguments, "content"))
-        elif event.get("source") == "agent" and action not in _NOT_CALLS:
+        elif (metadata or event.get("source") == "agent") and action not in _NOT_CALLS:
             session.model = first_label(response, "model") or session.model
             session.spend(read_usage(response.get("usage")), response.get("id"))
             session.spend(
@@ -90,7 +90,7 @@ def _observation(event: Json, session: Session) -> None:
     elif session.find_call(cause := f"event {event.get('cause')}"):
         code = first_value(as_object(extras.get("metadata")) | extras, "exit_code")
         # -1 is a command that is still running.
-        failed = kind == "error" or extras.get("error") is True or code not in (None, 0, -1)
+        failed = kind == "error" or extras.get("error") is True or str(code) not in ("None", "0", "-1")
         failed = failed or (event.get("success") is False and code is None)
         session.answer(Result(cause, None, event.get("content"), failed or (None if code is None else False)))
     elif kind != "null":

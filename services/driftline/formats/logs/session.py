@@ -243,6 +243,9 @@ class SessionLog(LogFormat):
     def close(self, session: Session) -> None:
         """For a session of which the file has no more."""
         session.finish()
+        self.forget(session)
+
+    def forget(self, session: Session) -> None:
         self._sessions = {key: each for key, each in self._sessions.items() if each is not session}
 
     def turns(self, record: Json) -> Iterable[Json]:

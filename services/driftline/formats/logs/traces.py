@@ -2,7 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Literal
 
 from driftline.formats.faults import BUGS
@@ -33,6 +35,7 @@ class TraceStep:
     model: str | None = None
     call_id: str | None = None
     usage: Usage = field(default_factory=Usage)
+    ended: bool = True
 
 
 @dataclass
@@ -49,6 +52,7 @@ class TraceLog(SessionLog):
     def __init__(self, file: OpenFile) -> None:
         super().__init__(file)
         self._traces: dict[str, dict[str, Json]] = {}
+        self._changed: dict[str, None] = {}
 
     @abstractmethod
     def trace(self, records: dict[str, Json]) -> Trace: ...
@@ -59,10 +63,12 @@ class TraceLog(SessionLog):
         records.setdefault(key, {}).update(
             {name: value for name, value in record.items() if value is not None}
         )
+        self._changed[trace_id] = None
         if len(self._traces) > MAX_OPEN_TRACES:
             self.end_trace(next(iter(self._traces)))
 
     def end_trace(self, trace_id: str) -> None:
+        self._changed.pop(trace_id, None)
         session = self.session(trace_id, "assistant")
         try:
             if not _tell(self.trace(self._traces.pop(trace_id)), session):
@@ -72,9 +78,25 @@ class TraceLog(SessionLog):
         self.close(session)
 
     def pause(self) -> Iterable[Json]:
-        for trace_id, records in list(self._traces.items()):
-            if any(_is_ended_root(record) for record in records.values()):
-                self.end_trace(trace_id)
+        """Tells each trace anew, up to its first open step. Not even its root's end says that it is whole."""
+        for trace_id in self._changed:
+            session = self.session(trace_id, "assistant")
+            with suppress(*BUGS):
+                trace = self.trace(dict(self._traces[trace_id]))
+                done = list(takewhile(lambda step: step.ended, trace.steps))
+                told = _tell_steps(done, trace.tags, session)
+                answered = done and done[-1].kind != "tool" and not session.open_calls
+                if (
+                    told
+                    and (root := trace.root)
+                    and root.ended
+                    and done == trace.steps
+                    and (answered or root.error)
+                ):
+                    session.ending = _ending(root)
+                    session.finish()
+            self.forget(session)
+        self._changed.clear()
         return super().pause()
 
     def finish(self) -> Iterable[Json]:
@@ -83,22 +105,30 @@ class TraceLog(SessionLog):
             yield from super().finish()
 
 
-def _is_ended_root(record: Json) -> bool:
-    return "end_time" in record and not first_value(record, "parent_run_id", "parent_observation_id")
+def _tell_steps(steps: list[TraceStep], tags: Json, session: Session) -> bool:
+    """Whether any is a model step or a call."""
+    session.tags = tags
+    found = asked = False
+    for step in steps:
+        if step.kind == "model":
+            session.at(step.id, step.time)
+            _model_step(step, session, first=not asked)
+            found = asked = True
+        elif step.kind == "tool" or (step.name and session.find_call(None, step.name)):
+            session.at(step.id, step.time)
+            _tool_step(step, session)
+            found = True
+    return found
+
+
+def _ending(root: TraceStep) -> Json:
+    """A graph that stops to ask a person has not failed."""
+    return ending_of(root.error) if root.error and "GraphInterrupt" not in str(root.error) else {}
 
 
 def _tell(trace: Trace, session: Session) -> bool:
     """Whether the trace has anything of an agent."""
-    session.tags, root = trace.tags, trace.root
-    found = asked = False
-    for step in trace.steps:
-        session.at(step.id, step.time)
-        if step.kind == "model":
-            _model_step(step, session, first=not asked)
-            found = asked = True
-        elif step.kind == "tool" or (step.name and session.find_call(None, step.name)):
-            _tool_step(step, session)
-            found = True
+    found, root = _tell_steps(trace.steps, trace.tags, session), trace.root
     # An export of root runs alone still has the conversation.
     if not found and root is not None:
         said = messages_in(root.output)
@@ -108,8 +138,7 @@ def _tell(trace: Trace, session: Session) -> bool:
             session.at(number, root.time)
             _message(message, session)
     if root is not None:
-        paused = "GraphInterrupt" in str(root.error)
-        session.ending = ending_of(root.error) if root.error and not paused else {}
+        session.ending = _ending(root)
     return found or bool(session.ending)
 
 

@@ -69,5 +69,13 @@ def read_usage(value: Any, cost_usd: Any = None) -> Usage:
         # Anthropic counts the cache beside the input.
         given += read + written
     read = min(read, given)
-    cost = cost_usd if type(cost_usd) in (int, float) and 0 < cost_usd < 1e9 else 0
-    return Usage(given, output, read, min(written, given - read), cost, min(for_an_hour, written))
+    return Usage(
+        given, output, read, min(written, given - read), _dollars(cost_usd), min(for_an_hour, written)
+    )
+
+
+def _dollars(value: Any) -> float:
+    try:
+        return cost if value and 0 < (cost := float(value)) < 1e9 else 0
+    except (TypeError, ValueError):
+        return 0
