@@ -10,8 +10,9 @@ from tests.support import Service
 
 expect.set_options(timeout=30_000)
 
-HASTY_SYSTEMS = {
+SYSTEMS = {
     "expiring": {"lifecycle": {"idle_after_s": 0.1, "hold_findings_s": 0, "expire_after_s": 0.2}},
+    "thrifty": {"budget": {"max_turns": 5}},
     "hanging": {"hang": {"after_s": 0.1}},
 }
 
@@ -20,7 +21,7 @@ HASTY_SYSTEMS = {
 def server(tmp_path_factory):
     """Holds the gallery. A test that adds runs gives them a system of their own."""
     data = tmp_path_factory.mktemp("explorer")
-    (data / "policy.yaml").write_text(json.dumps({"systems": HASTY_SYSTEMS}))
+    (data / "policy.yaml").write_text(json.dumps({"systems": SYSTEMS}))
     with Service("serve", "--data", data) as service:
         service.data = data
         send(service, gallery())

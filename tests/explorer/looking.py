@@ -28,9 +28,9 @@ def expect_turn(page, number):
     return turn
 
 
-def act(page, verb, note=""):
+def act(page, verb, note="", within=None):
     """Marks the finding that is told in full."""
-    finding = page.get_by_test_id("finding")
+    finding = within or page.get_by_test_id("finding")
     finding.get_by_role("button", name=verb).click()
     finding.get_by_label("Note").fill(note)
     finding.get_by_role("button", name=verb).click()

@@ -36,6 +36,18 @@ def test_feedback_sets_open_findings_apart_and_counts_the_false_ones(page, serve
     expect(page.get_by_test_id("run-row")).to_have_count(4)
 
 
+def test_each_finding_of_a_turn_can_be_answered_and_stays_first_once_it_is(page, server):
+    send(server, working("costly", ["charge", "refund"], system="thrifty"))
+    page.goto(f"{server.url}/{run_hash('costly')}")
+    told = page.get_by_test_id("finding")
+    expect(told).to_have_count(2)
+    for words in ("charge", "budget"):
+        act(page, "Mark false", within=told.filter(has_text=words))
+        expect(told.filter(has_text=words)).to_contain_text("marked false")
+    expect(page.get_by_test_id("suggestion")).to_contain_text("polling_tools")
+    expect(page.get_by_test_id("other-finding")).to_contain_text("refund")
+
+
 def test_a_stop_can_be_lifted_and_an_outcome_set(page, server):
     send(server, working("decided", system="decided"))
     page.goto(f"{server.url}/{run_hash('decided')}")

@@ -113,6 +113,7 @@ export function Outcome({ source, summary }) {
       <button class="button" disabled=${write.busy}>Set outcome</button>
     </div>
     ${write.trouble}
+    ${write.locked && html`<small>The write token will do as well.</small>`}
   </form>`;
 }
 

@@ -17,12 +17,13 @@ const Callout = ({ tone, icon = tone, title, children, ...attributes }) =>
     <div><p class="callout-title">${title}</p>${children}</div>
   </div>`;
 
-/** `lead` is the finding that is told in full. With a `source`, it can be acted on. */
+/** The findings of `lead`'s turn are told in full. With a `source`, they can be acted on. */
 export function Findings({ source, run, lead = run.summary.findings[0], away }) {
   const { summary } = run;
-  const others = summary.findings.filter((finding) => finding !== lead);
+  const told = summary.findings.filter(({ turn }) => turn === lead.turn);
+  const others = summary.findings.filter((finding) => !told.includes(finding));
   return html`<div class="findings" aria-live="polite">
-    ${lead && html`<${Finding} key=${lead.id} source=${source} run=${run} finding=${lead} away=${away} />`}
+    ${told.map((finding) => html`<${Finding} key=${finding.id} source=${source} run=${run} finding=${finding} away=${away} />`)}
     ${others.length > 0 && html`<${OtherFindings} summary=${summary} findings=${others} away=${away} />`}
     <${Blindness} summary=${summary} />
     ${summary.doubts.map(

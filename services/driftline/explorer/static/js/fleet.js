@@ -1,5 +1,6 @@
 // Groups of a system's runs, such as releases or days, against a baseline.
 import { amount, count, plural, sentence } from "./format.js";
+import { KINDS } from "./glossary.js";
 import { usePolled } from "./loading.js";
 import { Name, Sentence } from "./names.js";
 import { Empty, Icon, Loading, Notices, Select, useTitle } from "./parts.js";
@@ -87,6 +88,8 @@ function Controls({ fleet, filters, groups, onChange }) {
   </div>`;
 }
 
+const findingsFirst = (a, b) => Object.hasOwn(KINDS, b.name) - Object.hasOwn(KINDS, a.name);
+
 function Headline({ fleet, group }) {
   const [own, base] = [group.group, group.baseline ?? "the baseline"].map(
     (name) => html`<${Name} of=${name} />`,
@@ -105,7 +108,7 @@ function Headline({ fleet, group }) {
     ${tone && html`<${Icon} name=${tone} />`}
     <div>
       <h2 class="callout-title">${title[group.verdict]}</h2>
-      ${changed.map((measure) => html`<${Change} measure=${measure} />`)}
+      ${changed.sort(findingsFirst).map((measure) => html`<${Change} measure=${measure} />`)}
     </div>
   </section>`;
 }
@@ -130,7 +133,10 @@ function Change({ measure }) {
 /** The measures that changed come first, and one that is nothing in every group has no plot. */
 function Trends({ groups, chosen, onChoose }) {
   const all = new Map(
-    groups.flatMap((group) => group.measures.map((measure) => [measure.name, measure.title])),
+    groups
+      .flatMap((group) => group.measures)
+      .sort(findingsFirst)
+      .map(({ name, title }) => [name, title]),
   );
   const seriesOf = (name) =>
     groups.map(({ group, measures }) => ({ group, measure: measures.find((each) => each.name === name) }));

@@ -54,13 +54,12 @@ function Run({ source, run, turn, moves, error }) {
   const live = source.live && summary.log?.phase === "live";
   const [followed, setFollowed] = useState(live && !summary.findings.length);
   const following = followed && turn === null;
-  const selected = turn ?? (following ? rows.at(-1)?.turn : summary.findings[0]?.turn);
-  // The finding of the selected turn comes first, and stays while the reader moves on from it.
-  const leading = useRef();
-  const lead =
-    summary.findings.find((each) => each.turn === turn) ??
-    summary.findings.find((each) => each.id === leading.current);
-  leading.current = lead?.id;
+  // The finding of the selected turn comes first. It stays while the reader moves on, or once they act on it.
+  const [leading, earlierActs] = [useRef(), useRef(summary.acts.length).current];
+  const actedOn = summary.acts.slice(earlierActs).findLast((act) => act.finding)?.finding;
+  leading.current = summary.findings.find((each) => each.turn === turn)?.id ?? leading.current ?? actedOn;
+  const lead = summary.findings.find((each) => each.id === leading.current) ?? summary.findings[0];
+  const selected = turn ?? (following ? rows.at(-1)?.turn : lead?.turn);
   // A narrow screen shows one view at a time, and going to a turn brings back the conversation.
   const [valuesAt, setValuesAt] = useState(null);
   const view = valuesAt === moves || !rows.length ? "values" : "turns";

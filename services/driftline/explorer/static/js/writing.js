@@ -33,5 +33,5 @@ export function useWrite(right, send, unsure = "It may have been recorded, but n
     ${attempt.problem && html`<p class="notice warning" role="alert">${attempt.problem}</p>`}
     ${attempt.locked && html`<${TokenField} right=${right} />`}
   `;
-  return { submit, busy: attempt.busy, trouble };
+  return { submit, busy: attempt.busy, locked: attempt.locked, trouble };
 }
