@@ -15,13 +15,15 @@ SYSTEMS = {
     "thrifty": {"budget": {"max_turns": 5}},
     "hanging": {"hang": {"after_s": 0.1}},
 }
+# The gallery's findings stay open however long the tests take.
+POLICY = {"lifecycle": {"hold_findings_s": 80_000, "idle_after_s": 80_000}, "systems": SYSTEMS}
 
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """Holds the gallery. A test that adds runs gives them a system of their own."""
     data = tmp_path_factory.mktemp("explorer")
-    (data / "policy.yaml").write_text(json.dumps({"systems": SYSTEMS}))
+    (data / "policy.yaml").write_text(json.dumps(POLICY))
     with Service("serve", "--data", data) as service:
         service.data = data
         send(service, gallery())

@@ -41,7 +41,7 @@ def test_each_finding_of_a_turn_can_be_answered_and_stays_first_once_it_is(page,
     page.goto(f"{server.url}/{run_hash('costly')}")
     told = page.get_by_test_id("finding")
     expect(told).to_have_count(2)
-    for words in ("charge", "budget"):
+    for words in ("Loop on turn", "budget"):
         act(page, "Mark false", within=told.filter(has_text=words))
         expect(told.filter(has_text=words)).to_contain_text("marked false")
     expect(page.get_by_test_id("suggestion")).to_contain_text("polling_tools")

@@ -3,7 +3,6 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.explorer.looking import expect_turn, report_of, run_hash
@@ -46,9 +45,9 @@ def test_it_reads_from_top_to_bottom_with_commands_laid_out(page, server):
 
 
 def test_a_loop_shows_its_real_size_with_its_repeats_folded(page, server):
-    send(server, ended(working("endless", ["charge"], calls=74, system="endless")[:-5]))
+    send(server, working("endless", ["charge"], calls=74, system="endless")[:-5])
     (finding,) = server.get("/v1/runs/endless").json()["findings"]
-    page.goto(f"{server.url}/{run_hash('endless')}")
+    page.goto(f"{server.url}/{run_hash('endless', finding['turn'])}")
     expect(page.get_by_test_id("extent")).to_contain_text("74 calls from turn 3 to turn 76, the run's latest")
     expect(page.get_by_label("Flagged").locator("..")).to_contain_text("74")
     fold = page.get_by_test_id("fold").last
@@ -106,16 +105,16 @@ def test_n_goes_to_the_next_onset_although_every_turn_is_flagged(page, server):
     expect_turn(page, closure)
 
 
-@pytest.mark.parametrize("name", ["\u05e1\u05d5\u05db\u05df", "\u0648\u0643\u064a\u0644", "evil\u202e"])
-def test_a_name_cannot_reorder_the_sentence_around_it(page, server, name):
-    send(server, working(name, [name], system="directions"))
-    (finding,) = server.get(f"/v1/runs/{name}").json()["findings"]
-    after = finding["message"].partition(name)[2]
-    number, word = re.search(r"\d+", after)[0], re.search(r"[a-z]{4,}", after)[0]
-    page.goto(f"{server.url}/{run_hash(name)}")
-    sentence = page.get_by_test_id("finding").locator(".callout-text")
-    edges = sentence.evaluate(LEFT_EDGES, [name[:4], *sorted((number, word), key=after.index)])
-    assert edges == sorted(edges)
+def test_a_name_cannot_reorder_the_sentence_around_it(page, server):
+    for name in ["\u05e1\u05d5\u05db\u05df", "\u0648\u0643\u064a\u0644", "evil\u202e"]:
+        send(server, working(name, [name], system="directions"))
+        (finding,) = server.get(f"/v1/runs/{name}").json()["findings"]
+        after = finding["message"].partition(name)[2]
+        number, word = re.search(r"\d+", after)[0], re.search(r"[a-z]{4,}", after)[0]
+        page.goto(f"{server.url}/{run_hash(name)}")
+        sentence = page.get_by_test_id("finding").locator(".callout-text", has_text=name[:4])
+        edges = sentence.evaluate(LEFT_EDGES, [name[:4], *sorted((number, word), key=after.index)])
+        assert edges == sorted(edges)
 
 
 def test_signs_mark_their_turns_and_the_cost_and_the_want_of_a_confidence_show(page, tmp_path):
