@@ -79,7 +79,7 @@ class Fleet:
 
     async def _latest(self, by: str, baseline: str | None, days: int | None) -> _Kept:
         key = by, baseline, days
-        kept = self._kept[key] = self._kept.pop(key, None) or _Kept()
+        kept = self._kept[key] = self._kept.pop(key, _Kept())
         if len(self._kept) > _CACHED:
             del self._kept[next(iter(self._kept))]
         if (
