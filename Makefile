@@ -16,7 +16,7 @@ NOT_AT_FLOORS := --ignore tests/frameworks --ignore tests/install --ignore tests
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test quick lint tools stack eval bench chaos floors recipes collector generate constraints
+.PHONY: help demo test quick lint tools stack eval bench chaos fuzz floors recipes collector generate constraints
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -54,6 +54,9 @@ bench: $(VENV)/.bench ## Measure speed against Quix Streams and plain Faust
 chaos: $(VENV)/.dev ## Inject faults under load and check that nothing is lost
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
 	$(BIN)/pytest -m drill
+
+fuzz: $(VENV)/.dev ## Feed seeded, damaged input to the parsers, under caps on memory and time
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 floors: $(VENV)/.dev ## Test with the lowest version that pyproject.toml allows of each dependency
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
