@@ -36,7 +36,7 @@ lint: $(VENV)/.dev ## Check style, types and import layers
 	$(BIN)/ruff format --check .
 	$(BIOME) ci --error-on-warnings
 	$(BIN)/mypy --strict
-	$(BIN)/mypy --strict --explicit-package-bases deploy/stack dashboards benchmarks
+	$(BIN)/mypy --strict --explicit-package-bases deploy/stack deploy/healthcheck.py dashboards benchmarks
 	$(BIN)/lint-imports
 
 tools: | $(BIN)/python ## Find or install Kafka, Prometheus, Alertmanager and the tests' other programs
