@@ -184,6 +184,10 @@ assert fetcher.MemoryRecords is own
 def test_the_recorded_traces_give_the_same_summaries_through_kafka_as_from_files(where, corpus):
     files = sorted((corpus / "traces").glob("*.jsonl.gz"))
     expected = {run["run_id"]: run for run in json_lines(invoke("audit", *files, "--format", "json"))}
+    for run in expected.values():
+        if not run["final"]:
+            # The end of a file ends its runs. In a log they are open until they go idle.
+            run["signs"] = [sign for sign in run["signs"] if not sign["name"].startswith("ends_on_")]
     assert invoke("send", *files, *where.options).returncode == 0
     with where.serve(role="processor"):
         until_turns(where, {run_id: run["turns"] for run_id, run in expected.items()})
