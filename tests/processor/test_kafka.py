@@ -9,6 +9,7 @@ import sys
 import pytest
 from aiokafka import AIOKafkaProducer
 
+from benchmarks.workloads import real_traces
 from deploy.stack import tool
 from driftline.log.base import Entry
 from tests.support import Service, free_port, invoke, run_cli, wait_until
@@ -181,14 +182,14 @@ assert fetcher.MemoryRecords is own
     subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
 
 
-def test_the_recorded_traces_give_the_same_summaries_through_kafka_as_from_files(where, corpus):
-    files = sorted((corpus / "traces").glob("*.jsonl.gz"))
-    expected = {run["run_id"]: run for run in json_lines(invoke("audit", *files, "--format", "json"))}
-    for run in expected.values():
-        if not run["final"]:
-            # The end of a file ends its runs. In a log they are open until they go idle.
-            run["signs"] = [sign for sign in run["signs"] if not sign["name"].startswith("ends_on_")]
-    assert invoke("send", *files, *where.options).returncode == 0
+def test_the_recorded_traces_give_the_same_summaries_through_kafka_as_from_files(where, corpus, tmp_path):
+    turns = list(real_traces(1))
+    # The end of a file ends its runs, and in a log they would stay open until they went idle.
+    for last in {turn["run_id"]: turn for turn in turns}.values():
+        last["final"] = True
+    path = write_turns(tmp_path / "turns.jsonl", turns)
+    expected = {run["run_id"]: run for run in json_lines(invoke("audit", path, "--format", "json"))}
+    assert invoke("send", path, *where.options).returncode == 0
     with where.serve(role="processor"):
         until_turns(where, {run_id: run["turns"] for run_id, run in expected.items()})
     assert not where.records("dead-letters")
