@@ -128,3 +128,18 @@ def test_several_processes_give_the_same_summaries_and_each_warning_once(tmp_pat
     assert len(json_lines(three)) == 12
     assert (three.stdout, three.stderr) == (one.stdout, one.stderr)
     assert three.stderr.count(f"{path}:241") == 1
+
+
+def test_a_run_that_falls_silent_is_shelved_and_carries_on(monkeypatch):
+    early = drifting("early")
+    turns = [*early[:8], *(turn for n in range(40) for turn in steady(f"other-{n}")), *early[8:]]
+
+    def audit():
+        return list(offline.audit_turns(map(validate_turn, turns), Policy()))
+
+    expected, shelved = audit(), []
+    encode = offline.encode_run
+    monkeypatch.setattr(offline, "_SILENT_TURNS", 100)
+    monkeypatch.setattr(offline, "encode_run", lambda run: shelved.append(run.state.run_id) or encode(run))
+    assert audit() == expected
+    assert "early" in shelved

@@ -22,6 +22,8 @@ from driftline.processor.table import RunTable, TrackedRun, encode_run
 
 # Runs that never say that they have ended are shelved too, the least recent first.
 MAX_RUNS_IN_MEMORY = 20_000
+# A coding session never ends, and its state is large. It is shelved once so many other turns have passed.
+_SILENT_TURNS = 20_000
 _CHUNK_TURNS = 256
 
 
@@ -78,6 +80,8 @@ def fold_runs(
                     fold.turn(state, arrival)
             finish(fold, table.get)
             shelve_finished(table, fold.outputs.steps)
+            if first[0] % (_SILENT_TURNS // 4) <= _CHUNK_TURNS:
+                _shelve_silent(table, first[0] - _SILENT_TURNS)
 
         for run in table.in_order():
             (fold := Fold(policy)).end(run.state, "idle")
@@ -118,6 +122,11 @@ async def _measure(enrichers: Enrichers, steps: list[Step]) -> list[Control]:
         for start in range(0, len(jobs), enricher.batch_size):
             controls += await enricher.measure(jobs[start : start + enricher.batch_size])
     return controls
+
+
+def _shelve_silent(table: RunTable, since_offset: int) -> None:
+    for run in [run for run in table.active.values() if run.last_offset < since_offset]:
+        table.shelve(run, encode_run(run))
 
 
 def shelve_finished(table: RunTable, steps: list[Step]) -> None:
