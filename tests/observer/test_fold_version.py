@@ -1,4 +1,4 @@
-"""A log is proved only by the fold version that wrote it, so no output may change unless that version does."""
+"""Only the fold version that wrote a log can prove it, so no output may change unless that does."""
 
 from hashlib import sha256
 
