@@ -40,6 +40,11 @@ def pytest_configure(config):
         config.add_cleanup(broker.reserve())
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Workers must agree on ids, and gzipped bytes hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     if config.option.markexpr != "drill":
