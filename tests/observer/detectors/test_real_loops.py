@@ -72,6 +72,11 @@ PREFERENCES = call("preferences", {"of": "me"}, {"units": "metric"})
 FIRST_PAGE = call("read", {"path": "a", "offset": 0}, "line " * 200)
 WORDS = ["lentils", "barley", "quinces", "leeks", "figs", "oats", "kale", "plums"]
 
+
+def asked(request, code, said):
+    return [{"agent": "user", "output": request}, shell("pytest", code, said), {"output": f"It says {said}."}]
+
+
 STUCK = {
     "a reworded search": (searches(REWORDINGS, lambda _: "No results."), "reworded one search 7 times"),
     "misses that echo the query": (searches(REWORDINGS, "Nothing matches '{}'".format), "reworded"),
@@ -184,6 +189,10 @@ HEALTHY = {
             {"output": "No change."},
         ],
     ),
+    "a user who repeats a request": each(8, lambda n: asked("Run the tests", 0, "12 passed")),
+    "a user who has a failing command run again": each(
+        12, lambda n: asked(f"I mended the {WORDS[n % 8]}, try {n}", 1, "1 failed")
+    ),
     "ids too long for a float": each(8, lambda n: [call("drop", f'{{"n": {10**24 + n}}}', "ok")]),
     "a lookup for each task": each(8, lambda n: [PREFERENCES | {"task": WORDS[n]}, {"output": f"Boil {n}."}]),
     "a clean check between another's edits": each(
@@ -206,6 +215,11 @@ def test_stuck(turns, words):
 @pytest.mark.parametrize("turns", HEALTHY.values(), ids=HEALTHY)
 def test_healthy(turns):
     assert findings("loop", turns) == []
+
+
+@pytest.mark.parametrize("code", [0, 1])
+def test_a_script_that_keeps_asking_for_the_same_is_a_loop(code):
+    assert finding("loop", asked("Continue", code, "no change") * 12).turn == 3 * 8 + 2
 
 
 def test_as_many_agents_as_are_named_may_each_be_stuck():

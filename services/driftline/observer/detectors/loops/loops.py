@@ -25,6 +25,8 @@ class LoopState(Detector):
     alone: int = 0
     """The calls that the agent in that seat has made since any other spoke."""
     hand_backs: HandBacks | None = None
+    asked_again: int = 0
+    """How many of the user's messages in a row had no new word."""
 
     def on_turn(self, step: Step, run: "RunState") -> Alarms:
         before = self.seat
@@ -60,9 +62,13 @@ class LoopState(Detector):
         if (speech := step.reading.speech) is None or not speech.hands_over:
             self.hand_backs = None
         part = self.talk.parts.get(step.seat)
-        # Even one new word makes a user's message another question.
-        if (part is None or part.rewordings) if asks else (part is None and before != step.seat):
-            self._take_new_question(None if asks else before)
+        if asks:
+            # A person may ask for the same thing a few times. What goes on asking is a script.
+            self.asked_again = 0 if part is None or part.rewordings else self.asked_again + 1
+            if self.asked_again <= step.policy.loops.repeats:
+                self._take_new_question(None)
+        elif part is None and before != step.seat:
+            self._take_new_question(before)
         if self.tools is not None and (caller := self.tools.callers.get(step.seat)) is not None:
             caller.answered = True
         return alarm
@@ -87,4 +93,4 @@ class LoopState(Detector):
         if self.tools is not None:
             for seat, caller in self.tools.callers.items():
                 if caller.answered and asked in (None, seat):
-                    self.tools.start_afresh(seat)
+                    self.tools.start_afresh(seat, by_user=asked is None)

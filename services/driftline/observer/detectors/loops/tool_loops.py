@@ -43,6 +43,8 @@ class Caller(msgspec.Struct, omit_defaults=True, gc=False):
     search: Search | None = None
     answered: bool = False
     """It has sent a message since its latest call."""
+    commanded: bool = False
+    """Its latest call ran a command."""
 
     def shrink(self) -> None:
         del self.calls.keys[:-_SHORT_HISTORY], self.calls.turns[:-_SHORT_HISTORY], self.calls.tools[:-2]
@@ -62,11 +64,14 @@ class ToolLoops(msgspec.Struct, omit_defaults=True, gc=False):
     changed: int = 0
     """The latest turn on which a new call changed something."""
 
-    def start_afresh(self, seat: int) -> None:
+    def start_afresh(self, seat: int, by_user: bool = False) -> None:
         """That agent has a new question or view, so the same calls are not the same work."""
         for caller in (self.callers[seat], self.team):
             if caller is not None:
                 caller.calls, caller.search = Calls(), None
+                # The agent told of the command's failure, and the user may have mended its cause since.
+                if by_user and caller.commanded:
+                    caller.failures = Failures()
 
 
 def observe(state: ToolLoops, step: Step, tool: str, alone: int) -> Alarm | None:
@@ -142,6 +147,7 @@ def _add(caller: Caller, activity: Activity, news: bool, rechecks: bool, step: S
     # A call that cannot be compared gets a key that matches no other, so it is part of no cycle.
     key = -step.number if call is None else call ^ (activity.result or 0)
     same_call, caller.latest_call = call == caller.latest_call, call
+    caller.commanded = request.command
     caller.changing = same_call and (caller.changing or calls.keys[-1:] != [key])
     # Each item of a batch gets the same "ok", so for a new call that is progress.
     progress = call is None or news or activity.confirms or (activity.brief and not activity.failed)
