@@ -127,6 +127,7 @@ def test_a_malformed_newer_field_is_ignored():
         ({"tokens": 12.5}, "tokens"),
         ({"condition": "control"}, "condition"),
         ({"turn": 0}, "turn"),
+        ({"tool": {"name": "ls", "id": {"secret": 1}}}, "tool.id"),
         ({"output": {"secret": 1}}, "output"),
         ({"reading": {"confidence": -1}}, "reading"),
         ({"interaction": {"accepted": True, "rework_count": -1}}, "interaction.rework_count"),

@@ -69,8 +69,6 @@ class ToolCall(BaseModel):
     result: Any = Field(default=None, description="Text or JSON.")
     error: Any = Field(default=None, description="True, or the error itself, if the call failed.")
 
-    _ignore_an_odd_id = field_validator("id", mode="wrap")(_or_none)
-
 
 class Ending(BaseModel):
     """How a run ended, if it did not end well."""
