@@ -217,6 +217,25 @@ def test_a_burst_waits_for_a_server_that_is_up(receiver, monkeypatch):
     assert numbers(receiver) == list(range(1, 1001))
 
 
+def test_closing_tells_a_slow_server_of_the_backlog_that_it_gives_up(receiver, monkeypatch):
+    monkeypatch.setattr("driftline.sdk.outbox._ALIVE_S", 60)
+    monkeypatch.setattr("driftline.sdk.outbox._SHARE_FOR_THE_BACKLOG", 0)
+    client = Client(receiver.url)
+    run = client.run()
+    run.turn("a")
+    assert client.flush()
+    receiver.open.clear()
+    for _ in range(3000):
+        run.turn("a")
+    with ThreadPoolExecutor() as pool:
+        closed = pool.submit(client.close, 60)
+        wait_until(lambda: client.stats.dropped)
+        receiver.open.set()
+    assert not closed.result()
+    assert receiver.told("lost_turns") == [3001 - len(numbers(receiver))]
+    assert numbers(receiver)[-1] == 3001
+
+
 def test_a_burst_does_not_wait_for_a_server_that_has_gone(receiver, monkeypatch):
     monkeypatch.setattr("driftline.sdk.outbox._ALIVE_S", 3600)
     client = Client(receiver.url, max_buffer_turns=50)

@@ -23,6 +23,9 @@ _ALIVE_S = 2.0
 _FIRST_BACKOFF_S = 0.1
 _MAX_BACKOFF_S = 5.0
 _ATTEMPTS_WHEN_CLOSING = 3
+# Of the wait on closing. The rest is for a notice of the loss, and for the last events.
+_SHARE_FOR_THE_BACKLOG = 0.8
+_LAST_EVENTS = 100
 _ATTEMPTS_FOR_A_SUSPECT_BATCH = 5
 
 # Apart from the application's generator, whose seeded sequence must not depend on our retries.
@@ -143,9 +146,20 @@ class Outbox:
     def drain(self, timeout_s: float) -> bool:
         """A last flush, which gives up early on a server that is down."""
         self._closing = True
-        delivered = self.flush(0 if self._closed else timeout_s)
+        deadline = time.monotonic() + timeout_s
+        self._shed_backlog(timeout_s * _SHARE_FOR_THE_BACKLOG)
+        delivered = self.flush(0 if self._closed else max(0.0, deadline - time.monotonic()))
         self._give_up()
         return delivered
+
+    def _shed_backlog(self, after_s: float) -> None:
+        """Drops what a slow server will not take in time, while it can still be told of the loss."""
+        with self.lock:
+            self._wake()
+            self._progress.wait_for(lambda: len(self._queue) <= _LAST_EVENTS, after_s)
+            while len(self._queue) > _LAST_EVENTS and time.monotonic() < self._alive_until:
+                self._bytes -= len(oldest := self._queue.popleft())
+                self.drop("the client closed before the server could take it", oldest)
 
     def close(self, timeout_s: float) -> bool:
         deadline = time.monotonic() + (0 if self._closed else timeout_s)
