@@ -14,6 +14,7 @@ from driftline.events.policy import Policy
 from driftline.events.turn import Turn
 from driftline.gateway import no_text, privacy_key
 from driftline.gateway.intake import prepare
+from driftline.gateway.privacy import redact_note
 from driftline.gateway.turn_fields import decisions
 from driftline.observer.reading.read import read_turn
 
@@ -104,6 +105,14 @@ def test_names_and_counts_stay_and_a_message_does_not():
     assert json.loads(logged(kept)).items() >= kept.items()
     odd = {"ending": {"how": "error", "error": "no user Ana"}, "tags": ["Ana"], "cost_usd": "Ana"}
     assert b"Ana" not in logged(odd)
+
+
+def test_tags_and_notes_stay_but_for_their_keys():
+    secret = "postgres://app:quill@db.example/app"
+    event = logged({"tags": {"release": "v2", "api_key": "quill", "db": secret, secret: "x"}})
+    assert b"quill" not in event
+    assert json.loads(event)["tags"]["release"] == "v2"
+    assert redact_note("Rotated password=quill", NO_TEXT) == "Rotated password=[key]"
 
 
 def test_writers_agree_on_one_machine_or_with_one_secret(machine, tmp_path):

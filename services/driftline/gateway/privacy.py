@@ -64,8 +64,15 @@ def logged_run_ids(run_id: str, policy: Policy) -> list[str]:
 def redact_note(text: str, policy: Policy) -> str:
     """For what belongs to no known system, such as a reason or a person's note."""
     for settings in active_privacy(policy):
-        text = redactor_for(settings).text(text)
+        text = redactor_for(_for_labels(settings)).text(text)
     return text
+
+
+def _for_labels(settings: PrivacySettings) -> PrivacySettings:
+    """Tags and notes are logged even where no text is, and then never with a key in them."""
+    if settings.keep_text:
+        return settings
+    return settings.model_copy(update={"redact": settings.redact | {"keys"}})
 
 
 def protect_rejected(raw: bytes, policy: Policy) -> bytes:
@@ -83,6 +90,7 @@ def protect_rejected(raw: bytes, policy: Policy) -> bytes:
 class _Protection:
     def __init__(self, settings: PrivacySettings) -> None:
         self._redactor = redactor_for(settings)
+        self._tags = redactor_for(_for_labels(settings))
         self._keeps_text = settings.keep_text
         self._key = None if settings.keep_text else privacy_key()
 
@@ -131,7 +139,8 @@ class _Protection:
                 return True
             case "tags":
                 return {
-                    name(tag, MAX_TAG_KEY_CHARS, key): self._tag(tag, text) for tag, text in value.items()
+                    self._tags.name(tag, MAX_TAG_KEY_CHARS, key): self._tag(tag, text)
+                    for tag, text in value.items()
                 }
             case "ending.error" if self._keeps_text or _TYPE_NAME.fullmatch(value):
                 return name(value, key=key)
@@ -144,8 +153,8 @@ class _Protection:
         return None
 
     def _tag(self, tag: str, text: str) -> str:
-        hidden: str = self._redactor.field(tag, text)
-        return hidden if hidden == "[key]" else self._redactor.name(text, key=self._key)
+        hidden: str = self._tags.field(tag, text)
+        return hidden if hidden == "[key]" else self._tags.name(text, key=self._key)
 
 
 _protection = lru_cache(maxsize=256)(_Protection)

@@ -17,7 +17,7 @@ from driftline.events.policy import Policy
 from driftline.events.turn import RunId
 from driftline.explorer.responses import json_route
 from driftline.gateway.body import Capacity, Grow, read_body
-from driftline.gateway.privacy import active_privacy
+from driftline.gateway.privacy import active_privacy, redact_note
 from driftline.gateway.redaction import Redactor, redactor_for
 from driftline.gateway.refusal import RefusedError
 from driftline.log.base import Entry, Log
@@ -133,10 +133,7 @@ class _Routes:
         await self._log.append("acts", [Entry(act.run_id.encode(), msgspec.json.encode(act)) for act in acts])
 
     def _redacted(self, text: str | None) -> str:
-        text = text or ""
-        for redactor in _redactors(self._policy()):
-            text = redactor.text(text)
-        return text
+        return redact_note(text or "", self._policy())
 
 
 def _redactors(policy: Policy) -> list[Redactor]:
