@@ -48,7 +48,7 @@ def test_an_unmeasured_run_fails_and_the_text_gives_its_cure(tmp_path):
     (blind,) = json_lines(invoke("audit", path, "--format", "json"))[0]["blind"]
     done = check(path)
     assert "1 run could not be judged" in done.error
-    assert f"blind ({blind['cause']}): {blind['message']} {blind['cure']}" in done.stdout
+    assert f"blind ({blind['cause']}): {blind['message']}. Cure: {blind['cure']}" in done.stdout
 
 
 def test_a_selection_that_matches_nothing_fails(tmp_path):

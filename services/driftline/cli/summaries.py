@@ -34,7 +34,7 @@ def describe(run: Summary) -> str:
     size += [] if run.outcome is None else ["succeeded" if run.outcome else "failed"]
     heading = f"{run.run_id}  [{run.system}]  {run.status}  {', '.join(size)}"
     lines = [describe_finding(finding) for finding in run.findings]
-    lines += [f"blind ({each.cause}): {each.message} {each.cure}" for each in run.blind]
+    lines += [f"blind ({each.cause}): {each.message}. Cure: {each.cure}" for each in run.blind]
     if run.status == "unmeasured" and not run.blind:
         lines.append(f"only {run.coverage or 0:.0%} of its turns had anything to read")
     lines += [f"sign {sign.name} at turn {sign.turn}: {sign.message}" for sign in run.signs]
