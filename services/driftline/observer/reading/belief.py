@@ -14,11 +14,12 @@ from driftline.events.units import ONE
 
 _CACHED_CHARS = 256
 _SPELT_CONFIDENCE = re.compile(r"\s*+([0-9]{1,20}(?:\.[0-9]{0,40})?|\.[0-9]{1,40})\s*+(%?)\s*+")
+_DIGIT = re.compile("[0-9]")
 # A letter or digit of a script that puts spaces between words, so not Chinese, Japanese, Korean or Thai.
 _JOINED = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
 # Not a number that is part of a word or a name: C1, GPT-4, 3rd, v1.2.3.
 _FREE_NUMBER = re.compile(
-    rf"(?<!\.)(?<!{_JOINED})(?<!(?!\d){_JOINED}-)"
+    rf"(?=[-.0-9])(?<!\.)(?<!{_JOINED})(?<!(?!\d){_JOINED}-)"
     r"(?>-?(?:(?:[0-9]{1,3}(?:,[0-9]{3}){1,20}(?![0-9])|[0-9]+)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)"
     rf"(?!{_JOINED}|\.[0-9])"
 )
@@ -83,10 +84,10 @@ def read_confidence(value: Any, scale: float | None = None) -> tuple[int | None,
 
 def read_claim(claim: str) -> tuple[int | None, float | None]:
     """The claim's identity, which ignores case, spaces and free-standing numbers, and its first number."""
-    shape = "".join(_FREE_NUMBER.sub("#", claim).casefold().split())
+    number = _FREE_NUMBER.search(claim) if _DIGIT.search(claim) else None
+    shape = "".join((_FREE_NUMBER.sub("#", claim) if number else claim).casefold().split())
     if not shape:
         return None, None
-    number = _FREE_NUMBER.search(claim)
     value = float(number[0].replace(",", "")) if number else math.nan
     return hash_text(shape), value if math.isfinite(value) else None
 

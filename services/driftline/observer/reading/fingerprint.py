@@ -44,10 +44,10 @@ def read_activity(turn: Turn, output: str | None, reading: Reading, policy: Syst
 
 
 def _read_call(tool: ToolCall, turn: Turn, reading: Reading) -> Activity:
-    activity = Activity(failed=bool(tool.error))
-    outcome = tool.result
-    if outcome in (None, "") and tool.error and tool.error is not True:
-        outcome = tool.error
+    outcome, error = tool.result, tool.error
+    activity = Activity(failed=bool(error))
+    if error and error is not True and outcome in (None, ""):
+        outcome = error
     asked, arguments = canonical(tool.arguments)
     request, position, looks = read_request(tool.name, arguments, len(asked) + len(turn.output or ""))
     hidden = turn.content is not None or (tool.arguments is None and outcome is None) or _HIDDEN in asked

@@ -90,10 +90,14 @@ def _read_belief(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
 
 
 def _whole_output(turn: Turn) -> str | None:
-    return turn.output if turn.content is None and turn.output != REDACTED else None
+    output = turn.output
+    return output if turn.content is None and output != REDACTED else None
 
 
 def _read_deeds(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
+    if reading.has_belief and turn.tool is None:
+        reading.readable = True
+        return
     output = _whole_output(turn)
     reading.activity = activity = read_activity(turn, output, reading, policy)
     reading.readable = (
@@ -104,16 +108,15 @@ def _read_deeds(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
 
 
 def _read_prose(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
-    output = turn.output
-    if not output or reading.has_belief:
+    if reading.has_belief or not (output := turn.output):
         return
     if not reading.checked:
         if turn.content == "truncated" and is_degenerate(output):
             reading.speech = Speech(degenerate=True)
         return
-    user, text = is_user(turn.agent), output.encode("utf-8", "replace")
-    reading.speech = speech = read_speech(output, text, turn.tool is not None, user)
-    if turn.tool is None:
+    user, calls, text = is_user(turn.agent), turn.tool is not None, output.encode("utf-8", "replace")
+    reading.speech = speech = read_speech(output, text, calls, user)
+    if not calls:
         marks = read_marks(text, typed=user)
         reading.learned, reading.partial = marks or (), marks is None
     if not user and may_state_confidence(text):

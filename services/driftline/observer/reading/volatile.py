@@ -126,7 +126,10 @@ def _values(pattern: re.Pattern[bytes], shape: bytes) -> list[Span]:
 
 def _in_arguments(text: bytes) -> list[Span]:
     shape = text.translate(_SHAPE)
-    return [span for cue in _ARGUMENT_CUES.find(shape) for span in _values(_ARGUMENT_PATTERNS[cue], shape)]
+    spans: list[Span] = []
+    for cue in _ARGUMENT_CUES.find(shape):
+        spans += _values(_ARGUMENT_PATTERNS[cue], shape)
+    return spans
 
 
 def _in_reply(text: bytes) -> list[Span]:
