@@ -121,6 +121,8 @@ def has_long_integer(raw: bytes | str) -> bool:
     """Whether JSON may hold an integer beyond 64 bits, which orjson would round."""
     data = raw.encode("utf-8", "replace") if isinstance(raw, str) else raw
     zeros = data.translate(_DIGITS)
+    if zeros.find(b"0" * 19) < 0:
+        return False
     return (b"0" * 20 in zeros or b"-" + b"0" * 19 in zeros) and _LONG_INTEGER.search(data) is not None
 
 
@@ -130,8 +132,10 @@ def load_json(raw: bytes | str) -> Any:
     Invalid Unicode becomes U+FFFD, NaN and infinity become null, and an integer beyond 64 bits its digits.
     """
     if not has_long_integer(raw):
-        with contextlib.suppress(orjson.JSONDecodeError):
+        try:
             return orjson.loads(raw)
+        except orjson.JSONDecodeError:
+            pass  # The lenient parser below may read it, or will say why not.
     text = raw if isinstance(raw, str) else raw.decode("utf-8", "replace")
     try:
         return _representable(json.loads(text.removeprefix("\ufeff"), strict=False))

@@ -55,7 +55,8 @@ class Fold:
     def turn(self, state: RunState, arrival: Arrival, source: Any = None) -> None:
         """Raises InvalidTurnError if the turn is of another system than its run."""
         turn = arrival.turn
-        if refusal := refuse_other_system(state, turn):
+        other_system = turn.system != state.system
+        if other_system and (refusal := refuse_other_system(state, turn)):
             raise refusal
         if state.run_id in self._placed:
             self.finish()
@@ -66,7 +67,7 @@ class Fold:
             return
         if turn.span is not None:
             state.backfill = turn.backfill is True
-        if turn.system != state.system and turn.reading is None:
+        if other_system and turn.reading is None:
             arrival.reading = None  # It was read ahead under another system's policy.
         rules = self._policy.for_system(state.system)
         self._place(state, ordering.admit(state.order, arrival, rules), rules, source)
@@ -175,7 +176,7 @@ class Fold:
     def _take(self, state: RunState, number: int, arrival: Arrival, rules: SystemPolicy, source: Any) -> None:
         order, seated = state.order, len(state.seats)
         late = number < state.latest_turn
-        if arrival.turn.turn == 1 and number > 1 and _starts_again(state, arrival.turn):
+        if number > 1 and arrival.turn.turn == 1 and _starts_again(state, arrival.turn):
             revision.start_afresh(state)
         step = _step(state, number, arrival, rules, self._policy.digest, late)
         self.outputs.steps.append(step)

@@ -86,19 +86,19 @@ class Partition:
                 arrivals.append(None)
         with contextlib.suppress(Exception):
             pairs = zip(records, arrivals, strict=True)
-            read_ahead((each for record, each in pairs if each and self._is_home(record, each)), self.policy)
+            staying = [each for record, each in pairs if each and self._is_home(record, each.turn.run_id)]
+            read_ahead(staying, self.policy)
         return arrivals
 
-    def _is_home(self, record: Record, arrival: Arrival) -> bool:
+    def _is_home(self, record: Record, run_id: str) -> bool:
         """Only a copy under the run's own key is folded, so a run's records can be found by key alone."""
-        run_id = arrival.turn.run_id
         key = run_id.encode()
         return key == record.key and (run_id in self.table.active or self._partition_for(key) == self.index)
 
     def _run_for(self, record: Record, arrival: Arrival, batch: FoldResult) -> TrackedRun | None:
         """None if the turn is not to be folded here."""
         run_id = arrival.turn.run_id
-        if not self._is_home(record, arrival):
+        if not self._is_home(record, run_id):
             if len(arrival.body) > MAX_VALUE_BYTES:
                 detail = f"over {MAX_VALUE_BYTES:,} bytes and not keyed to its run's partition"
                 raise InvalidTurnError("too_large", detail)

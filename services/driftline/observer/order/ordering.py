@@ -6,7 +6,7 @@ from driftline.events.controls import BATCH_WINDOWS
 from driftline.events.hashing import hash_text
 from driftline.events.parsing import Arrival, parse_turn
 from driftline.events.policy import SystemPolicy
-from driftline.events.turn import Ending
+from driftline.events.turn import Ending, Turn
 from driftline.observer.order import spans
 from driftline.observer.order.repeats import Blocks, identity
 from driftline.observer.order.span_window import Named, SpanWindow
@@ -102,7 +102,7 @@ def admit(order: Order, arrival: Arrival, rules: SystemPolicy) -> Placed:
         blocks.resent = item
         order.duplicates += 1
         return []
-    return _place(order, arrival, rules) if _is_new(order, arrival, item) else []
+    return _place(order, arrival, rules) if _is_new(order, arrival.turn, item, recent, blocks) else []
 
 
 def admit_notice(order: Order, arrival: Arrival) -> bool:
@@ -134,11 +134,10 @@ def _memory(order: Order) -> tuple[Recent, Blocks]:
     return order.event_ids, order.blocks
 
 
-def _is_new(order: Order, arrival: Arrival, item: int) -> bool:
-    (recent, blocks), turn = _memory(order), arrival.turn
+def _is_new(order: Order, turn: Turn, item: int, recent: Recent, blocks: Blocks) -> bool:
     # The last release kept only a turn's number, or its id.
-    if turn.turn is not None:
-        known = turn.turn <= order.unremembered and _gap_of(order, turn.turn) is None
+    if (number := turn.turn) is not None:
+        known = number <= order.unremembered and _gap_of(order, number) is None
     else:
         known = turn.event_id is not None and hash_text(turn.event_id) in recent
     if known or item in recent:
@@ -156,29 +155,31 @@ def _settle_suspects(order: Order, rules: SystemPolicy) -> Placed:
     order.duplicates += duplicates
     placed: Placed = []
     for item, body in others:
-        if _is_new(order, arrival := parse_turn(body), item):
+        arrival = parse_turn(body)
+        if _is_new(order, arrival.turn, item, *_memory(order)):
             placed += _place(order, arrival, rules)
     return placed
 
 
 def _place(order: Order, arrival: Arrival, rules: SystemPolicy) -> Placed:
-    number, limits = arrival.turn.turn, rules.lifecycle
+    number = arrival.turn.turn
     if number is None and arrival.turn.span is not None:
         window = order.span_window = order.span_window or SpanWindow()
-        room = limits.reorder_bytes - order.held_bytes + window.size
+        room = rules.lifecycle.reorder_bytes - order.held_bytes + window.size
         return _append(order, spans.hold(window, arrival, order.arrivals, rules, room))
     if number is not None and order.missing and _fills_gap(order, number):
         return [(number, arrival)]
     # A number that is taken was counted afresh, or by another agent.
     if number is None or number <= order.position + 1 or number in order.early:
-        if number is not None and number not in order.early:
-            order.last_number = max(order.last_number, number)
+        if number is not None and number > order.last_number and number not in order.early:
+            order.last_number = number
         order.position += 1
-        return [(order.position, arrival), *_drain(order)]
+        return [(order.position, arrival), *_drain(order)] if order.early else [(order.position, arrival)]
 
     order.early[number] = (order.arrivals, arrival.body)
     order.early_bytes += len(arrival.body)
     placed: Placed = []
+    limits = rules.lifecycle
     while order.early and (
         len(order.early) > limits.reorder_turns or order.held_bytes > limits.reorder_bytes
     ):

@@ -18,7 +18,8 @@ _FRACTION = re.compile(r"\.\d*[1-9]")
 
 def identity(arrival: Arrival) -> int | None:
     """None if nothing would tell a resend from an agent that did the same again."""
-    turn, event_id = arrival.turn, arrival.turn.event_id
+    turn = arrival.turn
+    event_id = turn.event_id
     delivered = event_id is not None and event_id.startswith(DELIVERY_ID)
     if turn.turn is None:
         # A span's record differs with the spans that shared its request.

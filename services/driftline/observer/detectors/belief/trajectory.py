@@ -54,8 +54,8 @@ class Trajectory(Detector):
         return (turn - 1) // self.cycle_length + 1 if turn and self.cycle_length else None
 
     def on_turn(self, step: Step, run: "RunState") -> Alarms:
-        if step.turn.agent_count is not None:
-            self.agent_count = step.turn.agent_count
+        if (agent_count := step.turn.agent_count) is not None:
+            self.agent_count = agent_count
         _note_evidence(self, step.reading)
         self.asked_anew = self.asked_anew or run.exchange.begins
         if (confidence := step.reading.confidence) is not None:
