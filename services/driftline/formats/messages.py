@@ -221,4 +221,7 @@ def _extras(raw: dict[str, Any]) -> dict[str, Any]:
 
 
 def _first_text(raw: dict[str, Any], *keys: str) -> str | None:
-    return next((text for key in keys if isinstance(text := raw.get(key), str) and text), None)
+    for key in keys:
+        if isinstance(text := raw.get(key), str) and text:
+            return text
+    return None

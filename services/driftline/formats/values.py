@@ -9,12 +9,16 @@ from driftline.events.turn import REDACTED
 
 
 def first_value(holder: dict[str, Any], *keys: str) -> Any:
-    return next((holder[key] for key in keys if holder.get(key) is not None), None)
+    for key in keys:
+        if (value := holder.get(key)) is not None:
+            return value
+    return None
 
 
 def first_label(holder: dict[str, Any], *keys: str) -> str | None:
     for key in keys:
-        value = holder.get(key)
+        if (value := holder.get(key)) is None:
+            continue
         if type(value) in (str, int) and (label := str(value).strip()) and label != REDACTED:
             return label
     return None
@@ -22,7 +26,8 @@ def first_label(holder: dict[str, Any], *keys: str) -> str | None:
 
 def first_count(holder: dict[str, Any], *keys: str) -> int | None:
     for key in keys:
-        value = holder.get(key)
+        if (value := holder.get(key)) is None:
+            continue
         if isinstance(value, str) and value.isdecimal() and len(value) < 12:
             return int(value)
         if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 10**11:
@@ -41,12 +46,15 @@ def structured(value: Any) -> Any:
 
 
 def as_object(value: Any) -> dict[str, Any]:
-    value = structured(value)
+    if isinstance(value, str):
+        value = structured(value)
     return value if isinstance(value, dict) else {}
 
 
 def objects(value: Any) -> list[dict[str, Any]]:
     """The objects of a list, or the one that `value` is."""
+    if value is None:
+        return []
     value = structured(value)
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
 

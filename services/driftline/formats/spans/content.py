@@ -41,16 +41,22 @@ class Prompt:
     def __init__(self, facts: Facts) -> None:
         self._instructions = facts.instructions
         self._raw = objects(facts.prompt)
+        self._messages: dict[int, Message] = {}
+
+    def _message(self, place: int) -> Message:
+        if place not in self._messages:
+            self._messages[place] = _read(self._raw[place])
+        return self._messages[place]
 
     @cached_property
     def _latest(self) -> list[Message]:
         """What was added since the model last spoke, the newest first."""
-        newest_first = map(_read, reversed(self._raw))
+        newest_first = map(self._message, reversed(range(len(self._raw))))
         return list(takewhile(lambda each: each.speaker not in ("assistant", "model"), newest_first))
 
     @property
     def task(self) -> str | None:
-        opening = map(_read, self._raw[:4])
+        opening = map(self._message, range(len(self._raw))[:4])
         return _start(
             next((each.text for each in opening if each.speaker in ("user", "human") and each.text), None)
         )
@@ -69,8 +75,8 @@ class Prompt:
         """All that came before a user's new message, which may lie in earlier runs."""
         if not self._latest or self._latest[0].speaker not in ("user", "human") or self._latest[0].results:
             return None
-        given = self._instructions
-        messages = [_read({"content": structured(given)}), *map(_read, self._raw)]
+        given = _read({"content": structured(self._instructions)})
+        messages = [given, *map(self._message, range(len(self._raw)))]
         pieces = (piece for each in messages for piece in (each.text, *(one.content for one in each.results)))
         text = "\n\n".join(as_text(piece) for piece in pieces if piece and not is_hidden(piece))
         return None if text == self.input else _start(text, CONTEXT_CHARS)

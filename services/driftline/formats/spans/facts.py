@@ -1,5 +1,6 @@
 """What a span says, in terms that no dialect owns."""
 
+from functools import cache
 from typing import Any, Literal
 
 import msgspec
@@ -23,6 +24,7 @@ _USUAL_TAGS = {
         "ai.telemetry.metadata.userId",
     ),
 }
+TAG_NAMESPACES = {key.partition(".")[0] for keys in (*_USUAL_TAGS.values(), [_TAG]) for key in keys}
 _PLACEHOLDERS = {REDACTED, "[REDACTED]", "[redacted]", "<redacted>", "<elided>", "<not specified>"}
 
 
@@ -85,7 +87,7 @@ class Facts(msgspec.Struct, gc=False):
 
 def usage(holder: Attributes, prefix: str, **keys: tuple[str, ...]) -> int | dict[str, int] | None:
     """Takes the keys of `input`, `output`, `total`, `cache_read` and `cache_write`."""
-    found = {name: first_count(holder, *(prefix + key for key in each)) for name, each in keys.items()}
+    found = {name: first_count(holder, *_prefixed(prefix, each)) for name, each in keys.items()}
     total = found.pop("total", None)
     if found["input"] is None and found["output"] is None:
         return total
@@ -97,10 +99,15 @@ def usage(holder: Attributes, prefix: str, **keys: tuple[str, ...]) -> int | dic
     return counts
 
 
+@cache
+def _prefixed(prefix: str, keys: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(prefix + key for key in keys)
+
+
 def tags_in(attributes: Attributes) -> dict[str, str]:
     usual = {tag: label for tag, keys in _USUAL_TAGS.items() if (label := first_label(attributes, *keys))}
     own = {key.removeprefix(_TAG): attributes[key] for key in attributes if key.startswith(_TAG)}
-    return read_tags(usual | own) or {}
+    return (read_tags(usual | own) if usual or own else None) or {}
 
 
 def is_hidden(value: Any) -> bool:
@@ -135,7 +142,7 @@ def _with_lists(node: Any) -> Any:
         return node
     if all(map(_is_index, node)):
         return [_with_lists(node[key]) for key in sorted(node, key=int)]
-    return {key: _with_lists(value) for key, value in node.items()}
+    return {key: _with_lists(value) if isinstance(value, dict) else value for key, value in node.items()}
 
 
 def _is_index(key: str) -> bool:

@@ -3,7 +3,7 @@
 import base64
 import binascii
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from driftline.formats.spans.span import (
@@ -21,6 +21,7 @@ RESOURCE_KEYS = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "
 SCOPE_KEYS = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs")
 LOG_KEYS = ("logRecords", "log_records")
 
+_NUMBERS = (int, float)
 _FAILED = (2, "2", "STATUS_CODE_ERROR")
 
 
@@ -31,23 +32,22 @@ def spans_from_json(document: Any) -> Iterator[RawSpan | BadSpan]:
     groups = _field(document, *RESOURCE_KEYS) or []
     if not isinstance(groups, list):
         raise NotOtlpError("`resourceSpans` or `resourceLogs` must be a list")
-    for place, (item, resource, scope) in enumerate(_items(groups), 1):
+    for place, (item, read, resource, scope) in enumerate(_items(groups), 1):
         try:
-            span = (_log if _field(scope, *LOG_KEYS) else _span)(place, item)
+            span = read(place, item)
         except ValueError as error:
             yield BadSpan(place, str(error), item, _text(_field(item, "traceId", "trace_id")).lower())
         else:
-            span.resource = resource
-            span.scope = _text(_field(_field(scope, "scope", "instrumentationLibrary"), "name"))
+            span.resource, span.scope = resource, scope
             yield span
 
 
-def _items(groups: list[Any]) -> Iterator[tuple[Any, Attributes, Any]]:
+def _items(groups: list[Any]) -> Iterator[tuple[Any, Callable[[int, Any], RawSpan], Attributes, str]]:
     """What stands where a group should is passed on as a span, to be refused as one."""
     for group in groups:
         scopes = _field(group, *SCOPE_KEYS) or []
         if not isinstance(group, dict) or not isinstance(scopes, list):
-            yield group, {}, None
+            yield group, _span, {}, ""
             continue
         try:
             resource = _attributes(_field(_field(group, "resource"), "attributes"))
@@ -55,8 +55,10 @@ def _items(groups: list[Any]) -> Iterator[tuple[Any, Attributes, Any]]:
             resource = {}
         for scope in scopes:
             items = _field(scope, "spans", *LOG_KEYS) or []
+            read = _log if _field(scope, *LOG_KEYS) else _span
+            name = _text(_field(_field(scope, "scope", "instrumentationLibrary"), "name"))
             for item in items if isinstance(scope, dict) and isinstance(items, list) else [scope]:
-                yield item, resource, scope
+                yield item, read, resource, name
 
 
 def _log(place: int, record: Any) -> RawSpan:
@@ -128,7 +130,7 @@ def _whole(span: dict[str, Any], *spellings: str) -> int:
     value = _field(span, *spellings) or 0
     if isinstance(value, str) and value.isdecimal() and len(value) <= 20:
         value = int(value)
-    if not isinstance(value, int | float) or not 0 <= value < 2**64:
+    if not isinstance(value, _NUMBERS) or not 0 <= value < 2**64:
         raise ValueError(f"{spellings[0]} must be a whole number from 0 to 2^64 - 1")
     return int(value)
 
@@ -138,11 +140,11 @@ def _attributes(pairs: Any, depth: int = 0) -> Attributes:
         return {}
     if not isinstance(pairs, list):
         raise ValueError("attributes must be a list of {key, value}")
-    return {
-        pair["key"]: _value(pair.get("value"), depth)
-        for pair in bounded(pairs)
-        if isinstance(pair, dict) and isinstance(pair.get("key"), str)
-    }
+    attributes = {}
+    for pair in bounded(pairs):
+        if isinstance(pair, dict) and isinstance(key := pair.get("key"), str):
+            attributes[key] = _value(pair.get("value"), depth)
+    return attributes
 
 
 def _value(wrapped: Any, depth: int) -> Any:
@@ -153,7 +155,7 @@ def _value(wrapped: Any, depth: int) -> Any:
     for kind, value in wrapped.items():
         match kind:
             case "stringValue" | "string_value" | "bytesValue" | "bytes_value":
-                return _text(value)
+                return value if isinstance(value, str) else ""
             case "boolValue" | "bool_value":
                 return value is True or value == "true"
             case "intValue" | "int_value":

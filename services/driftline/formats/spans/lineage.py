@@ -53,4 +53,7 @@ class Lineage:
 
 
 def inherited(family: Sequence[tuple[RawSpan, Facts]], read: Callable[[Facts], str | None]) -> str | None:
-    return next(filter(None, (read(facts) for _, facts in family)), None)
+    for _, facts in family:
+        if found := read(facts):
+            return found
+    return None

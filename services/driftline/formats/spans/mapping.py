@@ -86,7 +86,7 @@ class Mapper:
     def map(self, spans: list[RawSpan]) -> list[Mapped]:
         mapped = [Mapped(span, Facts()) for span in _with_logs_joined(spans)]
         for each in mapped:
-            _guarded(each, lambda each: setattr(each, "facts", read_facts(each.span)))
+            _guarded(each, _read)
         mapped.sort(key=lambda each: (each.span.end_ns, each.span.start_ns))
         twins = _twins(mapped)
         kept = [each for each in mapped if each.problem is None and key_of(each.span) not in twins]
@@ -97,7 +97,7 @@ class Mapper:
                 _remember(self._spread_teams, each.facts.team, True)
         executed: set[Key] = set()
         for each in kept:
-            _guarded(each, lambda each: self._map(each, lineage))
+            _guarded(each, self._map, lineage)
             each.events = [event for event in each.events if not _repeats_result(event, each, executed)]
         for each in kept:
             if each.facts.content_apart and (service_of(each.span) or "") in self._services_with_content:
@@ -149,9 +149,13 @@ def _remember(memory: OrderedDict[str, _Value], key: str, value: _Value) -> None
         memory.popitem(last=False)
 
 
-def _guarded(mapped: Mapped, work: Callable[[Mapped], None]) -> None:
+def _read(mapped: Mapped) -> None:
+    mapped.facts = read_facts(mapped.span)
+
+
+def _guarded(mapped: Mapped, work: Callable[..., None], *more: Any) -> None:
     try:
-        work(mapped)
+        work(mapped, *more)
     except BUGS as error:
         mapped.problem = f"its attributes could not be read ({type(error).__name__})"
 
@@ -159,6 +163,8 @@ def _guarded(mapped: Mapped, work: Callable[[Mapped], None]) -> None:
 def _with_logs_joined(spans: list[RawSpan]) -> list[RawSpan]:
     """Log records become events of their span, or of the first of them if the span is not here."""
     joined = [span for span in spans if not span.logged or not span.events]
+    if len(joined) == len(spans):
+        return joined
     owners = {key_of(span): span for span in joined}
     seen: set[tuple[Key, int, str]] = set()
     for record in sorted((span for span in spans if span.logged and span.events), key=lambda one: one.end_ns):
@@ -177,7 +183,7 @@ def _with_logs_joined(spans: list[RawSpan]) -> list[RawSpan]:
 def _twins(mapped: list[Mapped]) -> set[Key]:
     """With no span around both, a second instrumentor makes each model call a trace of its own too."""
     calls = [each for each in mapped if each.facts.kind == "model" and each.facts.response_id]
-    nested = defaultdict[str | None, list[RawSpan]](list)
+    nested: defaultdict[str | None, list[RawSpan]] = defaultdict(list)
     for each in calls:
         if each.span.parent_id is not None:
             nested[each.facts.response_id].append(each.span)

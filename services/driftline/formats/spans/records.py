@@ -38,6 +38,7 @@ _TURN_FIELDS = (
     "cohort",
     "final",
 )
+_OWN_KEYS = [f"driftline.{name}" for name in (*_BELIEF_FIELDS, *_TURN_FIELDS)]
 
 
 @dataclass
@@ -65,20 +66,23 @@ def service_of(span: RawSpan) -> str | None:
     return None if name is None or name.startswith("unknown_service") else name
 
 
+def _application_of(span: RawSpan) -> str | None:
+    return first_label(span.attributes, "app.name") or first_label(span.resource, "app.name")
+
+
 class Records:
     """Gives each record of a span the same run, agent and place in the trace."""
 
     def __init__(self, family: list[tuple[RawSpan, Facts]], trace: Trace, tags: dict[str, str]) -> None:
         """`family` is the span, and its ancestors as far as they are known."""
         self._span, self._facts = span, facts = family[0]
-        service, agent = service_of(span), inherited(family, lambda each: each.agent)
-        application = first_label(span.attributes, "app.name") or first_label(span.resource, "app.name")
+        agent = inherited(family, lambda each: each.agent)
         self._identity = f"{span.trace_id}:{span.id}{':log' if span.logged else ''}"
         self._named = agent is not None
         self._shared = {
             "run_id": trace.run_id or span.trace_id,
             "system": trace.system or trace.service or DEFAULT_SYSTEM,
-            "agent": _label(agent or service or application or STAND_IN),
+            "agent": _label(agent or service_of(span) or _application_of(span) or STAND_IN),
         }
         ancestors = [each.parent_id for each, _ in family if each.parent_id is not None]
         # The nearest settle who is whose, and the farthest is where another request carries on.
@@ -88,9 +92,10 @@ class Records:
         self._place |= {"ancestors": ancestors, "rooted": family[-1][0].parent_id is None and not span.logged}
         if span.logged:
             self._place["logged"] = True
-        ending = {"how": "step_limit" if facts.at_limit else "error", "error": facts.error}
-        ended = facts.kind != "tool" and (facts.failed or facts.at_limit)
-        self._of_run = _given(tags=tags or None, ending=_given(**ending) if ended else None)
+        self._of_run: Event = {"tags": tags} if tags else {}
+        if facts.kind != "tool" and (facts.failed or facts.at_limit):
+            how = "step_limit" if facts.at_limit else "error"
+            self._of_run["ending"] = _given(how=how, error=facts.error)
 
     def scope(self) -> Event:
         """It makes no turn, but may name the steps beneath it or end the run."""
@@ -170,6 +175,8 @@ class Records:
         measures: Event = {"timestamp": span.end_ns / 1e9}
         if 0 < span.start_ns <= span.end_ns < span.start_ns + 10**18 and not span.logged:
             measures["latency_s"] = (span.end_ns - span.start_ns) / 1e9
+        if attributes.keys().isdisjoint(_OWN_KEYS) and span.resource.keys().isdisjoint(_OWN_KEYS):
+            return measures
         if belief := _given(**{name: attributes.get(f"driftline.{name}") for name in _BELIEF_FIELDS}):
             measures["belief"] = belief
             if "evidence_ids" in belief:

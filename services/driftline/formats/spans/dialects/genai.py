@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from driftline.formats.spans.facts import Facts, Kind, flat_messages, tags_in, usage
+from driftline.formats.spans.facts import TAG_NAMESPACES, Facts, Kind, flat_messages, tags_in, usage
 from driftline.formats.spans.span import DETAIL_EVENTS, MESSAGE_EVENTS, RawSpan
 from driftline.formats.values import as_object, first_label, first_value, objects, structured
 
@@ -42,7 +42,8 @@ def read(span: RawSpan, facts: Facts) -> None:
         facts.kind = "model" if span.events else "other"
     elif operation := first_label(given, "gen_ai.operation.name"):
         facts.kind = _KINDS.get(operation, "other")
-    facts.tags = tags_in(given)
+    if details or not facts.namespaces.isdisjoint(TAG_NAMESPACES):
+        facts.tags = tags_in(given)
     facts.fill(
         run_id=first_label(given, "driftline.run_id") or first_label(span.resource, "driftline.run_id"),
         system=first_label(given, "driftline.system") or first_label(span.resource, "driftline.system"),

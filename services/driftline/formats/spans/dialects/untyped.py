@@ -27,6 +27,6 @@ def read(span: RawSpan, facts: Facts) -> None:
         facts.fill(agent=titled or first_label(given, "gen_ai.agent.id"))
     elif facts.kind == "tool":
         facts.fill(tool=span.name.removeprefix("execute_tool").removesuffix(".tool").strip())
-    facts.at_limit |= _LIMIT.search(facts.error or "") is not None
+    facts.at_limit |= facts.error is not None and _LIMIT.search(facts.error) is not None
     if facts.error in _STOPS and facts.kind != "tool":
         facts.excuse()
