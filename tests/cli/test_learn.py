@@ -53,6 +53,23 @@ def test_the_risk_follows_what_failed_runs_share_and_says_so(model):
     assert (bad.findings, bad.status, bad.gate) == ([], "ok", "CONTINUE")
 
 
+def test_an_audit_gives_each_run_its_risk_only_with_a_model(model, tmp_path):
+    turns = [
+        {"run_id": name, "agent": "desk", **step}
+        for name in ("bad", "good")
+        for step in ticket(Random(1), name == "bad")
+    ]
+    runs = write_turns(tmp_path / "runs.jsonl", turns)
+
+    def risks(*options):
+        lines = invoke("audit", runs, "--format", "json", *options).stdout.splitlines()
+        return {run["run_id"]: run["risk"] for run in map(json.loads, lines)}
+
+    assert risks() == {"bad": None, "good": None}
+    risk = risks("--risk", model)
+    assert 0 < risk["good"] < 0.25 < 0.6 < risk["bad"] < 1
+
+
 def test_a_run_that_was_not_seen_or_is_of_another_system_has_no_risk(model):
     assert scored(model, [{"content": "missing"}]).risk is None
     assert scored(model, [{"output": "Hello.", "system": "other"}]).risk is None
