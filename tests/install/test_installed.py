@@ -12,6 +12,7 @@ import pytest
 
 from deploy.stack import Service, free_port
 from deploy.stack.process import answers
+from tests.formats.logs import samples
 from tests.support import wait_until
 from tests.support.harness import Where, post, summary_when
 from tests.support.runs import drifting
@@ -104,8 +105,9 @@ def test_make_demo_needs_nothing_but_python_and_keeps_serving(clone, tmp_path):
             start_new_session=True,
         )
     try:
-        wait_until(lambda: "See both runs" in output.read_text() or make.poll() is not None, 500)
-        assert "closure at turn 13, cycle 5" in output.read_text()
+        wait_until(lambda: "Ctrl-C stops" in output.read_text() or make.poll() is not None, 500)
+        for shown in ("closure at turn 13, cycle 5", "critical loop at turn", "Worse: Finding: Loop"):
+            assert shown in output.read_text()
         assert answers(f"http://127.0.0.1:{port}/")
     finally:
         os.killpg(make.pid, signal.SIGTERM)
@@ -113,7 +115,9 @@ def test_make_demo_needs_nothing_but_python_and_keeps_serving(clone, tmp_path):
 
 
 def test_the_manuals_first_commands_work_on_the_base_install(base, tmp_path):
-    environment = os.environ | {"PATH": f"{base}{os.pathsep}{os.environ['PATH']}"}
+    environment = os.environ | {"PATH": f"{base}{os.pathsep}{os.environ['PATH']}", "HOME": str(tmp_path)}
+    (project := tmp_path / ".claude/projects/shop").mkdir(parents=True)
+    samples.write(project / "session.jsonl", samples.claude_code(samples.STUCK))
     server = Service("serve", directory=tmp_path)
     server.command[0] = str(base / "python")
     said = ""
@@ -127,7 +131,7 @@ def test_the_manuals_first_commands_work_on_the_base_install(base, tmp_path):
                 said += run("bash", "-ec", command, cwd=tmp_path, env=environment)
         assert "<title>" in server.get("/").text
         assert "DriftlineAgentLoop" in server.get("/runbook").text
-    assert "critical loop at turn" in said
+    assert "claude called" in said and "ops called tail_log" in said
     assert "DETECTED (ISOLATED)" in said
     assert "<html" in (tmp_path / "report.html").read_text()
 

@@ -18,7 +18,7 @@ from driftline.cli.sources import FileSource, Source, histories
 from driftline.cli.summaries import count, describe, print_json, worth_reading
 from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
-from driftline.events.outputs import Summary
+from driftline.events.outputs import Severity, Summary
 from driftline.events.policy import Policy, load_policy
 from driftline.formats.outcomes import read_outcomes
 from driftline.formats.reader import ReadOptions
@@ -56,7 +56,7 @@ def audit(
         str | None, option("--baseline", "The policy that --diff compares with.", metavar="FILE")
     ] = None,
     fail_on: Annotated[
-        Literal["critical", "warning"] | None,
+        Severity | None,
         option("--fail-on", "Exit 1 on a finding this severe, and 2 if anything went unjudged."),
     ] = None,
     embeddings: Embeddings = "auto",
