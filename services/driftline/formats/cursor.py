@@ -101,7 +101,7 @@ class Cursor:
         """Reads one value in whatever encoding, past trailing commas. Raises BrokenError."""
         raw = self._next_value(limit or MAX_RECORD_BYTES)
         text: bytes | str = raw
-        if not raw.isascii():
+        if not _is_utf8(raw):
             # Imported here because it is slow to load.
             import ftfy
 
@@ -168,6 +168,14 @@ class Cursor:
         self._dropped += self._at
         self._buffer, self._at = b"".join(parts), 0
         return have >= size
+
+
+def _is_utf8(raw: bytes) -> bool:
+    try:
+        raw.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def _leading_value(window: bytes) -> bytes:

@@ -96,6 +96,9 @@ def display_name(path: str) -> str:
 def to_utf8(chunks: Iterable[bytes], head: bytes) -> Iterator[bytes]:
     """From UTF-16 or UTF-32, and without a BOM. Stray bytes pass on to their record. Raises DamageError."""
     encoding = json.detect_encoding(head)
+    if encoding == "utf-8":
+        yield from filter(None, chunks)
+        return
     try:
         for text in codecs.iterdecode(chunks, encoding, "surrogateescape"):
             yield text.encode(errors="surrogateescape")
