@@ -8,6 +8,7 @@ import msgspec
 from driftline.events.controls import Control
 from driftline.events.outputs import Severity, Summary
 from driftline.events.policy import SystemPolicy
+from driftline.observer import concerns
 from driftline.observer.step import Step
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ class Detector(msgspec.Struct, omit_defaults=True, gc=False):
     """An alarm is a new incident after this many turns that were part of none."""
     rewinds: ClassVar[bool] = False
     """Whether the SDK's rewind takes it back to the checkpoint."""
+    takes: ClassVar[int] = concerns.ANY
+    """The fold may skip a turn with none of these concerns, so `on_turn` must do nothing on such a turn."""
 
     def on_turn(self, step: Step, run: "RunState") -> Alarms:
         """It may read what the detectors above it left in `run` and `step.signals`."""

@@ -1,6 +1,7 @@
 """The one fold. Every runtime starts, folds and ends a run here."""
 
 from collections.abc import Callable
+from functools import cache
 from hashlib import sha256
 from typing import Any, Literal, Self
 
@@ -12,7 +13,8 @@ from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError
 from driftline.events.policy import Policy, SystemPolicy
 from driftline.events.turn import DEFAULT_SYSTEM, Ending, Turn
 from driftline.observer import revision, tally
-from driftline.observer.detector import Detector
+from driftline.observer.concerns import concerns_of
+from driftline.observer.detector import Alarms, Detector
 from driftline.observer.findings import Outputs, raise_alarm
 from driftline.observer.late_names import rename
 from driftline.observer.order import ordering
@@ -22,8 +24,6 @@ from driftline.observer.step import Step
 
 # Raise this whenever the same log and policy would give another output. The log records it.
 FOLD_VERSION = 2
-
-_ON_TURN = [(name, each.on_turn) for name, each in DETECTORS.items() if each.on_turn is not Detector.on_turn]
 
 
 def start_run(turn: Turn) -> RunState | None:
@@ -110,13 +110,15 @@ class Fold:
         if not self._placed:
             return
         placed, self._placed = list(self._placed.values()), {}
-        for name, on_turn in _ON_TURN:
-            for state, step, source in placed:
+        of_any, of_all = 0, -1
+        for _, step, _ in placed:
+            of_any, of_all = of_any | step.concerns, of_all & step.concerns
+        for name, on_turn, takes in _detectors_taking(of_any):
+            taken = placed if takes & of_all else [each for each in placed if takes & each[1].concerns]
+            for state, step, source in taken:
                 try:
-                    for alarm in on_turn(detector := getattr(state, name), step, state):
-                        # A late turn is not the run's latest.
-                        alarm.turn, alarm.agent = alarm.turn or step.number, alarm.agent or step.turn.agent
-                        raise_alarm(state, detector, alarm, step.policy, self.outputs)
+                    if alarms := on_turn(getattr(state, name), step, state):
+                        self._raise(state, getattr(state, name), alarms, step)
                 except Exception as error:
                     self._blame(step, source, error)
         for state, step, source in placed:
@@ -188,7 +190,14 @@ class Fold:
             return
         if order.missing and not late:
             revision.note_turn(state, step, seated)
+        step.concerns = concerns_of(step, state)
         self._placed[state.run_id] = (state, step, source)
+
+    def _raise(self, state: RunState, detector: Detector, alarms: Alarms, step: Step) -> None:
+        for alarm in alarms:
+            # A late turn is not the run's latest.
+            alarm.turn, alarm.agent = alarm.turn or step.number, alarm.agent or step.turn.agent
+            raise_alarm(state, detector, alarm, step.policy, self.outputs)
 
     def _close(self, state: RunState, phase: Literal["ended", "idle"]) -> None:
         """Every way for a run to end comes here, or its verdict would depend on its pace."""
@@ -228,6 +237,11 @@ def chained_body(arrival: Arrival) -> bytes:
 
 def next_link(chain: str, body: bytes) -> str:
     return sha256(chain.encode() + body).hexdigest()
+
+
+@cache
+def _detectors_taking(concerns: int) -> list[tuple[str, Callable[[Any, Step, RunState], Alarms], int]]:
+    return [(name, each.on_turn, each.takes) for name, each in DETECTORS.items() if each.takes & concerns]
 
 
 def _starts_again(state: RunState, turn: Turn) -> bool:

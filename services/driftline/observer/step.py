@@ -22,3 +22,5 @@ class Step(msgspec.Struct, gc=False):
     """The event as it was chained."""
     task: str | None = None
     """The run's task as of this turn. The corridor fills it in."""
+    concerns: int = 0
+    """The bits of concerns.py, by which the fold picks the detectors."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from driftline.events.outputs import Summary
 from driftline.events.policy import SystemPolicy
+from driftline.observer import concerns
 from driftline.observer.detector import Alarm, Alarms, Detector
 from driftline.observer.reading.usage import read_usage, turn_cost
 from driftline.observer.step import Step
@@ -17,6 +18,7 @@ class Budget(Detector):
     help = "The run has used more tokens, money, time or turns than its policy allows."
     # A limit is passed once.
     apart = 2**53
+    takes = concerns.COST | concerns.OPTED_IN
 
     cost_usd: float | None = None
 

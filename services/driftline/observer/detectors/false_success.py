@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from driftline.events.request import Request
+from driftline.observer import concerns
 from driftline.observer.detector import Alarm, Alarms, Detector
 from driftline.observer.step import Step
 
@@ -29,6 +30,7 @@ class FalseSuccess(Detector):
     kind, title = "false_success", "False success"
     help = "An agent reported as done what its own tool said had failed."
     apart, rewinds = 0, True
+    takes = concerns.CALL | concerns.OPEN_CALL | concerns.REQUEST
 
     setbacks: tuple[Setback, ...] = ()
     done: tuple[int, ...] = ()

@@ -8,6 +8,7 @@ from driftline.events.controls import Control, Overdue
 from driftline.events.hashing import hash_text
 from driftline.events.policy import SystemPolicy
 from driftline.events.turn import ToolCall
+from driftline.observer import concerns
 from driftline.observer.detector import Alarm, Alarms, Detector
 from driftline.observer.step import Step
 
@@ -33,6 +34,7 @@ class Hang(Detector):
     kind, title = "hang", "Hang"
     help = "A tool call began and has not ended."
     apart = 0
+    takes = concerns.CALL | concerns.OPEN_CALL
 
     started: list[OpenCall] = msgspec.field(default_factory=list)
     overtaking: list[int] = msgspec.field(default_factory=list)

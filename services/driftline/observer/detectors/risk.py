@@ -10,6 +10,7 @@ import msgspec
 from driftline.events.outputs import Summary
 from driftline.events.policy import SystemPolicy
 from driftline.events.policy.risk import Place, RiskModel
+from driftline.observer import concerns
 from driftline.observer.detector import Alarms, Detector
 from driftline.observer.reading.traits import LATEST, add_count, run_counts, turn_counts, turn_words
 from driftline.observer.step import Step
@@ -28,6 +29,8 @@ _PLACES: dict[Place, str] = {
 
 
 class Risk(Detector):
+    takes = concerns.OPTED_IN
+
     model: int | None = None
     """The key of the one that has seen the run from its first turn."""
     counts: dict[str, float] = msgspec.field(default_factory=dict)

@@ -7,6 +7,7 @@ import msgspec
 from driftline.events.outputs import Summary
 from driftline.events.policy import SystemPolicy
 from driftline.events.times import epoch_seconds
+from driftline.observer import concerns
 from driftline.observer.detector import Alarms, Detector
 from driftline.observer.step import Step
 
@@ -19,6 +20,8 @@ OTHER_TOOLS = "(other tools)"
 
 
 class Usage(Detector):
+    takes = concerns.CALL | concerns.TIME
+
     tools: dict[str, tuple[int, int]] = msgspec.field(default_factory=dict)
     started_at: float | None = None
     """By the turns' own timestamps, as is `ended_at`."""

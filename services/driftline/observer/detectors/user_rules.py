@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from driftline.events.policy.rules import MAX_RULES, Rule
+from driftline.observer import concerns
 from driftline.observer.detector import Alarm, Alarms, Detector
 from driftline.observer.reading.conditions import Subject, UnjudgedError
 from driftline.observer.step import Step
@@ -17,6 +18,7 @@ class UserRules(Detector):
     kind, title = "rule", "Your rule"
     help = "One of the rules in your policy matched."
     apart = 1
+    takes = concerns.OPTED_IN
 
     first_matches: dict[str, int] = msgspec.field(default_factory=dict)
     """Of the rules that read the run. Its counts only grow, so each of those is one incident."""

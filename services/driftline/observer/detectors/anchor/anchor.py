@@ -6,6 +6,7 @@ from driftline.events.controls import Control, Judgement
 from driftline.events.interaction import Interaction
 from driftline.events.outputs import Summary
 from driftline.events.policy import SystemPolicy
+from driftline.observer import concerns
 from driftline.observer.detector import Alarms, Detector
 from driftline.observer.detectors.anchor import model_judges
 from driftline.observer.detectors.anchor.model_judges import Panel, error_against
@@ -21,6 +22,8 @@ _NO_MISHAPS = (False, False, False)
 
 
 class AnchorState(Detector):
+    takes = concerns.INTERACTION | concerns.OPTED_IN
+
     interactions: int = 0
     accepted: int = 0
     fired: int = 0

@@ -6,6 +6,7 @@ from driftline.events.outputs import BasinState, BasinStrength, Dynamics, Summar
 from driftline.events.policy import SystemPolicy
 from driftline.events.policy.trajectory import TrajectorySettings
 from driftline.events.units import ONE
+from driftline.observer import concerns
 from driftline.observer.detector import Alarms, Detector
 from driftline.observer.detectors.belief.trajectory import Trajectory
 from driftline.observer.step import Step
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 class Basin(Detector):
     rewinds = True
+    takes = concerns.CONFIDENCE
 
     streak_turn: int = 0
     """Where the current streak started."""

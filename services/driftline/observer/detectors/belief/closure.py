@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from driftline.events.outputs import Summary
 from driftline.events.policy import SystemPolicy
 from driftline.events.units import ONE
+from driftline.observer import concerns
 from driftline.observer.detector import Alarm, Alarms, Detector
 from driftline.observer.detectors.belief import sustained
 from driftline.observer.detectors.belief.sustained import Sustained, Voice
@@ -19,6 +20,7 @@ class ClosureState(Detector):
     kind, title, severity = "closure", "Closure", "critical"
     help = "The agents kept one claim and grew more confident in it while no new evidence arrived."
     apart, rewinds = 0, True
+    takes = concerns.CONFIDENCE
 
     turn: int | None = None
     """The first turn on which the rule fired."""

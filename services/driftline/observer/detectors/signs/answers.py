@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from driftline.events.policy import SystemPolicy
+from driftline.observer import concerns
 from driftline.observer.detector import Alarm, Alarms, Detector
 from driftline.observer.step import Step
 
@@ -18,6 +19,7 @@ _TEAM_ANSWERS = 5
 
 class AnswerSigns(Detector):
     rewinds = True
+    takes = concerns.SPEECH | concerns.REQUEST
 
     given: dict[int, list[int]] = msgspec.field(default_factory=dict)
     """By seat, its last few different answers, with the latest last."""

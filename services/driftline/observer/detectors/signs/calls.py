@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from driftline.observer import concerns
 from driftline.observer.detector import Alarm, Alarms, Detector
 from driftline.observer.step import Step
 
@@ -15,6 +16,7 @@ _REMEMBERED = 8
 
 class CallSigns(Detector):
     rewinds = True
+    takes = concerns.CALL | concerns.REQUEST
 
     tried: tuple[int, ...] = ()
     """Each call with its result, from the last that worked and was new."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from driftline.observer import concerns
 from driftline.observer.detector import Alarm, Alarms, Detector
 from driftline.observer.step import Step
 
@@ -17,6 +18,7 @@ _COMPLAINTS = 3
 
 class RemarkSigns(Detector):
     rewinds = True
+    takes = concerns.SPEECH
 
     apologies: dict[int, int] = msgspec.field(default_factory=dict)
     """By seat."""
