@@ -103,6 +103,7 @@ async def test_an_id_that_was_used_again_is_not_merged_with_its_earlier_run(work
     await worker.take(control_entries([Expire(run_id="again", arrivals=5)]))
     await worker.take(drifting("again"))
     assert [(run.run_id, run.turns) for run in await worker.audit(system="default")] == [
+        ("again", 5),
         ("other", 1),
         ("again", 20),
     ]
@@ -133,7 +134,7 @@ async def test_an_unnumbered_run_that_lost_its_start_and_its_summary_is_left_out
 async def test_a_finding_is_held_again_after_a_long_outage(worker, monkeypatch):
     await worker.take([*drifting("r"), {"run_id": "r", "agent": "A", "end_of_run": True}])
     later = time.time() + 3600
-    monkeypatch.setattr(time, "time", lambda: later)
+    monkeypatch.setattr("driftline.processor.owned.steady_time", lambda: later)
     await worker.restart()
     assert worker.owned.due(behind=False) == []
     later += 301

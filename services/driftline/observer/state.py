@@ -62,7 +62,6 @@ class RunState(msgspec.Struct, omit_defaults=True, gc=False):
     closing_signs: list[Sign] = msgspec.field(default_factory=list)
     """Those that the run's end gave. They go if it resumes."""
     ending: tuple[str, str | None] | None = None
-    """How it ended and with what error, if it did not end well."""
     """How, and with which error, if it did not end well."""
     blindness: Blindness = msgspec.field(default_factory=Blindness)
     order: Order = msgspec.field(default_factory=Order)
