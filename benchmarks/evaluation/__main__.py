@@ -38,13 +38,13 @@ class Table(StrEnum):
     RISK = "risk"
 
 
-_USUAL = (Table.TIERS, Table.RULES, Table.CALIBRATION)
+_USUAL = (Table.TIERS, Table.RULES, Table.CALIBRATION, Table.FLEET, Table.RISK)
 
 
 def main(
     tables: Annotated[
         list[Table] | None,
-        typer.Option("--table", help="Repeatable. By default tiers, rules and calibration."),
+        typer.Option("--table", help="Repeatable. By default all but seen and families."),
     ] = None,
     seed: Annotated[int, typer.Option(help="For the generated runs.")] = REPORTED_SEED,
     runs: Annotated[int, typer.Option(min=1, help="Generated runs of each family.")] = 100,

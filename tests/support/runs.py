@@ -3,6 +3,7 @@
 import itertools
 import json
 from typing import NamedTuple
+from unittest.mock import patch
 
 import msgspec
 
@@ -93,7 +94,8 @@ def findings(kind, events, policy=None):
     pieces = replay(events, policy, lambda state: state if next(count) % 3 else stored(state)).summary
     first, *rest = _events(events)
     state = start_run(first.turn)
-    with Fold(Policy(policy)) as whole:
+    # Here every detector sees every turn, which shows whether one `takes` too few.
+    with patch("driftline.observer.fold.concerns_of", lambda *_: -1), Fold(Policy(policy)) as whole:
         for event in (first, *rest):
             (whole.turn if isinstance(event, Arrival) else whole.control)(state, event)
     assert summarize(state, Policy(policy)) == pieces
