@@ -98,7 +98,7 @@ class Turn(BaseModel):
         default=None, ge=1, le=MAX_TURN, description="Without it, turns count in log order."
     )
     event_id: RunId | None = Field(default=None, description="Identifies a resend of an unnumbered turn.")
-    timestamp: float | str | None = Field(default=None, description="RFC 3339 or epoch seconds, for display.")
+    timestamp: float | str | None = Field(default=None, description="RFC 3339, or a count since the epoch.")
     output: str | None = Field(default=None, description="What the model wrote, byte for byte.")
     expected: str | None = Field(default=None, description="What the contract expected.")
     input: Any = Field(default=None, description="What the model was given.")
