@@ -161,8 +161,10 @@ class Turn(BaseModel):
         """It speaks of the run's turns, and is none itself."""
         if self.end_of_run or self.call_started:
             return True
+        if not (self.lost_turns or self.ending):
+            return False
         said = (self.turn, self.output, self.tool, self.belief, self.interaction, self.span, self.content)
-        return bool(self.lost_turns or self.ending) and all(each is None for each in said)
+        return all(each is None for each in said)
 
     @field_validator("system", mode="before")
     @classmethod
