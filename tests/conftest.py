@@ -14,6 +14,12 @@ RUNNING_BROKER = os.environ.get("DRIFTLINE_TEST_KAFKA")
 
 # A test is `slow` if it has one of these fixtures, as a name or a parameter, or lies in one of these places.
 SLOW_FIXTURES = {"kafka", "secure_kafka", "browser", "corpus"}
+# These start servers, or go through a great many cases.
+SLOW_FILES = (
+    *("audit/test_verify.py", "benchmarks/", "cli/test_delete.py", "cli/test_send.py"),
+    *("formats/spans/test_delivery.py", "gateway/test_access.py", "lab/test_study.py", "processor/"),
+    *("sdk/test_processes.py", "sdk/test_with_server.py", "server/", "explorer/test_api.py"),
+)
 # The longest come first, so that no worker is left with a long file when the others have finished.
 SLOW_PLACES = (
     "deploy/test_paging.py",
@@ -59,6 +65,8 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.slow)
         if item.get_closest_marker("slow"):
             ranks[item.path] = rank
+        elif path.startswith(SLOW_FILES):
+            item.add_marker(pytest.mark.slow)
     items.sort(key=lambda item: ranks.get(item.path, len(SLOW_PLACES) + 1))
 
 

@@ -128,6 +128,29 @@ with multiprocessing.get_context("fork").Pool(4) as pool:
     assert sorted(int(turn.get("output", -1)) for turn in receiver.turns) == list(range(-1, 40))
 
 
+def test_a_worker_whose_main_thread_misses_sigterm_still_ends(receiver):
+    code = """
+import multiprocessing, signal, threading
+def stop_once_it_blocks(main):
+    while sys._current_frames()[main].f_code.co_name != "block":
+        pass
+    signal.pthread_kill(threading.get_ident(), 15)
+def block(lock):
+    lock.acquire()
+def work():
+    client.run().turn("worker")
+    (lock := threading.Lock()).acquire()
+    threading.Thread(target=stop_once_it_blocks, args=[threading.get_ident()]).start()
+    block(lock)
+worker = multiprocessing.get_context("fork").Process(target=work)
+worker.start()
+worker.join()
+assert worker.exitcode == -15
+"""
+    python(START + code, receiver.url)
+    assert [turn["agent"] for turn in receiver.turns] == ["worker"]
+
+
 FIVE_TURNS_THEN_SIGTERM = """
 run = client.run()
 for _ in range(5):
