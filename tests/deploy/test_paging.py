@@ -331,9 +331,6 @@ def test_the_labs_own_pair_and_real_debates(stack, corpus):
 
 
 def test_twenty_thousand_names_stay_under_the_cap_and_a_loop_among_them_pages(stack):
-    before = stack.server.metric("driftline_turns_total") - stack.server.metric(
-        "driftline_turns_total", system="steady"
-    )
     crowd = [
         turn
         for n in range(20_000)
@@ -343,7 +340,7 @@ def test_twenty_thousand_names_stay_under_the_cap_and_a_loop_among_them_pages(st
     ]
     stack.publish(crowd + loop_run("needle", "app-last", agent="agent-last"))
     stack.page("DriftlineAgentLoop", run_id="needle", system="app-last")
-    total = f'sum(driftline_turns_total{{system!="steady"}}) == {before + 20_012}'
+    total = 'sum(driftline_turns_total{system=~"app-.*|__overflow__"}) == 20012'
     wait_until(lambda: stack.prometheus.query(total), 120, what=total, interval=0.5)
     assert stack.prometheus.query("scrape_samples_scraped < 10000")
 
