@@ -8,7 +8,6 @@ from driftline.audit.doctor.checks import diagnose
 from driftline.audit.doctor.facts import Coverage, DeadLetters, Facts, Progress
 from driftline.audit.doctor.from_log import examine_log
 from driftline.events.policy import Policy
-from driftline.formats.reader import read_turns
 from driftline.gateway.intake import prepare
 from driftline.log.admin import find_topics
 from driftline.log.connect import open_log
@@ -16,6 +15,7 @@ from driftline.log.settings import KafkaSettings
 from tests.formats.samples import lines, otlp, save, steps, turns
 from tests.support import Service, free_port, wait_until
 from tests.support.command import invoke, json_lines
+from tests.support.files import read_turns
 
 
 def doctor(*arguments):

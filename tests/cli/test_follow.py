@@ -15,7 +15,7 @@ from driftline.cli.follow import follower as follower_module
 from driftline.cli.follow.follower import Follower
 from driftline.cli.follow.ledger import Ledger
 from driftline.cli.sender import Sender
-from driftline.formats.reader import ReadOptions
+from driftline.formats.options import ReadOptions
 from driftline.sdk.transport import Receipt, UnavailableError
 from tests.formats.logs import samples
 from tests.formats.logs.samples import FIX, STUCK, write

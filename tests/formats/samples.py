@@ -3,7 +3,7 @@
 import base64
 import json
 
-from driftline.formats.reader import read_turns
+from tests.support.files import read_turns
 
 TRACE = "00" + "5b" * 15
 START_NS = 1_760_000_000 * 10**9

@@ -11,8 +11,9 @@ import pytest
 
 from driftline.errors import DriftlineError
 from driftline.formats import cursor, source
-from driftline.formats.reader import ReadOptions, read_turns
+from driftline.formats.options import ReadOptions
 from tests.formats.samples import lines, read, save, turns
+from tests.support.files import read_turns
 
 TURNS = turns(4)
 LINES = lines(TURNS)

@@ -11,7 +11,6 @@ from driftline.errors import DriftlineError
 from driftline.events.parsing import parse_turn
 from driftline.events.policy import Policy, load_policy
 from driftline.formats.outcomes import read_outcomes
-from driftline.formats.reader import read_turns
 from driftline.formats.spans.mapping import Mapper
 from driftline.gateway.refusal import RefusedError
 from driftline.gateway.span_batch import SpanBatch
@@ -21,6 +20,7 @@ from tests.formats.logs.samples import FIX, WRITERS
 from tests.formats.spans.samples import EXECUTIONS, STEPS
 from tests.fuzz.damage import as_saved, corrupt, misplace
 from tests.gateway.spans import as_protobuf, chat, document, invocation, logged_loop, tool
+from tests.support.files import read_turns
 
 PRIVACY = [{}, {"redact": ["keys", "emails"], "patterns": [r"\d{4}"]}, {"keep_text": False}]
 POLICIES = [Policy({"privacy": each, "corridor": {}}) for each in PRIVACY]

@@ -1,10 +1,10 @@
 """The `driftline` command. A command's module is imported only when it is needed, to start quickly."""
 
+import gc
 import importlib
 import logging
 import os
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
@@ -38,6 +38,8 @@ COMMANDS = {
 
 def _print_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"driftline {version('driftline')}")
         raise typer.Exit
 
@@ -71,8 +73,15 @@ def main() -> None:
     # These log every retry. What matters of it reaches the user as one error of ours.
     for name in ("aiokafka", "faust", "mode", "driftline.processor.faust_app"):
         logging.getLogger(name).setLevel(os.environ.get("DRIFTLINE_KAFKA_LOG_LEVEL", "CRITICAL").upper())
+    # Pydantic would search every installed package for plugins, and load those that record what it validates.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     try:
-        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="driftline")
+        # What imports make lives as long as the process: collecting it, even at exit, would free nothing.
+        gc.disable()
+        app = build_app(sys.argv[1] if len(sys.argv) > 1 else None)
+        gc.freeze()
+        gc.enable()
+        app(prog_name="driftline")
     except DriftlineError as error:
         warn(f"error: {error}")
         sys.exit(2)

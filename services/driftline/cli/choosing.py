@@ -16,7 +16,7 @@ from driftline.cli.sources import FileSource, LogSource, Source
 from driftline.errors import DriftlineError
 from driftline.events.policy import Policy, load_policy
 from driftline.events.policy.risk_file import read_risk, with_risk
-from driftline.formats.reader import ReadOptions
+from driftline.formats.options import ReadOptions
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 

@@ -17,10 +17,12 @@ from driftline.errors import DriftlineError
 from driftline.events.parsing import Arrival
 from driftline.events.turn import MAX_TAG_KEY_CHARS, MAX_TAG_VALUE_CHARS, MAX_TAGS, read_tags
 from driftline.formats.folders import by_name, families, in_time_order, may_be_log, walk
-from driftline.formats.reader import SPANS, FileReader, Found, HeldSpans, ReadOptions
+from driftline.formats.found import Found
+from driftline.formats.held_spans import HeldSpans
+from driftline.formats.options import ReadOptions
+from driftline.formats.reader import SPANS, FileReader
 from driftline.formats.source import STDIN, Source, display_name
 from driftline.formats.spans.span import RunFrom
-from driftline.formats.spans.spool import Place
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -92,7 +94,7 @@ class InputFiles:
         self._before_waiting = before_waiting
         self._bar = _Bar(None)
         self._tally = FileTally(warn)
-        self._place: Place = "", 0
+        self._latest: Found | None = None
 
     @property
     def problems(self) -> int:
@@ -102,7 +104,7 @@ class InputFiles:
     @property
     def place(self) -> str:
         """Where the latest turn came from."""
-        return "{}:{}".format(*self._place)
+        return "" if self._latest is None else self._latest.place
 
     def __iter__(self) -> Iterator[Arrival]:
         files = [file for path in self.paths for file in expand(path)]
@@ -110,8 +112,8 @@ class InputFiles:
         self._passes += 1
         self._bar = _Bar(sum(file.size for file in files) or None)
         self._tally = tally = FileTally(warn if self._passes == 1 and not self._silent else lambda _: None)
-        found = False
-        with HeldSpans(self.options) as spans, contextlib.closing(self._bar):
+        self._latest = None
+        with contextlib.closing(HeldSpans(self.options)) as spans, contextlib.closing(self._bar):
             streams = (
                 in_time_order([self._read(by_path[path], spans) for path in family])
                 for family in families(file.path for file in files)
@@ -119,12 +121,12 @@ class InputFiles:
             of_spans = tally.notes("spans", shown=True)
             for family, stream in enumerate(itertools.chain(streams, [spans.turns(of_spans.add)])):
                 self.family = family
-                for arrival, place in stream:
-                    found, self._place = True, place
-                    yield arrival
+                for found in stream:
+                    self._latest = found
+                    yield found.arrival
             of_spans.close()
         tally.report(in_folder=not all(file.named for file in files))
-        if files and not found:
+        if files and self._latest is None:
             why = ": no span is a model call, a tool call or an agent" if tally.read[SPANS] else ""
             if not tally.read and not any(file.named for file in files):
                 why = ": it has no log of a known format; for an embedded log, use --data"

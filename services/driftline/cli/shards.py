@@ -27,7 +27,7 @@ from driftline.events.hashing import hash_text
 from driftline.events.outputs import Summary
 from driftline.events.parsing import Arrival
 from driftline.events.policy import Policy
-from driftline.formats.reader import ReadOptions
+from driftline.formats.options import ReadOptions
 from driftline.observer.summary import summarize
 
 # Below this, starting another process costs more than it saves.

@@ -47,6 +47,8 @@ class Cursor:
         self._buffer = b"\n"
         self._at = 0
         self._dropped = -1
+        self._has_long_integer: bool | None = None
+        """Of the buffer, once it has been searched."""
 
     @property
     def offset(self) -> int:
@@ -83,9 +85,12 @@ class Cursor:
     def whole_lines(self) -> Iterator[dict[str, Any]]:
         """The hot path: the buffered lines, for as long as each is one strict JSON object."""
         buffer, start, loads = self._buffer, self._at, orjson.loads
-        step = 0
+        if self._has_long_integer is None:
+            self._has_long_integer = has_long_integer(buffer)
+        careful, step = self._has_long_integer, 0
         while (end := buffer.find(b"\n", start)) >= 0:
-            if has_long_integer(line := buffer[start:end]):
+            line = buffer[start:end]
+            if careful and has_long_integer(line):
                 return
             try:
                 value = loads(line)
@@ -166,7 +171,7 @@ class Cursor:
         except DamageError as error:
             self.damage = str(error)
         self._dropped += self._at
-        self._buffer, self._at = b"".join(parts), 0
+        self._buffer, self._at, self._has_long_integer = b"".join(parts), 0, None
         return have >= size
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from driftline.events.times import epoch_seconds
 from driftline.formats.bundles import event_number
-from driftline.formats.reader import Found
+from driftline.formats.found import Found
 
 MAX_MERGED = 100
 

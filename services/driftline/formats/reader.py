@@ -1,92 +1,31 @@
 """Tells each record's format from its content, and gives the turns that it holds."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any
 
-from driftline.events.parsing import Arrival, InvalidTurnError, load_json, validate_turn
-from driftline.events.turn import DEFAULT_SYSTEM, read_tags
+from driftline.events.parsing import Arrival, InvalidTurnError, validate_turn
+from driftline.formats.found import Found
+from driftline.formats.held_spans import HeldSpans
 from driftline.formats.logs.base import Held, Json, LogFormat, OpenFile
 from driftline.formats.logs.chats import Chats, is_conversation
 from driftline.formats.logs.known import FORMATS
 from driftline.formats.logs.turns import Turns
+from driftline.formats.losses import Losses
+from driftline.formats.options import ReadOptions
 from driftline.formats.problems import OnProblem, Problem, UnreadableError
 from driftline.formats.scanner import ENVELOPES, Scanner
-from driftline.formats.source import Source, display_name
+from driftline.formats.source import display_name
 from driftline.formats.spans.exports import resource_spans_in
-from driftline.formats.spans.span import RunFrom
-from driftline.formats.spans.spool import Place, SpanStore
-from driftline.formats.values import first_label
 
 SPANS = "span exports"
 
 _UNKNOWN = "not a turn (an object with run_id and agent), a known log, a chat transcript or a span export"
-_RUN_ID = re.compile(rb'"run_id"\s*:\s*("(?:[^"\\]|\\.)+")')
 _MAX_WRAPPING = 3
 _MAX_EARLY_LINES = 100
 _MAX_REMARKS = 100
-_MAX_OPEN_RUNS = 100_000
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    system: str | None = None
-    """For turns that name no system."""
-    run_from: RunFrom = "trace"
-    tags: Mapping[str, str] = field(default_factory=dict)
-    wants: Callable[[str], bool] | None = None
-    """The turns of a run that it refuses may be left out."""
-
-    def arrival(self, turn: Json) -> Arrival:
-        """Raises InvalidTurnError."""
-        if self.system is not None and turn.get("system") in (None, DEFAULT_SYSTEM):
-            turn["system"] = self.system
-        if self.tags:
-            turn["tags"] = {**self.tags, **(read_tags(turn.get("tags")) or {}), **self.tags}
-        return validate_turn(turn)
-
-
-class Found(NamedTuple):
-    arrival: Arrival
-    place: Place
-
-
-class _Loss(NamedTuple):
-    run_id: str | None
-    line: int
-    rejected: bool = False
-
-
-class HeldSpans:
-    """The spans of any number of files, whose turns can be made only when all are known."""
-
-    def __init__(self, options: ReadOptions) -> None:
-        self._options = options
-        self._store: SpanStore | None = None
-
-    def add(self, resources: list[Json], place: Place) -> None:
-        self._store = self._store or SpanStore()
-        self._store.add(resources, place)
-
-    def turns(self, on_problem: OnProblem) -> Iterator[Found]:
-        for turn, place in self._store.turns(self._options.run_from, on_problem) if self._store else ():
-            try:
-                yield Found(self._options.arrival(turn), place)
-            except InvalidTurnError as error:
-                on_problem(Problem(*place, str(error)))
-        self.__exit__()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._store is not None:
-            self._store.close()
-        self._store = None
 
 
 class FileReader:
@@ -112,8 +51,7 @@ class FileReader:
         self._file = OpenFile(Path(self.name).absolute(), Scanner([], "", on_problem), growing, options.wants)
         self._logs: dict[type[LogFormat], LogFormat] = {}
         self._early: list[tuple[Any, Problem]] = []
-        self._open_runs: dict[str, str] = {}
-        self._lost = Counter[_Loss]()
+        self._losses = Losses(self._file)
         self._remarks: set[str] = set()
         self._half_written = False
 
@@ -123,36 +61,34 @@ class FileReader:
         """With `half_written`, a record that is cut off is no problem."""
         self._half_written = half_written
         scanner = self._file.scanner = Scanner(chunks, self.name, self._note, first_line=first_line)
+        losses, options = self._losses, self._options
+        validate = options.arrival if options.system or options.tags else validate_turn
         for record in scanner:
             # Most records are plain turns, which are worth the shortest path.
-            if (
-                self.format == Turns.name
-                and not self._lost
-                and type(record) is dict
-                and "turn_index" not in record
-            ):
+            plain = self.format == Turns.name and type(record) is dict and "turn_index" not in record
+            if plain and not losses.untold:
                 try:
-                    arrival = self._options.arrival(record)
+                    arrival = validate(record)
                 except InvalidTurnError:
                     pass
                 else:
                     yield self._found(arrival, scanner.line)
                     continue
             yield from self._record(record, "", 0)
-            if self._lost:
-                yield from self._losses()
-        yield from self._losses()
+            if losses.untold:
+                yield from self._notices()
+        yield from self._notices()
 
     def pause(self) -> Iterator[Found]:
         for log in self._logs.values():
             yield from self._validated(log.pause())
-        yield from self._losses()
+        yield from self._notices()
 
     def finish(self) -> Iterator[Found]:
         self._report_early_lines()
         for log in self._logs.values():
             yield from self._validated(log.finish())
-        yield from self._losses()
+        yield from self._notices()
 
     @property
     def unknown(self) -> Counter[str]:
@@ -227,17 +163,12 @@ class FileReader:
             yield self._found(arrival, line)
 
     def _found(self, arrival: Arrival, line: int) -> Found:
-        turn = arrival.turn
-        run_id = self._file.run_id = turn.run_id
-        if turn.final or turn.end_of_run:
-            self._open_runs.pop(run_id, None)
-        elif run_id not in self._open_runs and len(self._open_runs) < _MAX_OPEN_RUNS:
-            self._open_runs[run_id] = turn.system
+        self._losses.note_turn(arrival.turn)
         for warning in arrival.warnings:
             if warning not in self._remarks and len(self._remarks) < _MAX_REMARKS:
                 self._remarks.add(warning)
                 self._on_problem(Problem(self.name, line, warning, skipped=False))
-        return Found(arrival, (self.name, line))
+        return Found(arrival, self.name, line)
 
     def _reject(self, turn: Json, reason: str, line: int | None) -> None:
         if line is None:
@@ -245,42 +176,19 @@ class FileReader:
         else:
             self._on_problem(Problem(self.name, line, reason))
         # A long file of something else, such as outcomes, may name runs too.
-        if self.format is not None or len(self._lost) < _MAX_EARLY_LINES:
-            run_id = first_label(turn, "run_id") or self._file.run_id
-            self._lost[_Loss(run_id, line or self._file.scanner.line, rejected=True)] += 1
+        if self.format is not None or len(self._losses.untold) < _MAX_EARLY_LINES:
+            self._losses.note_rejected(turn, line or self._file.scanner.line)
 
     def _note(self, problem: Problem) -> None:
         if self._half_written and "cut off" in problem.reason:
             return
         self._on_problem(problem)
-        if problem.lost == "rest":
-            self._lost.update(_Loss(run_id, problem.line) for run_id in self._open_runs)
-        elif problem.lost:
-            self._lost[_Loss(_run_named_in(problem.head) or self._file.run_id, problem.line)] += 1
+        self._losses.note_problem(problem)
 
-    def _losses(self) -> Iterator[Found]:
-        """A notice for each run that lacks something. What comes before any run is the first one's."""
-        if (latest := self._file.run_id) is None:
-            return
-        lost, self._lost = self._lost, Counter()
-        for (run_id, line, rejected), count in lost.items():
-            notice = {
-                "run_id": run_id or latest,
-                "agent": "driftline",
-                "lost_turns": count,
-                "rejected": rejected,
-            }
-            notice["event_id"] = f"lost:{self._file.new_run_id()[-10:]}:{line}:{rejected:d}"
-            if system := self._open_runs.get(run_id or latest):
-                notice["system"] = system
+    def _notices(self) -> Iterator[Found]:
+        for notice, line in self._losses.notices():
             with suppress(InvalidTurnError):
-                yield Found(self._options.arrival(notice), (self.name, line))
-
-
-def _run_named_in(head: bytes) -> str | None:
-    with suppress(InvalidTurnError):
-        return str(load_json(named[1])) if (named := _RUN_ID.search(head)) else None
-    return None
+                yield Found(self._options.arrival(notice), self.name, line)
 
 
 def _items_in(record: Any, depth: int) -> list[Any]:
@@ -300,12 +208,3 @@ def _items_in(record: Any, depth: int) -> list[Any]:
     if items and not any(isinstance(item, dict | list) for item in items):
         raise UnreadableError(_UNKNOWN)
     return items
-
-
-def read_turns(path: str, on_problem: OnProblem, options: ReadOptions | None = None) -> Iterator[Arrival]:
-    """The turns of one file, or of stdin for `-`. Raises DriftlineError if it cannot be opened."""
-    options = options or ReadOptions()
-    with HeldSpans(options) as spans:
-        reader = FileReader(path, on_problem, options, spans)
-        for found in (reader.read(Source(path)), reader.finish(), spans.turns(on_problem)):
-            yield from (each.arrival for each in found)

@@ -4,14 +4,16 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import msgspec
 
 from driftline.events.controls import Control, Judgement
-from driftline.exporter.collector import Exporter
 from driftline.log.base import CONTROL, Entry, Log
 from driftline.observer.step import Step
+
+if TYPE_CHECKING:
+    from driftline.exporter.collector import Exporter
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +39,7 @@ def control_entries(controls: Sequence[Control]) -> list[Entry]:
 class EnrichmentQueue(Generic[Job]):
     """When it is full the oldest jobs go, because the latest turns are the ones that can still page."""
 
-    def __init__(self, enricher: Enricher[Job], log: Log, exporter: Exporter) -> None:
+    def __init__(self, enricher: Enricher[Job], log: Log, exporter: "Exporter") -> None:
         self._enricher = enricher
         self._log = log
         self._exporter = exporter

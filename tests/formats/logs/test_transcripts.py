@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from driftline.formats.reader import read_turns
 from tests.formats.samples import CHAT, call, lines, read
+from tests.support.files import read_turns
 
 
 def story(turns):

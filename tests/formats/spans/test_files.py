@@ -7,7 +7,7 @@ from benchmarks.folding import replay_histories
 from driftline.cli.files import InputFiles
 from driftline.events.policy import Policy
 from driftline.formats import scanner
-from driftline.formats.reader import ReadOptions
+from driftline.formats.options import ReadOptions
 from tests.formats.samples import TRACE, jaeger, lines, otlp, read, save, steps, tempo
 
 FORMATS = {

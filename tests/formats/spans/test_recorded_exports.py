@@ -6,7 +6,8 @@ import pytest
 
 from benchmarks.folding import replay_histories
 from driftline.events.policy import Policy
-from driftline.formats.reader import ReadOptions, read_turns
+from driftline.formats.options import ReadOptions
+from tests.support.files import read_turns
 
 EXPECTED = {
     "agent-prism.smol_deep_research_agent": (

@@ -4,8 +4,8 @@ import pytest
 
 from driftline.audit.offline import audit_turns
 from driftline.events.policy import Policy
-from driftline.formats.reader import read_turns
 from driftline.observer.detectors.belief.verdict import verdict
+from tests.support.files import read_turns
 from tests.support.runs import belief, belief_run, column, drifting, replay, steady
 
 

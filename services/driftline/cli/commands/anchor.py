@@ -18,7 +18,7 @@ from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import load_policy
 from driftline.events.policy.rubric import DEFAULT_RUBRIC, shipped_rubric_path
-from driftline.formats.reader import ReadOptions
+from driftline.formats.options import ReadOptions
 from driftline.processor.judges import judge_enricher
 
 

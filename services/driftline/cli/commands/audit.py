@@ -20,8 +20,8 @@ from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Severity, Summary
 from driftline.events.policy import Policy, load_policy
+from driftline.formats.options import ReadOptions
 from driftline.formats.outcomes import read_outcomes
-from driftline.formats.reader import ReadOptions
 from driftline.log.settings import KafkaSettings
 from driftline.processor.embeddings import embedding_enricher
 

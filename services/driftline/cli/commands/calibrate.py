@@ -12,7 +12,7 @@ from driftline.cli.options import Embeddings, PolicyFile, option
 from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import load_policy
-from driftline.formats.reader import ReadOptions
+from driftline.formats.options import ReadOptions
 from driftline.processor.embeddings import embedding_enricher
 
 _MIN_RATE = 1e-6

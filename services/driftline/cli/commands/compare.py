@@ -14,7 +14,7 @@ from driftline.cli.terminal import printable
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy, load_policy
-from driftline.formats.reader import ReadOptions
+from driftline.formats.options import ReadOptions
 from driftline.observer.detectors.belief.verdict import compare_runs
 
 

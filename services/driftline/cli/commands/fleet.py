@@ -23,8 +23,8 @@ from driftline.cli.terminal import printable, warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import Policy, load_policy
 from driftline.exporter.links import Links
+from driftline.formats.options import ReadOptions
 from driftline.formats.outcomes import read_outcomes
-from driftline.formats.reader import ReadOptions
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from driftline.observer.fold import FOLD_VERSION

@@ -14,8 +14,8 @@ from driftline.errors import DriftlineError
 from driftline.events.policy import load_policy
 from driftline.events.policy.risk import RiskModel
 from driftline.events.policy.risk_file import RiskFile
+from driftline.formats.options import ReadOptions
 from driftline.formats.outcomes import read_outcomes
-from driftline.formats.reader import ReadOptions
 from driftline.log.settings import KafkaSettings
 
 

@@ -18,8 +18,8 @@ from driftline.cli.summaries import count
 from driftline.cli.terminal import printable
 from driftline.errors import DriftlineError
 from driftline.events.policy.file import load_policy
+from driftline.formats.options import ReadOptions
 from driftline.formats.outcomes import read_outcomes
-from driftline.formats.reader import ReadOptions
 from driftline.formats.source import STDIN
 from driftline.log.settings import KafkaSettings
 

@@ -17,7 +17,8 @@ from driftline.cli.summaries import count
 from driftline.cli.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.formats.folders import MAX_MERGED, by_name, families, in_time_order, log_at, may_be_log, walk
-from driftline.formats.reader import Found, ReadOptions
+from driftline.formats.found import Found
+from driftline.formats.options import ReadOptions
 
 SETTLED_AFTER_S = 3600.0
 """A file that has not changed for so long is read to its end, as an audit reads it."""
@@ -176,7 +177,7 @@ class Follower:
             and mark(root, turn.run_id, str(turn.event_id).removesuffix(":start")) in self._ledger
         )
         if key not in self._ledger and not ended:
-            self._sender.add(found.arrival, "{}:{}".format(*found.place))
+            self._sender.add(found.arrival, found.place)
             self._ledger.add(key)
             if self._ledger.uncommitted >= _COMMIT_EVERY:
                 self._commit()

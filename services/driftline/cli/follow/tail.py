@@ -14,8 +14,11 @@ from driftline.cli.file_tally import MAX_SHOWN_PROBLEMS
 from driftline.cli.terminal import warn
 from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError, load_json, validate_turn
 from driftline.formats.cursor import MAX_RECORD_BYTES
+from driftline.formats.found import Found
+from driftline.formats.held_spans import HeldSpans
+from driftline.formats.options import ReadOptions
 from driftline.formats.problems import Problem
-from driftline.formats.reader import FileReader, Found, HeldSpans, ReadOptions
+from driftline.formats.reader import FileReader
 from driftline.formats.source import CHUNK_BYTES, Source
 
 # So much of what has been read is compared, to tell a file that grew from one that was rewritten.
@@ -113,7 +116,7 @@ class Tail:
             return found
         self._chain = hashlib.sha256(self._chain + content_of(found.arrival)).digest()
         named = orjson.loads(found.arrival.body) | {"event_id": f"{DELIVERY_ID}{self._chain.hex()[:24]}"}
-        return Found(validate_turn(named), found.place)
+        return Found(validate_turn(named), found.file, found.line)
 
     def _new_reader(self) -> FileReader:
         return FileReader(str(self._path), self._note, self._options, self._spans, growing=True)
