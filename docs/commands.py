@@ -1,5 +1,6 @@
 """Writes commands.md from the commands' own help, naming each shared option once."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +14,10 @@ PAGE = Path(__file__).with_suffix(".md")
 
 _HEAD = """# Commands
 
-`make generate` writes this page from `--help`. A variable sets an option too: `DRIFTLINE_PORT` is `--port`.
+`make generate` writes this page from `--help`. Options that several commands take are listed once, [at the
+end](#shared-options). A variable can set any option: `DRIFTLINE_TOPIC_PREFIX` is `--topic-prefix`.
+
+Commands exit 0 on success, 1 when a requested check fails, and 2 for bad usage or unusable input.
 """
 
 
@@ -27,6 +31,7 @@ def _commands(command: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 def _line(option: Any, context: typer.Context) -> str:
     default = "" if option.is_flag or option.default in (None, "") else f" Default `{option.default}`."
     usage, _ = option.get_help_record(context)
+    usage = re.sub(r"<(list\[)?(int|float).*>", "N", usage).replace("<str>", "TEXT").replace("<path>", "FILE")
     return f"- `{usage}`: {option.help}{default}"
 
 

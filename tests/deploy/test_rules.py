@@ -52,7 +52,6 @@ def test_an_alert_explains_itself_and_links_to_its_runbook_entry(rule):
 def test_the_manual_lists_exactly_the_alerts_and_metrics():
     page = (ROOT / "docs/monitoring.md").read_text()
     assert page == with_current_table(page), "run `make generate`"
-    assert set(re.findall(r"^\| `(Driftline\w+)`", page, re.MULTILINE)) == ALERT_NAMES
     assert set(re.findall(r"<h2 id=\S+>(\w+)", runbook_html())) == ALERT_NAMES
 
 

@@ -4,7 +4,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [README, ROOT / "CHANGELOG.md", *DOCS]
 
 
 def prose(page):
@@ -25,4 +27,13 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [page.name for page in DOCS if f"(docs/{page.name})" not in README.read_text()] == []
+
+
+def test_every_source_path_that_the_docs_name_exists():
+    package = ROOT / "services/driftline"
+    folders = [ROOT, package, package / "observer", package / "processor"]
+    named = re.findall(r"`([\w/]+\.py)`", "".join(map(prose, PAGES)))
+    missing = [path for path in named if not any((folder / path).exists() for folder in folders)]
+    assert named
+    assert missing == ["observer/detectors/NAME.py"]

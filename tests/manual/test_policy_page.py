@@ -15,7 +15,7 @@ from driftline.events.turn import Turn
 
 DOCS = Path(__file__).parents[2] / "docs"
 POLICY = (DOCS / "policy.md").read_text()
-SIGNALS = (DOCS / "events.md").read_text() + (DOCS / "detectors.md").read_text()
+SIGNALS = (DOCS / "events.md").read_text() + (DOCS / "signals.md").read_text()
 SECTIONS = {
     "labels": LabelsContract,
     "corridor": CorridorSpec,
