@@ -1,11 +1,10 @@
 """What a reader of the log can learn under `keep_text: false`."""
 
 import json
-from typing import get_args
+from typing import get_args, get_type_hints
 
 import msgspec
 import pytest
-from pydantic import BaseModel
 
 from benchmarks.folding import replay_histories
 from driftline.events.hashing import Hash
@@ -55,8 +54,8 @@ def machine(monkeypatch, tmp_path):
 
 def undecided(model, prefix=""):
     for name, decision in decisions(model, prefix).items():
-        options = get_args(model.model_fields[name].annotation) or [model.model_fields[name].annotation]
-        nested = [each for each in options if isinstance(each, type) and issubclass(each, BaseModel)]
+        options = get_args(kind := get_type_hints(model)[name]) or [kind]
+        nested = [each for each in options if isinstance(each, type) and issubclass(each, msgspec.Struct)]
         if decision is None:
             yield from undecided(nested[0], f"{prefix}{name}.") if nested else [prefix + name]
 

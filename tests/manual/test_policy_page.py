@@ -64,7 +64,7 @@ def test_the_policy_examples_load(example, tmp_path):
 
 def test_every_field_of_a_turn_and_of_the_outputs_is_defined():
     outputs = {name for record in (Signals, Summary, Finding) for name in record.__struct_fields__}
-    assert unmentioned([*Turn.model_fields, *sorted(outputs - ANCHOR_FIELDS)], SIGNALS) == []
+    assert unmentioned([*Turn.__struct_fields__, *sorted(outputs - ANCHOR_FIELDS)], SIGNALS) == []
 
 
 def test_the_example_turn_is_valid():

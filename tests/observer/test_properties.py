@@ -71,7 +71,7 @@ def some_of(*keys):
 
 beliefs = some_of("step", "claim", "stance", "confidence", "evidence_ids")
 odd_fields = st.one_of(
-    st.dictionaries(st.sampled_from(sorted(Turn.model_fields)), anything, max_size=2),
+    st.dictionaries(st.sampled_from(sorted(Turn.__struct_fields__)), anything, max_size=2),
     beliefs.map(lambda fields: {"belief": fields}),
     beliefs.map(lambda fields: {"output": json.dumps(fields)}),
     some_of("arguments", "result", "error").map(lambda fields: {"tool": {"name": "t", **fields}}),

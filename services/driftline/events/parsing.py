@@ -4,6 +4,8 @@ import contextlib
 import json
 import math
 import re
+from collections.abc import Callable
+from functools import cache
 from typing import Any, Literal
 
 import msgspec
@@ -12,12 +14,15 @@ from pydantic import ValidationError
 
 from driftline.errors import DriftlineError
 from driftline.events.hashing import hash_bytes
+from driftline.events.lenient import lenient_validator
 from driftline.events.reading import Reading
 from driftline.events.turn import MAX_TAGS, Turn
 
 MAX_DEPTH = 250
 DELIVERY_ID = "delivery:"
 """Starts an event_id that a sender added only to make its retries safe. It is left out of the chain."""
+ENVELOPE = ("backfill", "tags", "final", "step_id")
+"""These say how a turn was sent, not what happened in it."""
 
 Refusal = Literal["not_json", "invalid_turn", "system_mismatch", "too_large", "invalid_control", "internal"]
 
@@ -31,7 +36,7 @@ _ESSENTIAL = ("run_id", "agent", "system", "schema_version")
 _NESTED = ("tool", "interaction")
 _TOO_DEEP = f"JSON is nested more than {MAX_DEPTH} levels deep"
 _READING_KEYS = frozenset(Reading.__struct_fields__)
-_validate_turn = Turn.__pydantic_validator__.validate_python
+_decode_json = msgspec.json.Decoder[Any]().decode
 
 
 class InvalidTurnError(DriftlineError):
@@ -49,10 +54,17 @@ class Arrival(msgspec.Struct, gc=False):
     reading: Reading | None = None
     warnings: tuple[str, ...] = ()
     """One for each odd field that `turn` lacks. They name the field, and never quote its value."""
+    enveloped: bool = True
+    """`body` may have a key of the ENVELOPE."""
 
 
 def parse_turn(raw: bytes) -> Arrival:
-    return validate_turn(load_json(raw))
+    try:
+        # It keeps a long integer whole, which spares the search for one.
+        data = _decode_json(raw)
+    except (ValueError, RecursionError):
+        data = load_json(raw)
+    return validate_turn(data)
 
 
 def validate_turn(data: Any) -> Arrival:
@@ -69,20 +81,35 @@ def validate_turn(data: Any) -> Arrival:
             raise InvalidTurnError("invalid_turn", f"not JSON data: {error}") from None
     warnings: tuple[str, ...] = ()
     try:
-        turn = _validate_turn(data)
+        turn = msgspec.convert(data, Turn)
+    except msgspec.ValidationError:
+        turn, warnings = read_leniently(data)
+    enveloped = not data.keys().isdisjoint(ENVELOPE)
+    arrival = Arrival(turn, body, None, warnings, enveloped)
+    if turn.reading is not None and _READING_KEYS.issuperset(turn.reading):
+        try:
+            arrival.reading = msgspec.convert(turn.reading, Reading)
+        except msgspec.ValidationError:
+            turn.reading = None
+            arrival.warnings += ("reading: not one that driftline wrote, so it is ignored",)
+    return arrival
+
+
+def read_leniently(data: dict[str, Any]) -> tuple[Turn, tuple[str, ...]]:
+    """The turn, and a warning for each odd field that it lacks."""
+    warnings: tuple[str, ...] = ()
+    try:
+        turn = _lenient()(data)
     except ValidationError as error:
         turn, warnings = _without_odd_fields(data, error)
     if (tags := data.get("tags")) and (type(tags) is not dict or len(tags) != len(turn.tags or ())):
         warnings += (f"tags: all but {MAX_TAGS} short texts, numbers or booleans by name are ignored",)
-    if turn.reading is None or not _READING_KEYS.issuperset(turn.reading):
-        return Arrival(turn, body, None, warnings)
-    try:
-        return Arrival(turn, body, msgspec.convert(turn.reading, Reading), warnings)
-    except msgspec.ValidationError:
-        turn.reading = None
-        return Arrival(
-            turn, body, None, (*warnings, "reading: not one that driftline wrote, so it is ignored")
-        )
+    return turn, warnings
+
+
+@cache
+def _lenient() -> Callable[[Any], Turn]:
+    return lenient_validator(Turn)
 
 
 def loss_notice(data: Any) -> Arrival | None:
@@ -112,7 +139,7 @@ def _without_odd_fields(data: dict[str, Any], error: ValidationError) -> tuple[T
         name = f"{field}.{inner[0]}" if field in _NESTED and inner else field
         warnings.setdefault(name, f"{name}: {found['msg'].removeprefix('Value error, ')}, so it is ignored")
     try:
-        return _validate_turn(data), tuple(warnings.values())
+        return _lenient()(data), tuple(warnings.values())
     except ValidationError as again:
         raise InvalidTurnError("invalid_turn", describe_errors(again)) from None
 

@@ -32,11 +32,17 @@ _STRUCTS: dict[str, Any] = {
 
 def schema_files() -> dict[str, str]:
     schemas = {name: msgspec.json.schema(struct) for name, struct in _STRUCTS.items()}
-    schemas |= {"turn": Turn.model_json_schema(), "policy": _policy_schema()}
+    schemas |= {"turn": _turn_schema(), "policy": _policy_schema()}
     return {
         f"{name}.schema.json": json.dumps(_DIALECT | schema, indent=2) + "\n"
         for name, schema in schemas.items()
     }
+
+
+def _turn_schema() -> dict[str, Any]:
+    """The turn's own keys are at the top, where senders' tools look for them."""
+    definitions = msgspec.json.schema(Turn)["$defs"]
+    return {**definitions.pop("Turn"), "$defs": definitions}
 
 
 def _policy_schema() -> dict[str, Any]:

@@ -3,37 +3,22 @@
 from itertools import islice
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    field_validator,
-)
+import msgspec
+from msgspec import Meta
+from pydantic import BeforeValidator
 
 from driftline.events.interaction import Interaction
+from driftline.events.lenient import OR_NONE, OR_NUMBER, Finite, about
 from driftline.events.span import Span
 
 MAX_TURN = 2**53
+MAX_ID_CHARS = 512
 MAX_TAGS = 32
 MAX_TAG_KEY_CHARS = 100
 MAX_TAG_VALUE_CHARS = 200
 DEFAULT_SYSTEM = "default"
 REDACTED = "__REDACTED__"
 """What OpenInference writes in place of hidden content."""
-
-RunId = Annotated[str, Field(min_length=1, max_length=512, coerce_numbers_to_str=True)]
-Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
-Label = Annotated[str, Field(max_length=200, coerce_numbers_to_str=True)]
-Count = Annotated[int, Field(ge=0, le=10**12)]
-
-
-def _or_none(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-    try:
-        return validate(value)
-    except ValidationError:
-        return None
 
 
 def read_tags(value: Any) -> dict[str, str] | None:
@@ -53,108 +38,120 @@ def read_tags(value: Any) -> dict[str, str] | None:
     return dict(islice(fitting, MAX_TAGS)) or None
 
 
-class Belief(BaseModel):
+def _if_null(default: Any) -> BeforeValidator:
+    return BeforeValidator(lambda value: default if value is None else value)
+
+
+RunId = Annotated[str, Meta(min_length=1, max_length=MAX_ID_CHARS), OR_NUMBER]
+Name = Annotated[str, Meta(min_length=1, max_length=200), OR_NUMBER]
+Label = Annotated[str, Meta(max_length=200), OR_NUMBER]
+Count = Annotated[int, Meta(ge=0, le=10**12)]
+_Amount = Annotated[float, Meta(ge=0, le=1e9)]
+_TagKey = Annotated[str, Meta(min_length=1, max_length=MAX_TAG_KEY_CHARS)]
+_TagValue = Annotated[str, Meta(max_length=MAX_TAG_VALUE_CHARS)]
+# An empty mapping is valid, and is left to `read_tags`.
+_Tags = Annotated[
+    dict[_TagKey, _TagValue], Meta(min_length=1, max_length=MAX_TAGS, extra_json_schema={"minProperties": 0})
+]
+_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+class Belief(msgspec.Struct, gc=False):
     """A belief that the sender has parsed already. It is read as leniently as one in `output`."""
 
     claim: Any = None
     stance: Any = None
-    confidence: Any = Field(default=None, description='From 0 to 1. "85%" and 85 are read as 0.85.')
+    confidence: Annotated[Any, about('From 0 to 1. "85%" and 85 are read as 0.85.')] = None
     evidence_ids: Any = None
 
 
-class ToolCall(BaseModel):
+class ToolCall(msgspec.Struct, gc=False):
     name: Name
-    id: Name | None = Field(default=None, description="The call's id.")
-    arguments: Any = Field(default=None, description="Text or JSON.")
-    result: Any = Field(default=None, description="Text or JSON.")
-    error: Any = Field(default=None, description="True, or the error itself, if the call failed.")
+    id: Annotated[Name | None, about("The call's id.")] = None
+    arguments: Annotated[Any, about("Text or JSON.")] = None
+    result: Annotated[Any, about("Text or JSON.")] = None
+    error: Annotated[Any, about("True, or the error itself, if the call failed.")] = None
 
 
-class Ending(BaseModel):
+class Ending(msgspec.Struct, gc=False):
     """How a run ended, if it did not end well."""
 
     how: Literal["error", "step_limit"]
-    error: Label | None = Field(default=None, description="A short type name or status, never a message.")
-
-    _ignore_an_odd_error = field_validator("error", mode="wrap")(_or_none)
+    error: Annotated[Label | None, about("A short type name or status, never a message."), OR_NONE] = None
 
 
-class Clip(BaseModel):
+class Clip(msgspec.Struct, gc=False):
     """The whole value of a field that was too large for the log."""
 
-    length: Count = Field(description="In bytes of UTF-8.")
-    sha256: str = Field(max_length=64)
+    length: Annotated[Count, about("In bytes of UTF-8.")]
+    sha256: Annotated[str, Meta(max_length=64)]
 
 
-class Turn(BaseModel):
+# OR_NONE marks a common name, which a sender's own field may share. That is then an unknown field.
+class Turn(msgspec.Struct, gc=False):
     """Its Kafka key is `run_id`. Unknown fields stay in the log and are ignored."""
 
-    model_config = ConfigDict(allow_inf_nan=False)
-
     run_id: RunId
-    agent: Name = Field(description="The speaker.")
-    system: Name = Field(default=DEFAULT_SYSTEM, description="The application.")
-    turn: int | None = Field(
-        default=None, ge=1, le=MAX_TURN, description="Without it, turns count in log order."
-    )
-    event_id: RunId | None = Field(default=None, description="Identifies a resend of an unnumbered turn.")
-    timestamp: float | str | None = Field(default=None, description="RFC 3339, or a count since the epoch.")
-    output: str | None = Field(default=None, description="What the model wrote, byte for byte.")
-    expected: str | None = Field(default=None, description="What the contract expected.")
-    input: Any = Field(default=None, description="What the model was given.")
-    context: str | None = Field(default=None, description="All else that the model had been given.")
-    injected: str | None = Field(default=None, description="What was passed on to the next agent.")
+    agent: Annotated[Name, about("The speaker.")]
+    system: Annotated[Name, about("The application."), _if_null(DEFAULT_SYSTEM)] = DEFAULT_SYSTEM
+    turn: Annotated[
+        Annotated[int, Meta(ge=1, le=MAX_TURN)] | None, about("Without it, turns count in log order.")
+    ] = None
+    event_id: Annotated[RunId | None, about("Identifies a resend of an unnumbered turn.")] = None
+    timestamp: Annotated[Finite | str | None, about("RFC 3339, or a count since the epoch.")] = None
+    output: Annotated[str | None, about("What the model wrote, byte for byte.")] = None
+    expected: Annotated[str | None, about("What the contract expected.")] = None
+    input: Annotated[Any, about("What the model was given.")] = None
+    context: Annotated[str | None, about("All else that the model had been given."), OR_NONE] = None
+    injected: Annotated[str | None, about("What was passed on to the next agent."), OR_NONE] = None
     belief: Belief | None = None
     tool: ToolCall | None = None
-    step_id: Name | None = Field(default=None, description="The same on all calls of one model reply.")
-    task: str | None = Field(
-        default=None, description="What the run is for. It holds until another is given."
+    step_id: Annotated[Name | None, about("The same on all calls of one model reply.")] = None
+    task: Annotated[str | None, about("What the run is for. It holds until another is given.")] = None
+    latency_s: _Amount | None = None
+    parent_turn: Annotated[int, Meta(ge=0, le=MAX_TURN)] | None = None
+    semantic_drift: Annotated[float, Meta(ge=-1e-3, le=2.001)] | None = None
+    agent_count: Annotated[Annotated[int, Meta(ge=1, le=10**6)] | None, about("The length of a cycle.")] = (
+        None
     )
-    latency_s: float | None = Field(default=None, ge=0, le=1e9)
-    parent_turn: int | None = Field(default=None, ge=0, le=MAX_TURN)
-    semantic_drift: float | None = Field(default=None, ge=-1e-3, le=2.001)
-    agent_count: int | None = Field(default=None, ge=1, le=10**6, description="The length of a cycle.")
-    ground_truth: float | None = Field(default=None, description="The true value of a numeric claim.")
+    ground_truth: Annotated[Finite | None, about("The true value of a numeric claim.")] = None
     experiment: Label | None = None
-    condition: Literal["raw", "sanitized"] | None = None
+    condition: Annotated[Literal["raw", "sanitized"] | None, _ANY_CASE] = None
     cohort: Label | None = None
     model: Label | None = None
-    tokens: Count | dict[str, Any] | None = Field(
-        default=None, description="A total, or a model's usage object."
-    )
-    cost_usd: float | None = Field(default=None, ge=0, le=1e9, description="What this turn cost.")
-    tags: dict[str, str] | None = Field(
-        default=None,
-        description=f"They hold for the run. At most {MAX_TAGS}, with keys of up to {MAX_TAG_KEY_CHARS} "
-        f"characters and values of up to {MAX_TAG_VALUE_CHARS}.",
-    )
+    tokens: Annotated[Count | dict[str, Any] | None, about("A total, or a model's usage object.")] = None
+    cost_usd: Annotated[_Amount | None, about("What this turn cost.")] = None
+    tags: Annotated[_Tags | None, about("They hold for the run."), BeforeValidator(read_tags)] = None
     interaction: Interaction | None = None
-    final: bool | None = Field(default=None, description="True on the run's last turn.")
-    end_of_run: bool | None = Field(
-        default=None, description="Not a turn: it says that the run ended with the turns sent before it."
+    final: Annotated[bool | None, about("True on the run's last turn.")] = None
+    end_of_run: Annotated[
+        bool | None, about("Not a turn: it says that the run ended with the turns sent before it.")
+    ] = None
+    ending: Annotated[Ending | None, about("The run ended in an error or at a step limit.")] = None
+    call_started: Annotated[
+        bool | None,
+        about("Not a turn: `tool` has begun. The turn with that `tool.id`, or else name, ends it."),
+    ] = None
+    lost_turns: Annotated[
+        Count | None, about("The sender lost this many of the run's turns, or could not read them.")
+    ] = None
+    rejected: Annotated[bool | None, about("Set by driftline: it refused those lost turns."), OR_NONE] = None
+    backfill: Annotated[bool | None, about("The run is analysed but never pages."), OR_NONE] = None
+    content: Annotated[
+        Literal["missing", "redacted", "truncated"] | None,
+        about("Why the output cannot be judged. Its contract flags are then null."),
+        OR_NONE,
+    ] = None
+    clipped: Annotated[dict[str, Clip] | None, about("The fields that were cut to fit the log."), OR_NONE] = (
+        None
     )
-    ending: Ending | None = Field(default=None, description="The run ended in an error or at a step limit.")
-    call_started: bool | None = Field(
-        default=None,
-        description="Not a turn: `tool` has begun. The turn with that `tool.id`, or else name, ends it.",
-    )
-    lost_turns: Count | None = Field(
-        default=None, description="The sender lost this many of the run's turns, or could not read them."
-    )
-    rejected: bool | None = Field(default=None, description="Set by driftline: it refused those lost turns.")
-    backfill: bool | None = Field(default=None, description="The run is analysed but never pages.")
-    content: Literal["missing", "redacted", "truncated"] | None = Field(
-        default=None, description="Why the output cannot be judged. Its contract flags are then null."
-    )
-    clipped: dict[str, Clip] | None = Field(
-        default=None, description="The fields that were cut to fit the log."
-    )
-    reading: dict[str, Any] | None = Field(
-        default=None,
-        description="What was read before text was clipped or redacted. See reading.schema.json.",
-    )
-    span: Span | None = None
-    schema_version: Literal[1] = 1
+    reading: Annotated[
+        dict[str, Any] | None,
+        about("What was read before text was clipped or redacted. See reading.schema.json."),
+        OR_NONE,
+    ] = None
+    span: Annotated[Span | None, OR_NONE] = None
+    schema_version: Annotated[Literal[1], _if_null(1)] = 1
 
     @property
     def is_notice(self) -> bool:
@@ -165,25 +162,3 @@ class Turn(BaseModel):
             return False
         said = (self.turn, self.output, self.tool, self.belief, self.interaction, self.span, self.content)
         return all(each is None for each in said)
-
-    @field_validator("system", mode="before")
-    @classmethod
-    def _null_system_is_default(cls, value: Any) -> Any:
-        return DEFAULT_SYSTEM if value is None else value
-
-    @field_validator("schema_version", mode="before")
-    @classmethod
-    def _null_version_is_the_first(cls, value: Any) -> Any:
-        return 1 if value is None else value
-
-    # A sender's own field may share one of these common names, and is then an unknown field.
-    _ignore_a_namesake = field_validator(
-        "injected", "context", "backfill", "content", "clipped", "reading", "span", "rejected", mode="wrap"
-    )(_or_none)
-
-    _keep_the_plain_tags = field_validator("tags", mode="before")(read_tags)
-
-    @field_validator("condition", mode="before")
-    @classmethod
-    def _fold_case(cls, value: Any) -> Any:
-        return value.lower() if isinstance(value, str) else value

@@ -87,7 +87,7 @@ def view_turn(step: Step) -> tuple[list[Any], TurnText]:
         error = None if isinstance(tool.error, bool) else tool.error or None
         texts |= {"arguments": tool.arguments, "result": tool.result, "error": error}
     if turn.interaction is not None:
-        texts["interaction"] = turn.interaction.model_dump(exclude_unset=True)
+        texts["interaction"] = msgspec.to_builtins(turn.interaction)
     text = TurnText(
         chain=signals.chain,
         contract_reason=signals.contract_reason,
@@ -96,7 +96,7 @@ def view_turn(step: Step) -> tuple[list[Any], TurnText]:
         belief=_belief(step),
         facts={
             name: _as_text(value)[:_BELIEF_CHARS]
-            for name in sorted(_FACTS & turn.model_fields_set)
+            for name in sorted(_FACTS)
             if (value := getattr(turn, name)) is not None
         },
         clipped={name: clip.length for name, clip in (turn.clipped or {}).items()},

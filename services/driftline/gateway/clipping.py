@@ -54,7 +54,7 @@ def _fields(data: dict[str, Any]) -> list[tuple[int, str, dict[str, Any], str]]:
 
 def _shorten(value: Any, whole: bytes, keep: int, path: str) -> Any:
     if isinstance(value, dict) and (
-        path == "interaction.metadata" or path in Turn.model_fields.keys() - {"input"}
+        path == "interaction.metadata" or (path != "input" and path in Turn.__struct_fields__)
     ):
         # These must stay objects, and their small entries are what is read.
         return _small_entries(value, keep)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from pydantic import BaseModel
+import msgspec
 
 from driftline.events.parsing import InvalidTurnError, load_json
 from driftline.events.policy import Policy, SystemPolicy
@@ -94,14 +94,14 @@ class _Protection:
         self._keeps_text = settings.keep_text
         self._key = None if settings.keep_text else privacy_key()
 
-    def of(self, data: Json, model: BaseModel, prefix: str) -> Json:
+    def of(self, data: Json, model: msgspec.Struct, prefix: str) -> Json:
         """The names of declared fields are ours, so a pattern that matches one leaves it be."""
-        declared, values = decisions(type(model), prefix), model.__dict__
+        declared = decisions(type(model), prefix)
         kept: Json = {}
         text: Json = {}
         for name, given in data.items():
             # A field that was odd, and so ignored, has no value here and counts as text.
-            decision, value = declared.get(name), values.get(name)
+            decision, value = declared.get(name), getattr(model, name) if name in declared else None
             if value is None or decision == "text":
                 # The sender's own placeholder says why a run is blind.
                 value = REDACTED if value == REDACTED else None
@@ -113,7 +113,9 @@ class _Protection:
             elif decision == "own rule":
                 value = self._plain_part(prefix + name, value)
             elif decision is None:
-                value = self.of(given, value, f"{prefix}{name}.") if isinstance(value, BaseModel) else None
+                value = (
+                    self.of(given, value, f"{prefix}{name}.") if isinstance(value, msgspec.Struct) else None
+                )
             if value is None:
                 text[name] = given
             elif decision != "reading":

@@ -2,9 +2,9 @@
 
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel
+import msgspec
 
 from driftline.events.interaction import OBSERVABLES
 
@@ -37,11 +37,11 @@ _BY_PATH = {path: decision for decision, paths in _FIELDS.items() for path in pa
 
 
 @cache
-def decisions(model: type[BaseModel], prefix: str = "") -> dict[str, Decision | None]:
+def decisions(model: type[msgspec.Struct], prefix: str = "") -> dict[str, Decision | None]:
     """By field. None for a nested model, and for a field that nobody has decided on, which counts as text."""
     return {
-        name: _BY_PATH.get(prefix + name) or ("kept" if _is_choice(field.annotation) else None)
-        for name, field in model.model_fields.items()
+        name: _BY_PATH.get(prefix + name) or ("kept" if _is_choice(kind) else None)
+        for name, kind in get_type_hints(model).items()
     }
 
 

@@ -32,7 +32,7 @@ SEQUENTIAL = {
 """The detectors whose state is a matter of the turns' order, and of nothing else."""
 
 _TEXTS = ("input", "context", "output", "injected", "expected", "task", "belief", "tool")
-_KEPT = Turn.model_fields.keys() - _TEXTS
+_KEPT = set(Turn.__struct_fields__).difference(_TEXTS)
 _KINDS = {detector.kind for detector in SEQUENTIAL.values()}
 _Saved: Any = msgspec.defstruct("Saved", [(name, each | None, None) for name, each in SEQUENTIAL.items()])
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote
 
 import msgspec
@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from driftline.events.acts import Act, Feedback, FindingState, Halt, Outcome
 from driftline.events.policy import Policy
-from driftline.events.turn import RunId
+from driftline.events.turn import MAX_ID_CHARS
 from driftline.explorer.responses import json_route
 from driftline.gateway.body import Capacity, Grow, read_body
 from driftline.gateway.privacy import active_privacy, redact_note
@@ -28,24 +28,25 @@ MAX_BODY_BYTES = 8 * 1024 * 1024
 MAX_NOTE_CHARS = 2000
 MAX_LISTED = 100
 
-_MAX_RUN_ID_CHARS = 512
+
+_RunId = Annotated[str, Field(min_length=1, max_length=MAX_ID_CHARS, coerce_numbers_to_str=True)]
 
 
 class _FeedbackForm(BaseModel):
-    run_id: RunId
+    run_id: _RunId
     finding: str = Field(max_length=64)
     state: FindingState
     note: str | None = Field(default=None, max_length=MAX_NOTE_CHARS)
 
 
 class _HaltForm(BaseModel):
-    run_id: RunId
+    run_id: _RunId
     reason: str | None = Field(default=None, max_length=MAX_NOTE_CHARS)
     lift: bool = False
 
 
 class _OutcomeForm(BaseModel):
-    run_id: RunId
+    run_id: _RunId
     success: bool
 
 
@@ -143,7 +144,7 @@ def _redactors(policy: Policy) -> list[Redactor]:
 
 def _names(run_id: str, redactors: list[Redactor]) -> list[str]:
     """What the log may call a run whose id the gateway redacts. Redacted names come first."""
-    names = (each.name(run_id, _MAX_RUN_ID_CHARS) for each in redactors)
+    names = (each.name(run_id, MAX_ID_CHARS) for each in redactors)
     return [*dict.fromkeys(name for name in names if name != run_id), run_id]
 
 

@@ -50,10 +50,10 @@ class Rule(Section):
             if root == "run":
                 _require("run", field, RUN_FIELDS)
             elif field == "tool" and below:
-                _require("turn.tool", below[0], ToolCall.model_fields)
+                _require("turn.tool", below[0], ToolCall.__struct_fields__)
             # A sender's own field is allowed, unless it looks like a slip.
-            elif difflib.get_close_matches(field, Turn.model_fields, cutoff=0.85):
-                _require("turn", field, Turn.model_fields)
+            elif difflib.get_close_matches(field, Turn.__struct_fields__, cutoff=0.85):
+                _require("turn", field, Turn.__struct_fields__)
         return when
 
     @property

@@ -6,12 +6,10 @@ import msgspec
 import orjson
 
 from driftline.events.hashing import hash_bytes, hash_text
-from driftline.events.parsing import DELIVERY_ID, Arrival
+from driftline.events.parsing import DELIVERY_ID, ENVELOPE, Arrival
 
 MAX_BLOCKS = 2048
 
-# These say how a turn was sent, not what happened in it.
-_ENVELOPE = ("backfill", "tags", "final", "step_id")
 _CLOCKS = ("timestamp", "latency_s")
 _FRACTION = re.compile(r"\.\d*[1-9]")
 
@@ -27,10 +25,10 @@ def identity(arrival: Arrival) -> int | None:
             return hash_text(event_id)
         if event_id is None and not (turn.timestamp and _FRACTION.search(str(turn.timestamp))):
             return None
-    if event_id is None and turn.model_fields_set.isdisjoint(_ENVELOPE):
+    if event_id is None and not arrival.enveloped:
         return hash_bytes(arrival.body)
     data = orjson.loads(arrival.body)
-    for key in (*_ENVELOPE, *(("event_id",) if delivered else _CLOCKS if event_id else ())):
+    for key in (*ENVELOPE, *(("event_id",) if delivered else _CLOCKS if event_id else ())):
         data.pop(key, None)
     return hash_bytes(orjson.dumps(data))
 

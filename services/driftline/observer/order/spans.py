@@ -5,6 +5,7 @@ step gets its agent's name, a request its execution, and a span that only wraps 
 arrives after its turn was folded is never dropped: it is folded late, or amends the run's counts and names.
 """
 
+import msgspec
 import orjson
 
 from driftline.events.controls import BATCH_WINDOWS, FOR_EVER, WAITS
@@ -224,7 +225,7 @@ def _ending(window: SpanWindow) -> list[Ending]:
     if not endings:
         return []
     _, how, error = min(endings, key=lambda each: (each[1] != "step_limit", each[0]))
-    return [Ending.model_validate({"how": how, "error": error})]
+    return [msgspec.convert({"how": how, "error": error}, Ending)]
 
 
 def tidy(window: SpanWindow) -> None:
