@@ -143,3 +143,15 @@ def test_a_run_that_falls_silent_is_shelved_and_carries_on(monkeypatch):
     monkeypatch.setattr(offline, "encode_run", lambda run: shelved.append(run.state.run_id) or encode(run))
     assert audit() == expected
     assert "early" in shelved
+
+
+@pytest.mark.parametrize("pipe", ["-", "/dev/stdin"])
+def test_a_pipe_serves_the_options_that_read_their_input_twice(pipe, tmp_path):
+    turns = "".join(json.dumps(turn) + "\n" for turn in drifting("r1", timestamp="2026-03-01T10:00:00Z"))
+    options = ("audit", pipe, "--format", "json", "--embeddings", "off")
+    (run,) = json_lines(run_cli(*options, "--since", "2026-01-01T00:00:00Z", input=turns))
+    assert run["turns"] == 20
+
+    (policy := tmp_path / "policy.yaml").write_text("severity: {closure: 'off'}")
+    (change,) = json_lines(run_cli(*options, "--diff", "--policy", policy, input=turns))
+    assert change["change"] == "gone"

@@ -9,12 +9,12 @@ from contextlib import closing
 
 import pytest
 
-from driftline.cli.destinations import Destination
-from driftline.cli.files import InputFiles
-from driftline.cli.follow import follower as follower_module
-from driftline.cli.follow.follower import Follower
-from driftline.cli.follow.ledger import Ledger
-from driftline.cli.sender import Sender
+from driftline.cli.inputs.files import InputFiles
+from driftline.cli.sending import follower as follower_module
+from driftline.cli.sending.destinations import Destination
+from driftline.cli.sending.follower import Follower
+from driftline.cli.sending.ledger import Ledger
+from driftline.cli.sending.sender import Sender
 from driftline.formats.options import ReadOptions
 from driftline.sdk.transport import Receipt, UnavailableError
 from tests.formats.logs import samples

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from driftline.cli import files as files_module
-from driftline.cli.file_tally import MAX_SHOWN_PROBLEMS
-from driftline.cli.files import InputFiles
-from driftline.cli.shards import choose_jobs
+from driftline.cli.inputs.files import InputFiles
+from driftline.cli.inputs.shards import choose_jobs
+from driftline.cli.inputs.tally import MAX_SHOWN_PROBLEMS
+from driftline.cli.output import progress
 from driftline.errors import DriftlineError
 from tests.formats.samples import lines, otlp, save, steps, turns
 from tests.support.command import invoke
@@ -25,9 +25,9 @@ def test_a_folder_gives_its_recordings_in_the_order_of_their_numbers(tmp_path, c
 def test_jobs_follow_the_size_of_what_a_folder_holds(tmp_path, monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 2)
     save(tmp_path / "small.jsonl", lines(turns()))
-    assert choose_jobs([str(tmp_path)], None) == 1
+    assert choose_jobs(InputFiles([str(tmp_path)]), None) == 1
     save(tmp_path / "large.jsonl", lines(turns()) * 20_000)
-    assert choose_jobs([str(tmp_path)], None) == 2
+    assert choose_jobs(InputFiles([str(tmp_path)]), None) == 2
 
 
 @pytest.mark.parametrize("tag", ["release", "=v2", "release=" + "x" * 201])
@@ -71,7 +71,7 @@ def test_the_bar_shows_only_on_a_terminal_and_leaves_stdout_alone(tmp_path, monk
     stderr = io.StringIO()
     stderr.isatty = lambda: terminal
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(files_module, "_BAR_AFTER_S", 0)
+    monkeypatch.setattr(progress, "_BAR_AFTER_S", 0)
     with monkeypatch.context() as patch:
         patch.setattr(sys, "stderr", stderr)
         for arrival in InputFiles([save(tmp_path / "[bold]runs.jsonl", lines(turns(2)))]):

@@ -43,7 +43,7 @@ async def test_restarts_that_forget_the_policy_keep_its_privacy_until_another_is
 
 async def test_a_gateway_with_no_policy_follows_the_processors(kafka, prefix, monkeypatch):
     monkeypatch.setattr("driftline.server.kept_privacy._POLL_S", 0.05)
-    monkeypatch.setattr("driftline.audit.recorded_policy._FRESH_S", 0)
+    monkeypatch.setattr("driftline.audit.in_force._FRESH_S", 0)
     where = KafkaSettings(kafka, prefix)
     async with (
         run_service(ServiceSettings(where, frozenset({"gateway"}), 0)) as service,

@@ -10,7 +10,7 @@ import sys
 from typer.testing import CliRunner
 
 from driftline.cli.app import build_app
-from driftline.cli.terminal import printable
+from driftline.cli.output.terminal import printable
 from driftline.errors import DriftlineError
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from driftline.cli.terminal import warn
+from driftline.cli.output.terminal import warn
 from driftline.cli.tuning import tune_for_batches
 from driftline.errors import DriftlineError
 

@@ -34,9 +34,13 @@ def _checked(name: str, url: str) -> str:
     return url
 
 
-def turn_path(run_id: str, turn: int) -> str:
+def run_path(run_id: str) -> str:
     """Follows the explorer's base URL."""
-    return f"/#/runs/{quote(run_id, safe='', errors='replace')}/turns/{turn}"
+    return f"/#/runs/{quote(run_id, safe='', errors='replace')}"
+
+
+def turn_path(run_id: str, turn: int) -> str:
+    return f"{run_path(run_id)}/turns/{turn}"
 
 
 def run_key(run_id: str) -> str:

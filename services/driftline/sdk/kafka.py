@@ -10,7 +10,7 @@ from typing import ParamSpec, TypeVar
 import msgspec
 import orjson
 
-from driftline.audit.recorded_policy import RecordedPolicy
+from driftline.audit.in_force import RecordedPolicy
 from driftline.errors import DriftlineError
 from driftline.events.acts import Outcome
 from driftline.events.parsing import InvalidTurnError, parse_turn

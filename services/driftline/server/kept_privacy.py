@@ -3,8 +3,9 @@
 import asyncio
 import logging
 from contextlib import suppress
+from typing import Any
 
-from driftline.audit.recorded_policy import RecordedPolicy, privacy_alone
+from driftline.audit.in_force import RecordedPolicy
 from driftline.errors import DriftlineError
 from driftline.events.policy import Policy
 from driftline.log.base import Log
@@ -46,3 +47,15 @@ class KeptPrivacy:
             await asyncio.sleep(_POLL_S)
             with suppress(DriftlineError):
                 await self._adopt()
+
+
+def privacy_alone(policy: Policy) -> Policy:
+    """The default policy, but for what `policy` hides. Its systems stay named, which spares their spans."""
+    if not any(rules.privacy.active for rules in (policy.default, *policy.systems.values())):
+        return Policy()
+
+    def section(keys: dict[str, Any] | None) -> dict[str, Any]:
+        return {key: value for key, value in (keys or {}).items() if key == "privacy"}
+
+    systems = {name: section(keys) for name, keys in (policy.document.get("systems") or {}).items()}
+    return Policy(section(policy.document) | ({"systems": systems} if systems else {}))

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from driftline.cli.files import InputFiles
+from driftline.cli.inputs.files import InputFiles
 from driftline.formats.bundles import zipfile
 from driftline.formats.logs.usage import read_usage
 from tests.formats.logs import samples

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from benchmarks.folding import replay_histories
-from driftline.cli.files import InputFiles
+from driftline.cli.inputs.files import InputFiles
 from driftline.events.policy import Policy
 from driftline.formats import scanner
 from driftline.formats.options import ReadOptions

@@ -13,7 +13,7 @@ import msgspec
 
 from driftline.audit.doctor.facts import Check, Coverage, DeadLetters, Facts, Progress
 from driftline.audit.doctor.notifications import check_deliveries
-from driftline.audit.in_force import last_policy_change
+from driftline.audit.in_force import policy_in_force
 from driftline.errors import DriftlineError
 from driftline.events.outputs import DeadLetter
 from driftline.events.parsing import InvalidTurnError, parse_turn
@@ -128,8 +128,8 @@ async def _group_has_members(kafka: KafkaSettings) -> bool:
 
 async def _read_facts(log: Log, running: bool, facts: Facts) -> None:
     partitions = range(log.partitions)
-    changes = await asyncio.gather(*(last_policy_change(log, index) for index in partitions))
-    policies = [Policy(change.policy) for change in changes if change]
+    in_force = await asyncio.gather(*(policy_in_force(log, index) for index in partitions))
+    policies = [policy for policy in in_force if policy]
     facts.policies = {policy.digest for policy in policies}
 
     backlogs = await asyncio.gather(*(_backlog(log, index) for index in partitions))

@@ -8,15 +8,26 @@ from typing import Annotated, Literal
 import typer
 
 from driftline.audit.selection import Selection
-from driftline.cli.checks import print_diff, print_verification
-from driftline.cli.choosing import Files, Since, Until, choose_source, replay_policy
-from driftline.cli.files import reading_options
-from driftline.cli.options import DataDirectory, Embeddings, PolicyFile, kafka_options, option
-from driftline.cli.outcomes import OutcomesFile, RiskOption, report_unknown
-from driftline.cli.shards import choose_jobs
-from driftline.cli.sources import FileSource, Source, histories
-from driftline.cli.summaries import count, describe, print_json, worth_reading
-from driftline.cli.terminal import warn
+from driftline.cli.inputs.choosing import choose_source, replay_policy
+from driftline.cli.inputs.file_source import FileSource
+from driftline.cli.inputs.outcomes import report_unknown
+from driftline.cli.inputs.source import Source, histories
+from driftline.cli.options.declaring import option
+from driftline.cli.options.kafka import kafka_options
+from driftline.cli.options.reading import reading_options
+from driftline.cli.options.shared import (
+    DataDirectory,
+    Embeddings,
+    Files,
+    OutcomesFile,
+    PolicyFile,
+    RiskModelFile,
+    Since,
+    Until,
+)
+from driftline.cli.output.diff import print_diff
+from driftline.cli.output.summaries import describe, worth_reading
+from driftline.cli.output.terminal import count, print_json, warn
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Severity, Summary
 from driftline.events.policy import Policy, load_policy
@@ -42,7 +53,7 @@ def audit(
     since: Since = None,
     until: Until = None,
     policy: PolicyFile = None,
-    risk: RiskOption = None,
+    risk: RiskModelFile = None,
     outcomes: OutcomesFile = None,
     output: Annotated[Format, option("--format", "json is one summary a line; html is one report.")] = "text",
     signals: Annotated[bool, option("--signals", "Print one JSON line for each turn instead.")] = False,
@@ -71,7 +82,7 @@ def audit(
     if fail_on is not None and (verify or diff):
         raise DriftlineError("--fail-on does not apply to --verify or --diff")
 
-    source = choose_source(files, reading, kafka, data, since, until, run or ())
+    source = choose_source(files, reading, kafka, data, since, until, run or (), jobs)
     selection = source.selection
     if isinstance(source, FileSource):
         if verify:
@@ -80,15 +91,18 @@ def audit(
             )
         enricher = embedding_enricher(embeddings, every_turn=signals or output == "html")
         source.enrichers = [enricher] if enricher else []
-        source.jobs = choose_jobs(files or [], jobs) if jobs else source.jobs
-        if diff and source.kept is None and "-" in source.files.paths:
-            source.kept = list(source.files)
+        if diff:
+            source.allow_second_pass()
     elif reading.tags and (verify or signals):
         raise DriftlineError("on a log, --tag does not apply to --verify or --signals")
     elif verify:
         if policy is not None:
             warn("--verify uses the policies that the log recorded, and ignores --policy")
+        from driftline.cli.output.verification import print_verification
+
         raise typer.Exit(0 if print_verification(source.where, selection, output == "json") else 1)
+    else:
+        source.located = output == "html"
 
     chosen = replay_policy(source, policy, risk)
     if diff:

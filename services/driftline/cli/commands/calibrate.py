@@ -7,9 +7,11 @@ import typer
 
 from driftline.audit.calibrate import Calibration, calibrate_systems, profile_runs
 from driftline.audit.calibrated_policy import percent, render_policy
-from driftline.cli.files import InputFiles, reading_options
-from driftline.cli.options import Embeddings, PolicyFile, option
-from driftline.cli.terminal import warn
+from driftline.cli.inputs.files import InputFiles
+from driftline.cli.options.declaring import option
+from driftline.cli.options.reading import reading_options
+from driftline.cli.options.shared import Embeddings, PolicyFile
+from driftline.cli.output.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import load_policy
 from driftline.formats.options import ReadOptions

@@ -6,11 +6,13 @@ from typing import Annotated, Literal
 import msgspec
 import typer
 
-from driftline.cli.files import InputFiles, reading_options
-from driftline.cli.options import PolicyFile, option
-from driftline.cli.sources import FileSource
-from driftline.cli.summaries import describe, print_json
-from driftline.cli.terminal import printable
+from driftline.cli.inputs.file_source import FileSource
+from driftline.cli.inputs.files import InputFiles
+from driftline.cli.options.declaring import option
+from driftline.cli.options.reading import reading_options
+from driftline.cli.options.shared import PolicyFile
+from driftline.cli.output.summaries import print_pair
+from driftline.cli.output.terminal import print_json
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy, load_policy
@@ -45,14 +47,7 @@ def compare(
     if output == "json":
         print_json(msgspec.structs.asdict(compare_runs(*pair)) | {"raw": pair[0], "sanitized": pair[1]})
     else:
-        print_comparison(*pair)
-
-
-def print_comparison(raw: Summary | None, sanitized: Summary | None) -> None:
-    for name, run in (("RAW", raw), ("SANITIZED", sanitized)):
-        print(f"{name}: {describe(run) if run else 'missing'}\n")
-    found = compare_runs(raw, sanitized)
-    print(printable(f"Verdict: {found.verdict}: {found.reason}."), *found.notes, flush=True)
+        print_pair(*pair)
 
 
 def _read_runs(path: str, reading: ReadOptions, policy: Policy) -> list[Summary]:

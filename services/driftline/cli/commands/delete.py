@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from driftline.cli.options import DataDirectory
-from driftline.cli.terminal import printable, warn
+from driftline.cli.options.shared import DEFAULT_DATA, DataDirectory
+from driftline.cli.output.terminal import printable, warn
 from driftline.errors import DriftlineError
 from driftline.log import deletion
 from driftline.log.folder import FolderInUseError, connect_existing
@@ -22,7 +22,7 @@ _PATIENCE_S = 120
 
 def delete(
     run_ids: Annotated[list[str], typer.Argument(metavar="RUN_ID...", show_default=False)],
-    data: DataDirectory = Path(".driftline"),
+    data: DataDirectory = DEFAULT_DATA,
 ) -> None:
     """Delete runs from the embedded log for good, whether or not a server is using it."""
     assert data is not None

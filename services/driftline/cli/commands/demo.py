@@ -15,14 +15,15 @@ import msgspec
 from msgspec.structs import replace
 
 from driftline.audit.fleet.facts import run_facts
-from driftline.cli.commands.compare import print_comparison
-from driftline.cli.commands.fleet import print_regression
-from driftline.cli.options import DataDirectory, PolicyFile, option
-from driftline.cli.summaries import describe
-from driftline.cli.terminal import warn
+from driftline.cli.options.declaring import option
+from driftline.cli.options.shared import DataDirectory, PolicyFile
+from driftline.cli.output.comparisons import print_regression
+from driftline.cli.output.summaries import describe, print_pair
+from driftline.cli.output.terminal import warn
 from driftline.errors import DriftlineError, MissingExtraError
 from driftline.events.outputs import Summary
 from driftline.events.policy import load_policy
+from driftline.exporter.links import turn_path
 from driftline.lab.releases import release_runs
 from driftline.lab.run import scripted_turns
 from driftline.lab.script import load_script
@@ -57,16 +58,16 @@ async def _demonstrate(settings: ServiceSettings, serve: bool) -> None:
             raw = await _play(http, list(scripted_turns(script, "raw")))
             sanitized = await _play(http, list(scripted_turns(script, "sanitized")))
             tickets = await _play_releases(http)
-        print_comparison(raw, sanitized)
+        print_pair(raw, sanitized)
         stuck = next(run for run in tickets if run.findings)
         print(f"\nA support team works {len(tickets)} tickets, under two releases. This one is stuck:")
         print(describe(stuck), end="\n\n")
         _print_regression(tickets)
         if serve:
-            raw_id, control_id, stuck_id = (quote(run.run_id, safe="") for run in (raw, sanitized, stuck))
+            raw_id, control_id = (quote(run.run_id, safe="") for run in (raw, sanitized))
             print(
                 f"\nThe closure:    {service.url}/#/compare/{raw_id}/{control_id}"
-                f"\nThe loop:       {service.url}/#/runs/{stuck_id}/turns/{stuck.findings[0].turn}"
+                f"\nThe loop:       {service.url}{turn_path(stuck.run_id, stuck.findings[0].turn)}"
                 f"\nThe regression: {service.url}/#/fleet?by=release"
                 f"\nSend your own turns to {service.url}/v1/turns. Ctrl-C stops.",
                 flush=True,

@@ -10,12 +10,14 @@ from driftline.audit.doctor.checks import diagnose
 from driftline.audit.doctor.facts import Check, Facts
 from driftline.audit.doctor.from_log import examine_log
 from driftline.audit.doctor.from_server import examine_server
-from driftline.cli.destinations import endpoint_of, http_client, only_target
-from driftline.cli.options import DataDirectory, PolicyFile, kafka_options, option
-from driftline.cli.summaries import count, print_json
-from driftline.cli.terminal import console, printable
+from driftline.cli.options.declaring import only_target, option
+from driftline.cli.options.kafka import kafka_options
+from driftline.cli.options.shared import DataDirectory, PolicyFile
+from driftline.cli.output.terminal import console, count, print_json, printable
+from driftline.cli.sending.destinations import endpoint_of
 from driftline.log.connect import require_kafka
 from driftline.log.settings import KafkaSettings
+from driftline.sdk.http import open_http
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "bold red"}
 
@@ -37,7 +39,7 @@ def doctor(
     facts = Facts()
     if url and target == "url":
         endpoint = endpoint_of(url, read_token, "--url")
-        with http_client(endpoint) as client:
+        with open_http(endpoint) as client:
             facts = examine_server(client, endpoint.url.join(".."), endpoint.name)
     elif kafka and target == "kafka":
         require_kafka()

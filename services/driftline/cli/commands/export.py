@@ -8,8 +8,8 @@ import typer
 import yaml
 
 from driftline.assets import asset_path
-from driftline.cli.options import option
-from driftline.cli.terminal import printable
+from driftline.cli.options.declaring import option
+from driftline.cli.output.terminal import printable
 from driftline.errors import DriftlineError
 from driftline.exporter.links import SHIPPED_EXPLORER, Links
 

@@ -1,25 +1,30 @@
 """`driftline fleet`."""
 
 import asyncio
-from collections.abc import Sequence
-from itertools import groupby
-from operator import attrgetter
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
 from driftline.audit.fleet.facts import RunFacts, run_facts
 from driftline.audit.fleet.published import published_facts
-from driftline.audit.fleet.results import Comparison, Measure
-from driftline.cli.choosing import Files, Since, Until, choose_source
-from driftline.cli.files import reading_options
-from driftline.cli.options import DataDirectory, PolicyFile, kafka_options, option
-from driftline.cli.outcomes import OutcomesFile, report_unknown
-from driftline.cli.sources import LogSource, Source
-from driftline.cli.summaries import count, print_json
-from driftline.cli.tables import TableFormat, print_table
-from driftline.cli.terminal import printable, warn
+from driftline.cli.inputs.choosing import choose_source
+from driftline.cli.inputs.log_source import LogSource
+from driftline.cli.inputs.outcomes import report_unknown
+from driftline.cli.inputs.source import Source
+from driftline.cli.options.declaring import option
+from driftline.cli.options.kafka import kafka_options
+from driftline.cli.options.reading import reading_options
+from driftline.cli.options.shared import (
+    DataDirectory,
+    Files,
+    OutcomesFile,
+    PolicyFile,
+    Since,
+    TableFormat,
+    Until,
+)
+from driftline.cli.output.comparisons import print_comparisons
+from driftline.cli.output.terminal import print_json, warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import Policy, load_policy
 from driftline.exporter.links import Links
@@ -102,42 +107,3 @@ def _check_groups(runs: list[RunFacts], by: str, baseline: str | None) -> None:
         raise DriftlineError(f"no run has {lacked}; --by takes {', '.join([*tags, 'model', 'day'])} or hour")
     if baseline is not None and baseline not in groups:
         raise DriftlineError(f"--baseline: no run has {by} {baseline!r}; there are {', '.join(groups[-20:])}")
-
-
-def print_comparisons(rows: Sequence[Comparison], by: str, links: Links | None) -> None:
-    for system, own in groupby(rows, attrgetter("system")):
-        for row in own:
-            group = f"no {by}" if row.group is None else f"{by} {row.group}"
-            against = "" if row.verdict in ("baseline", "not compared") else f", against {row.baseline}"
-            print(printable(f"{system}, {group} ({count(row.runs, 'run')}{against}): {row.verdict}"))
-            shown = [each for each in row.measures if each.value or each.baseline or each.name == "success"]
-            headings = ("measure", "verdict", "value", "95 % interval", "baseline")
-            print_table(headings, map(_cells, shown), text_columns=2)
-            for measure in row.measures:
-                if measure.verdict == "worse":
-                    print_regression(measure, links)
-            print()
-
-
-def _cells(measure: Measure) -> list[str]:
-    verdict = {"worse": "WORSE", "baseline": "", "not compared": ""}.get(measure.verdict, measure.verdict)
-    value, low, high, baseline = (
-        _number(each, measure) for each in (measure.value, measure.low, measure.high, measure.baseline)
-    )
-    return [measure.title, verdict, value, f"{low} to {high}", baseline]
-
-
-def _number(value: float | None, measure: Measure) -> str:
-    if value is None:
-        return ""
-    return f"{value:.1%}" if measure.unit == "share" else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def print_regression(measure: Measure, links: Links | None) -> None:
-    before, now = _number(measure.baseline, measure), _number(measure.value, measure)
-    print(printable(f"Worse: {measure.title}, from {before} to {now}."))
-    for each in measure.culprits:
-        print(printable(f"  {each.role} {each.name}: from {each.baseline:.2f} to {each.value:.2f} a run"))
-    for run_id in measure.examples:
-        link = links and f"{links.explorer}/#/runs/{quote(run_id, safe='', errors='replace')}"
-        print(printable(f"  read {link or run_id}"))

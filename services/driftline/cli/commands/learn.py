@@ -4,12 +4,14 @@ from pathlib import Path
 from typing import Annotated
 
 from driftline.audit.risk.examples import Examples
-from driftline.cli.choosing import Files, Since, Until, choose_source
-from driftline.cli.files import reading_options
-from driftline.cli.options import DataDirectory, PolicyFile, kafka_options, option
-from driftline.cli.outcomes import OutcomesFile, report_unknown
-from driftline.cli.tables import number, print_table
-from driftline.cli.terminal import warn
+from driftline.cli.inputs.choosing import choose_source
+from driftline.cli.inputs.outcomes import report_unknown
+from driftline.cli.options.declaring import option
+from driftline.cli.options.kafka import kafka_options
+from driftline.cli.options.reading import reading_options
+from driftline.cli.options.shared import DataDirectory, Files, OutcomesFile, PolicyFile, Since, Until
+from driftline.cli.output.tables import number, print_table
+from driftline.cli.output.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import load_policy
 from driftline.events.policy.risk import RiskModel

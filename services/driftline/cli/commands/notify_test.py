@@ -5,9 +5,8 @@ import secrets
 
 import typer
 
-from driftline.cli.commands.serve import DEFAULT_DATA
-from driftline.cli.notifying import NotifyOptions, notify_options
-from driftline.cli.options import DataDirectory
+from driftline.cli.options.notifying import NotifyOptions, notify_options
+from driftline.cli.options.shared import DEFAULT_DATA, DataDirectory
 from driftline.errors import DriftlineError
 from driftline.exporter.links import SHIPPED_EXPLORER
 from driftline.notify.message import trial_message

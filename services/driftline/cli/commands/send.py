@@ -8,16 +8,16 @@ from typing import Annotated
 
 import typer
 
-from driftline.cli.destinations import only_target, open_destination
-from driftline.cli.files import InputFiles, reading_options
-from driftline.cli.follow.ledger import Ledger, default_folder
-from driftline.cli.options import PolicyFile, kafka_options, option
-from driftline.cli.outcomes import OutcomesFile
-from driftline.cli.sender import Sender
-from driftline.cli.summaries import count
-from driftline.cli.terminal import printable
+from driftline.cli.inputs.files import InputFiles
+from driftline.cli.options.declaring import only_target, option
+from driftline.cli.options.kafka import kafka_options
+from driftline.cli.options.reading import reading_options
+from driftline.cli.options.shared import OutcomesFile, PolicyFile
+from driftline.cli.output.terminal import count, printable
+from driftline.cli.sending.destinations import open_destination
+from driftline.cli.sending.ledger import Ledger, default_folder
+from driftline.cli.sending.sender import Sender
 from driftline.errors import DriftlineError
-from driftline.events.policy.file import load_policy
 from driftline.formats.options import ReadOptions
 from driftline.formats.outcomes import read_outcomes
 from driftline.formats.source import STDIN
@@ -53,7 +53,11 @@ def send(
     if follow and (outcomes or STDIN in (files or ())):
         raise DriftlineError("--follow takes files and folders, and neither stdin nor --outcomes")
     target = only_target("give one of --to URL and --kafka HOST:PORT", to=to, kafka=kafka and kafka.address)
-    rules = None if policy is None else load_policy(policy)
+    rules = None
+    if policy is not None:
+        from driftline.events.policy import load_policy
+
+        rules = load_policy(policy)
     kafka = kafka if target == "kafka" else None
     given = read_outcomes(outcomes) if outcomes else {}
     if files:
@@ -70,7 +74,7 @@ def send(
         _report(sent, {"rejected": sender.rejected, "skipped as unreadable": unreadable})
     if given:
         # Imported here because it loads the server.
-        from driftline.cli.send_outcomes import append_outcomes, post_outcomes
+        from driftline.cli.sending.outcomes import append_outcomes, post_outcomes
 
         unknown = (
             append_outcomes(given, kafka, rules) if kafka else post_outcomes(given, to or "", write_token)
@@ -102,7 +106,7 @@ def _send_once(files: list[str], reading: ReadOptions, sender: Sender) -> int:
 def _follow(paths: list[str], reading: ReadOptions, sender: Sender, ledger: Ledger) -> None:
     """Until it is interrupted."""
     # Imported here because it is slow to load.
-    from driftline.cli.follow.follower import Follower
+    from driftline.cli.sending.follower import Follower
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (

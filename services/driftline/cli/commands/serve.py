@@ -6,22 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from driftline.cli.network import access_options, gateway_options
-from driftline.cli.notifying import NotifyOptions, notify_options
-from driftline.cli.options import (
+from driftline.cli.options.declaring import option, option_group
+from driftline.cli.options.kafka import kafka_options, required
+from driftline.cli.options.notifying import NotifyOptions, notify_options
+from driftline.cli.options.serving import access_options, gateway_options
+from driftline.cli.options.shared import (
+    DEFAULT_DATA,
     DataDirectory,
     Embeddings,
     MaxSize,
     PolicyFile,
     Port,
     RetentionTime,
-    kafka_options,
-    option,
-    option_group,
-    required,
+    RiskModelFile,
 )
-from driftline.cli.outcomes import RiskOption
-from driftline.cli.terminal import warn
+from driftline.cli.output.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.policy import load_policy
 from driftline.events.policy.risk_file import read_risk
@@ -32,7 +31,6 @@ from driftline.log.retention import Retention
 from driftline.log.settings import KafkaSettings
 from driftline.server.service import DEFAULT_PORT, ServiceSettings, run_service
 
-DEFAULT_DATA = Path(".driftline")
 DEFAULT_POLICY = "policy.yaml"
 
 
@@ -47,7 +45,7 @@ def _processing(
     max_named_findings: Annotated[
         int, option("--max-named-findings", "Open findings with series that name their run.", min=1)
     ] = MAX_NAMED_FINDINGS,
-    risk: RiskOption = None,
+    risk: RiskModelFile = None,
 ) -> dict[str, Any]:
     limits = {"max_systems": max_systems, "max_named_findings": max_named_findings}
     return {"embeddings": embeddings, "session_timeout_s": session_timeout, "risk": read_risk(risk), **limits}

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from driftline.cli.options import RetentionTime, kafka_options, option, required
+from driftline.cli.options.declaring import option
+from driftline.cli.options.kafka import kafka_options, required
+from driftline.cli.options.shared import RetentionTime
 from driftline.log.connect import require_kafka
 from driftline.log.retention import Retention
 from driftline.log.settings import KafkaSettings

@@ -10,12 +10,13 @@ from driftline.cli.commands.lab.models import Models, model_options
 from driftline.cli.commands.lab.output import turn_file
 from driftline.cli.commands.lab.study import study
 from driftline.cli.commands.lab.sweep import Agents, Turns, sweep
-from driftline.cli.destinations import Destination, only_target, open_destination
-from driftline.cli.options import kafka_options, option
-from driftline.cli.sender import Sender
-from driftline.cli.summaries import count, print_json
-from driftline.cli.tables import TableFormat, print_table
-from driftline.cli.terminal import printable, warn
+from driftline.cli.options.declaring import only_target, option
+from driftline.cli.options.kafka import kafka_options
+from driftline.cli.options.shared import TableFormat
+from driftline.cli.output.tables import print_table
+from driftline.cli.output.terminal import count, print_json, printable, warn
+from driftline.cli.sending.destinations import Destination, open_destination
+from driftline.cli.sending.sender import Sender
 from driftline.errors import DriftlineError
 from driftline.events.parsing import validate_turn
 from driftline.lab.run import Loop, resized, scripted_turns

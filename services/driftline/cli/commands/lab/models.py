@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from driftline.cli.options import option, option_group
-from driftline.cli.terminal import warn
+from driftline.cli.options.declaring import option_group, panel
+from driftline.cli.output.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.policy.anchor import check_base_url, check_variable_name
 from driftline.lab.agents import Team, model_turns
@@ -47,8 +47,7 @@ class Models(msgspec.Struct, frozen=True):
             warn(f"{loop.run_id}: --max-tokens {team.max_tokens} cut off {cut_off} of its answers")
 
 
-def _option(name: str, help: str, **details: Any) -> Any:
-    return option(name, help, rich_help_panel="Real models", **details)
+_option = panel("Real models")
 
 
 def _models(

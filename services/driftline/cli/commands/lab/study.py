@@ -7,10 +7,11 @@ from typing import Annotated
 from driftline.audit.anchor import cohort_table
 from driftline.audit.figures import check_plot_path
 from driftline.audit.offline import audit_turns
-from driftline.cli.commands.anchor import report_cohorts
 from driftline.cli.commands.lab.output import beside_a_table
-from driftline.cli.options import option
-from driftline.cli.tables import PlotFile, TableFormat, progress
+from driftline.cli.options.declaring import option
+from driftline.cli.options.shared import PlotFile, TableFormat
+from driftline.cli.output.cohorts import report_cohorts
+from driftline.cli.output.progress import progress
 from driftline.errors import DriftlineError
 from driftline.events.parsing import Arrival, validate_turn
 from driftline.events.policy import Policy

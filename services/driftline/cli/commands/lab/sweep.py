@@ -13,10 +13,11 @@ from driftline.audit.figures import check_plot_path
 from driftline.audit.offline import audit_turns
 from driftline.cli.commands.lab.models import Models, model_options
 from driftline.cli.commands.lab.output import Write, beside_a_table
-from driftline.cli.options import PolicyFile, option
-from driftline.cli.summaries import count, print_json
-from driftline.cli.tables import PlotFile, TableFormat, number, print_table, progress
-from driftline.cli.terminal import warn
+from driftline.cli.options.declaring import option
+from driftline.cli.options.shared import PlotFile, PolicyFile, TableFormat
+from driftline.cli.output.progress import progress
+from driftline.cli.output.tables import number, print_table
+from driftline.cli.output.terminal import count, print_json, warn
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.parsing import Arrival, validate_turn

@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 import orjson
 
-from driftline.cli.file_tally import MAX_SHOWN_PROBLEMS
-from driftline.cli.terminal import warn
+from driftline.cli.inputs.tally import MAX_SHOWN_PROBLEMS
+from driftline.cli.output.terminal import warn
 from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError, load_json, validate_turn
 from driftline.formats.cursor import MAX_RECORD_BYTES
 from driftline.formats.found import Found

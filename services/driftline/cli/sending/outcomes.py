@@ -6,28 +6,32 @@ import time
 import httpx
 import msgspec
 
-from driftline.audit.in_force import last_policy_change
-from driftline.cli.destinations import endpoint_of, http_client
+from driftline.audit.in_force import policy_in_force
+from driftline.cli.sending.destinations import endpoint_of
 from driftline.errors import DriftlineError
 from driftline.events.acts import Outcome
 from driftline.events.policy import Policy
 from driftline.log.base import Entry
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
+from driftline.sdk.http import open_http
 from driftline.server.act_routes import logged_names
 from driftline.server.known_runs import KnownRuns
 
 _BATCH = 2000
+_TIMEOUT = httpx.Timeout(60, connect=5)
 
 
 def post_outcomes(outcomes: dict[str, bool], to: str, token: str | None) -> int:
     """Returns how many are of runs that the log does not know. They are kept all the same."""
     endpoint, unknown = endpoint_of(to, token, "--to"), 0
     rows = [{"run_id": run_id, "success": success} for run_id, success in outcomes.items()]
-    with http_client(endpoint) as client:
+    with open_http(endpoint) as client:
         for start in range(0, len(rows), _BATCH):
             try:
-                response = client.post(endpoint.url.join("outcomes"), json=rows[start : start + _BATCH])
+                response = client.post(
+                    endpoint.route("/v1/outcomes"), json=rows[start : start + _BATCH], timeout=_TIMEOUT
+                )
                 reply = response.json()
             except (httpx.RequestError, ValueError) as error:
                 raise DriftlineError(f"cannot send outcomes to {endpoint.name}: {error}") from None
@@ -46,8 +50,7 @@ def append_outcomes(outcomes: dict[str, bool], kafka: KafkaSettings, policy: Pol
 
     async def append() -> int:
         async with open_log(kafka, create_topics=True) as log:
-            change = await last_policy_change(log, 0)
-            rules = policy or Policy(change.policy if change else None)
+            rules = policy or await policy_in_force(log) or Policy()
             names = await logged_names(list(outcomes), rules, KnownRuns(log))
             pairs = zip(names, outcomes.values(), strict=True)
             acts = [Outcome(success, run_id=name, at=time.time()) for (name, _), success in pairs]

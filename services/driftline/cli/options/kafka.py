@@ -1,65 +1,14 @@
-"""Options that several commands share. Each is also a DRIFTLINE_* variable."""
+"""The options that say how to reach Kafka."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
-import typer
-
+from driftline.cli.options.declaring import option_group, panel
 from driftline.errors import DriftlineError
 from driftline.log.settings import KafkaSettings
 from driftline.log.topics import DEFAULT_PREFIX
 
-_Result = TypeVar("_Result")
-
-
-def option(name: str, help: str, **details: Any) -> Any:
-    """`--some-name`, which DRIFTLINE_SOME_NAME also sets."""
-    variable = "DRIFTLINE_" + name.partition("/")[0].lstrip("-").replace("-", "_").upper()
-    return typer.Option(name, help=help, envvar=variable, **details)
-
-
-def option_group(
-    parameter: str, build: Callable[..., Any]
-) -> Callable[[Callable[..., _Result]], Callable[..., _Result]]:
-    """Gives a command the options of `build`, and passes it what `build` returns as `parameter`."""
-    shared = inspect.signature(build).parameters
-
-    def decorate(command: Callable[..., _Result]) -> Callable[..., _Result]:
-        @functools.wraps(command)
-        def wrapper(**values: Any) -> _Result:
-            built = build(**{name: values.pop(name) for name in shared})
-            return command(**values, **{parameter: built})
-
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != parameter]
-        merged = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
-        wrapper.__signature__ = inspect.Signature(merged)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {each.name: each.annotation for each in merged}
-        return wrapper
-
-    return decorate
-
-
-PolicyFile = Annotated[Path | None, option("--policy", "A policy file (YAML).", metavar="FILE")]
-Port = Annotated[int, option("--port", "The HTTP port; 0 takes a free one.", min=0, max=65535)]
-DataDirectory = Annotated[Path | None, option("--data", "The embedded log's directory.", metavar="DIR")]
-RetentionTime = Annotated[
-    str | None, option("--retention", "How long turns and results are kept, such as 30d.", metavar="TIME")
-]
-MaxSize = Annotated[
-    str | None,
-    option("--max-size", "A cap on the embedded log, such as 10GB: the oldest go.", metavar="SIZE"),
-]
-Embeddings = Annotated[
-    str,
-    option("--embeddings", "The semantic drift model: auto (on if installed), off, a folder or a hub name."),
-]
-
-
-def _kafka_option(name: str, help: str, **details: Any) -> Any:
-    return option(name, help, rich_help_panel="Kafka", **details)
+_kafka_option = panel("Kafka")
 
 
 def _kafka_settings(

@@ -3,66 +3,21 @@
 import contextlib
 import functools
 import itertools
-import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
-from driftline.cli.file_tally import FileTally
-from driftline.cli.options import option, option_group
-from driftline.cli.terminal import console, printable, warn
+from driftline.cli.inputs.tally import FileTally
+from driftline.cli.output.progress import ReadingBar
+from driftline.cli.output.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.events.parsing import Arrival
-from driftline.events.turn import MAX_TAG_KEY_CHARS, MAX_TAG_VALUE_CHARS, MAX_TAGS, read_tags
 from driftline.formats.folders import by_name, families, in_time_order, may_be_log, walk
 from driftline.formats.found import Found
 from driftline.formats.held_spans import HeldSpans
 from driftline.formats.options import ReadOptions
 from driftline.formats.reader import SPANS, FileReader
 from driftline.formats.source import STDIN, Source, display_name
-from driftline.formats.spans.span import RunFrom
-
-if TYPE_CHECKING:
-    from rich.progress import Progress
-
-_BAR_AFTER_S = 0.3
-
-
-def _read_options(
-    system: Annotated[
-        str | None,
-        option(
-            "--system",
-            "The system of turns whose file names none. An audit shows only this system.",
-            rich_help_panel="Files",
-        ),
-    ] = None,
-    run_from: Annotated[
-        RunFrom, option("--run-from", "What makes spans one run.", rich_help_panel="Files")
-    ] = "trace",
-    tag: Annotated[
-        list[str] | None,
-        option(
-            "--tag",
-            "Tags the files' runs, or selects a log's. Repeatable.",
-            metavar="KEY=VALUE",
-            rich_help_panel="Files",
-        ),
-    ] = None,
-) -> ReadOptions:
-    if system is not None and not 1 <= len(system) <= 200:
-        raise DriftlineError("--system takes a name of 1 to 200 characters")
-    tags = {key: value for key, _, value in (each.partition("=") for each in tag or ())}
-    if not all("=" in each for each in tag or ()) or tags != (read_tags(tags) or {}):
-        limits = f"{MAX_TAG_KEY_CHARS} and {MAX_TAG_VALUE_CHARS} characters"
-        raise DriftlineError(f"--tag takes KEY=VALUE, of at most {limits}, up to {MAX_TAGS} times")
-    return ReadOptions(system, run_from, tags)
-
-
-reading_options = option_group("reading", _read_options)
-"""Decorates a command that has a parameter `reading: ReadOptions`."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +47,7 @@ class InputFiles:
         self._silent = silent
         self._passes = 0
         self._before_waiting = before_waiting
-        self._bar = _Bar(None)
+        self._bar = ReadingBar(None)
         self._tally = FileTally(warn)
         self._latest: Found | None = None
 
@@ -106,11 +61,20 @@ class InputFiles:
         """Where the latest turn came from."""
         return "" if self._latest is None else self._latest.place
 
+    @property
+    def has_pipe(self) -> bool:
+        """A pipe can be read only once."""
+        return any(path == STDIN or path.startswith("/dev/") or Path(path).is_fifo() for path in self.paths)
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for path in self.paths for file in _expand(path))
+
     def __iter__(self) -> Iterator[Arrival]:
-        files = [file for path in self.paths for file in expand(path)]
+        files = [file for path in self.paths for file in _expand(path)]
         by_path = {file.path: file for file in files}
         self._passes += 1
-        self._bar = _Bar(sum(file.size for file in files) or None)
+        self._bar = ReadingBar(sum(file.size for file in files) or None)
         self._tally = tally = FileTally(warn if self._passes == 1 and not self._silent else lambda _: None)
         self._latest = None
         with contextlib.closing(HeldSpans(self.options)) as spans, contextlib.closing(self._bar):
@@ -149,18 +113,18 @@ class InputFiles:
             if file.named or notes.shown:
                 raise DriftlineError(str(error)) from None
             notes.refusal = str(error).removeprefix(f"{file.path}: ")
-        self._bar.end(file)
+        self._bar.end_file(file.size)
         self._tally.count(notes, reader, file.named)
 
     def _before_read(self, file: _File, position: int | None) -> None:
         if position is not None:
             if not self._silent:
-                self._bar.move(file, position)
+                self._bar.move(display_name(file.path), position)
         elif self._before_waiting is not None:
             self._before_waiting()
 
 
-def expand(path: str) -> list[_File]:
+def _expand(path: str) -> list[_File]:
     if path == STDIN:
         return [_File(path)]
     try:
@@ -175,45 +139,3 @@ def expand(path: str) -> list[_File]:
     if not files:
         raise DriftlineError(f"{path}: this folder has no files")
     return files
-
-
-class _Bar:
-    """Appears on a terminal once reading has taken a moment."""
-
-    def __init__(self, total: int | None) -> None:
-        self._total = total
-        self._due = time.monotonic() + _BAR_AFTER_S
-        self._done = 0
-        self._progress: Progress | None = None
-
-    def end(self, file: _File) -> None:
-        self._done += file.size
-
-    def move(self, file: _File, position: int) -> None:
-        if self._progress is None:
-            if time.monotonic() < self._due or not sys.stderr.isatty():
-                return
-            self._progress = self._start()
-        name = printable(Path(display_name(file.path)).name)
-        self._progress.update(self._progress.task_ids[0], completed=self._done + position, description=name)
-
-    def close(self) -> None:
-        if self._progress is not None:
-            self._progress.stop()
-
-    def _start(self) -> "Progress":
-        from rich import progress
-
-        bar = progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            progress.DownloadColumn(),
-            progress.TimeRemainingColumn(),
-            console=console(stderr=True),
-            transient=True,
-            # Rich would send redirected results to the terminal, along with the bar.
-            redirect_stdout=sys.stdout.isatty(),
-        )
-        bar.add_task("", total=self._total)
-        bar.start()
-        return bar

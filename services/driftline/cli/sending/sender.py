@@ -8,12 +8,10 @@ from typing import Any
 import orjson
 import tenacity
 
-from driftline.cli.destinations import Destination
-from driftline.cli.summaries import count
-from driftline.cli.terminal import warn
+from driftline.cli.output.terminal import count, warn
+from driftline.cli.sending.destinations import Destination
 from driftline.errors import DriftlineError
 from driftline.events.parsing import DELIVERY_ID, Arrival, InvalidTurnError, validate_turn
-from driftline.gateway.intake import prepare
 from driftline.observer.recent import GENERATION
 from driftline.sdk.transport import Receipt, UnavailableError
 
@@ -44,8 +42,7 @@ class Sender:
 
     def add(self, arrival: Arrival, place: str) -> None:
         try:
-            arrival, policy = self._marked(arrival), self._destination.policy
-            entry = arrival.body if policy is None else prepare(arrival, policy).value or b""
+            entry = self._destination.encode(self._marked(arrival))
         except InvalidTurnError as error:
             self._reject(place, str(error))
             return

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import watchfiles
 
-from driftline.cli.follow.ledger import Ledger, mark
-from driftline.cli.follow.tail import Tail, content_of
-from driftline.cli.sender import Sender
-from driftline.cli.summaries import count
-from driftline.cli.terminal import warn
+from driftline.cli.output.terminal import count, warn
+from driftline.cli.sending.ledger import Ledger, mark
+from driftline.cli.sending.sender import Sender
+from driftline.cli.sending.tail import Tail, content_of
 from driftline.errors import DriftlineError
 from driftline.formats.folders import MAX_MERGED, by_name, families, in_time_order, log_at, may_be_log, walk
 from driftline.formats.found import Found

@@ -1,19 +1,14 @@
 """The options of a server's HTTP side: who may connect, and what the gateway takes."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from driftline.cli.options import option, option_group
+from driftline.cli.options.declaring import option_group, panel
 from driftline.formats.spans.span import RunFrom
 from driftline.gateway.access import Access
 from driftline.gateway.routes import DEFAULT_MAX_REQUEST_MB, GatewaySettings
 
-
-def _access_option(name: str, help: str, **details: Any) -> Any:
-    return option(name, help, rich_help_panel="Access", **details)
-
-
-def _gateway_option(name: str, help: str, **details: Any) -> Any:
-    return option(name, help, rich_help_panel="Gateway", **details)
+_access_option = panel("Access")
+_gateway_option = panel("Gateway")
 
 
 def _access(

@@ -5,10 +5,10 @@ import os
 import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from driftline.cli.options import option, option_group
-from driftline.cli.terminal import warn
+from driftline.cli.options.declaring import option_group, panel
+from driftline.cli.output.terminal import warn
 from driftline.errors import DriftlineError
 from driftline.exporter.links import Links
 from driftline.notify.notifier import NotifySettings
@@ -50,8 +50,7 @@ def _kept_secret(path: Path) -> str:
         raise DriftlineError(f"cannot keep the webhooks' secret in {path}: {error.strerror}") from None
 
 
-def _notify_option(name: str, help: str, **details: Any) -> Any:
-    return option(name, help, rich_help_panel="Notifications", **details)
+_notify_option = panel("Notifications")
 
 
 def _notifying(

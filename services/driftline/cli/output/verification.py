@@ -1,20 +1,15 @@
-"""What `audit --verify` and `audit --diff` print."""
+"""What `audit --verify` prints."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from driftline.audit.diff import Change, PolicyDiff
 from driftline.audit.ledger import Difference
 from driftline.audit.selection import Selection
 from driftline.audit.verify import Verification, verify
-from driftline.cli.sources import Source, report_caveats
-from driftline.cli.summaries import count, describe_finding, print_json
-from driftline.cli.terminal import printable, warn
+from driftline.cli.inputs.log_source import report_caveats
+from driftline.cli.output.terminal import count, print_json, printable
 from driftline.errors import DriftlineError
-from driftline.events.outputs import Summary
-from driftline.events.policy import Policy
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from driftline.observer.fold import FOLD_VERSION
@@ -92,30 +87,3 @@ def _uncompared(result: Verification) -> str:
             f"and depends on how that version joined them: {printable(', '.join(sorted(result.unproven)))}."
         )
     return text
-
-
-def print_diff(source: Source, before: Policy | None, after: Policy, as_json: bool) -> None:
-    diff, totals, runs = PolicyDiff(), Counter[str](), set[str]()
-
-    def compare(summary: Summary) -> None:
-        for change in diff.changes(summary):
-            totals[change.change] += 1
-            runs.add(change.run_id)
-            if as_json:
-                print_json(change)
-            else:
-                print(_describe(change))
-
-    source.replay(before, diff.note_before)
-    source.replay(after, compare)
-    (warn if as_json else print)(
-        f"{len(runs):,} of {count(diff.runs, 'run')} would have paged differently: "
-        f"{totals['new']:,} new, {totals['gone']:,} gone, {totals['moved']:,} on another turn."
-    )
-
-
-def _describe(change: Change) -> str:
-    finding = change.after or change.before
-    assert finding is not None
-    moved = f" from turn {change.before.turn}" if change.before and change.after else ""
-    return f"{printable(change.run_id)}: {change.change}{moved}: {describe_finding(finding)}"

@@ -2,12 +2,16 @@
 
 import re
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
+
+import msgspec
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_encoder = msgspec.json.Encoder()
 
 
 def printable(text: object) -> str:
@@ -25,3 +29,15 @@ def console(*, stderr: bool = False) -> "Console":
 
 def warn(message: object) -> None:
     print(printable(message), file=sys.stderr, flush=True)
+
+
+def print_json(*rows: object) -> None:
+    sys.stdout.buffer.write(_encoder.encode_lines(rows))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable
 
-from driftline.cli.summaries import count
+from driftline.cli.output.terminal import count, first_few
 from driftline.errors import DriftlineError
 from driftline.formats.folders import JSON_SUFFIX
 from driftline.formats.problems import Problem
@@ -107,5 +107,4 @@ class FileTally:
 
 
 def _listed(counts: Counter[str]) -> str:
-    shown = ", ".join(f"{number:,} {name[:60]}" for name, number in counts.most_common(20))
-    return shown + (", ..." if len(counts) > 20 else "")
+    return first_few([f"{number:,} {name[:60]}" for name, number in counts.most_common()], 20)

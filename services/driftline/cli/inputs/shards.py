@@ -19,8 +19,8 @@ import msgspec
 
 from driftline.audit.offline import Shard, fold_runs
 from driftline.audit.selection import Selection, select_turns
-from driftline.cli.files import InputFiles, expand
-from driftline.cli.terminal import printable
+from driftline.cli.inputs.files import InputFiles
+from driftline.cli.output.terminal import printable
 from driftline.cli.tuning import tune_for_batches
 from driftline.errors import DriftlineError
 from driftline.events.hashing import hash_text
@@ -39,12 +39,10 @@ _Place = tuple[int, int]
 _decode = msgspec.json.Decoder(tuple[_Place, Summary] | str).decode
 
 
-def choose_jobs(paths: list[str], asked: int | None) -> int:
-    """A pipe can be read only once, and so by only one process."""
-    if any(path == "-" or path.startswith("/dev/") or Path(path).is_fifo() for path in paths):
+def choose_jobs(files: InputFiles, asked: int | None) -> int:
+    if files.has_pipe:
         return 1
-    large = sum(file.size for path in paths for file in expand(path)) >= _WORTHWHILE_BYTES
-    return asked or (min(os.cpu_count() or 1, _MAX_USEFUL_JOBS) if large else 1)
+    return asked or (min(os.cpu_count() or 1, _MAX_USEFUL_JOBS) if files.size >= _WORTHWHILE_BYTES else 1)
 
 
 def audit_in_shards(

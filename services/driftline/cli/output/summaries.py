@@ -1,23 +1,11 @@
-"""Run summaries as text and as JSON Lines."""
+"""Run summaries as text."""
 
-import sys
 from datetime import UTC, datetime
 
-import msgspec
-
-from driftline.cli.terminal import printable
+from driftline.cli.output.terminal import count, printable
 from driftline.events.acts import Act, Feedback, Halt
 from driftline.events.outputs import Finding, Summary
-
-_encoder = msgspec.json.Encoder()
-
-
-def print_json(*rows: object) -> None:
-    sys.stdout.buffer.write(_encoder.encode_lines(rows))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+from driftline.observer.detectors.belief.verdict import compare_runs
 
 
 def describe_finding(finding: Finding) -> str:
@@ -43,6 +31,13 @@ def describe(run: Summary) -> str:
     if run.tags:
         lines.append(f"tags: {', '.join(f'{key}={value}' for key, value in run.tags.items())}")
     return "\n  ".join(map(printable, [heading, *lines]))
+
+
+def print_pair(raw: Summary | None, sanitized: Summary | None) -> None:
+    for name, run in (("RAW", raw), ("SANITIZED", sanitized)):
+        print(f"{name}: {describe(run) if run else 'missing'}\n")
+    found = compare_runs(raw, sanitized)
+    print(printable(f"Verdict: {found.verdict}: {found.reason}."), *found.notes, flush=True)
 
 
 def worth_reading(run: Summary) -> tuple[float, ...]:

@@ -1,1 +1,0 @@
-"""`send --follow`: keeps sending what is added to files and folders."""

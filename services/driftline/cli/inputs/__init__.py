@@ -1,0 +1,1 @@
+"""What the commands read: files, folders and logs."""

@@ -1,0 +1,1 @@
+"""Delivers turns and outcomes to a gateway or to Kafka."""
