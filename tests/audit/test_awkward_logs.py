@@ -14,6 +14,7 @@ from driftline.errors import DriftlineError
 from driftline.events.controls import Expire
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter
+from driftline.log import batches
 from driftline.log.base import Entry
 from driftline.log.sqlite import SqliteLog
 from driftline.processor.enrich import control_entries
@@ -49,8 +50,12 @@ class Worker:
         return json.loads(self.sql("SELECT value FROM records WHERE stream = ?", stream)[-1][0])
 
     def retain_from(self, stream, offset):
-        self.sql("DELETE FROM records WHERE stream = ? AND position < ?", stream, offset)
-        self.sql("UPDATE streams SET first_offset = ? WHERE name = ?", offset, stream)
+        store = self.log._store
+        with store.transaction() as db:
+            batches.split(db, stream, offset)
+            db.execute("DELETE FROM records WHERE stream = ? AND position < ?", (stream, offset))
+            db.execute("UPDATE streams SET first_offset = ? WHERE name = ?", (offset, stream))
+        self.log._bounds = store.all_bounds()
 
     async def differences(self, **selection):
         return [each.detail for each in (await verify(self.log, Selection(**selection))).differences.values()]

@@ -13,6 +13,7 @@ from aiokafka.admin import RecordsToDelete
 
 from driftline.audit.logs import Caveats, audit_log
 from driftline.audit.selection import Selection
+from driftline.log import batches
 from driftline.log.admin import admin_client
 from driftline.log.base import Entry
 from driftline.log.connect import open_log
@@ -123,6 +124,8 @@ def rewrite(old, new):
 def test_an_altered_embedded_log_fails_and_names_the_first_turn(embedded, tmp_path, alteration, named):
     shutil.copytree(embedded[0].log, tmp_path / "copy")
     with sqlite3.connect(tmp_path / "copy/log.sqlite") as db:
+        for stream in ("turns", "signals"):
+            batches.split(db, stream, 2**62)
         assert db.execute(alteration).rowcount
     result = Where(tmp_path / "copy").audit("--verify")
     assert result.returncode == 1, result.stderr

@@ -16,7 +16,7 @@ from types import SimpleNamespace
 import pytest
 
 from driftline.errors import DriftlineError
-from driftline.log import blocks, retention, store, upkeep
+from driftline.log import compression, deletion, retention, store, upkeep
 from driftline.log.base import Entry, LogUnavailableError
 from driftline.log.retention import Retention
 from driftline.log.sqlite import SqliteLog
@@ -40,7 +40,7 @@ def clock(monkeypatch):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(blocks, "_BLOCK_BYTES", 1500)
+    monkeypatch.setattr(compression, "_CHUNK_BYTES", 1500)
     monkeypatch.setattr(upkeep, "_SMALLEST_SEGMENT_BYTES", 2000)
     monkeypatch.setattr(upkeep, "_FEWEST_ROWS", 1)
     monkeypatch.setattr(store, "_BATCH_RECORDS", 7)
@@ -74,20 +74,26 @@ def rows(directory, query):
 async def test_compressed_records_read_as_they_were_written(tmp_path, small_blocks, clock):
     chance, keys = random.Random(1), [None, b"", b"a", b"b", "é".encode()]
     async with opened(tmp_path) as log:
+        sent = []
         for _ in range(12):
             clock.passes(10)
             values = [None, b"", chance.randbytes(30), chance.randbytes(3000)]
             picks = chance.choices(values, [1, 1, 20, 1], k=chance.randrange(1, 60))
-            await log.append(
-                "turns", [Entry(chance.choice(keys), v, chance.choice([None, "m"])) for v in picks]
-            )
+            entries = [Entry(chance.choice(keys), v, chance.choice([None, "m"])) for v in picks]
+            await log.append("turns", entries)
+            sent += entries
         written = await log.all("turns")
+        assert [(r.offset, Entry(r.key, r.value, r.mark)) for r in written] == list(enumerate(sent))
         await log.tidied()
         assert rows(tmp_path, "SELECT count(*) FROM records")[0][0] < 20
-        await log.append("turns", [Entry(b"a", b"last")])
+        for count in (1, 40, 2, 20):
+            clock.passes(10)
+            await log.append(
+                "turns", [Entry(chance.choice(keys), chance.randbytes(30)) for _ in range(count)]
+            )
         written += await log.all("turns", len(written))
         assert await log.all("turns") == written
-        for _ in range(60):
+        for _ in range(300):
             (start, end), key = sorted(chance.sample(range(len(written) + 2), 2)), chance.choice(keys)
             wanted = [record for record in written[start:end] if key in (None, record.key)]
             assert await log.all("turns", start, end, key) == wanted
@@ -238,8 +244,65 @@ async def test_compaction_keeps_the_latest(tmp_path, small_blocks):
                 "state", [Entry(b"kept", value), Entry(b"gone", value if value == b"old" else None)]
             )
             await log.tidied()
-        assert rows(tmp_path, "SELECT mark FROM records") == [("zstd",)]
+        assert rows(tmp_path, "SELECT value, (SELECT count(*) FROM bundles) FROM records") == [(None, 1)]
         assert [(record.key, record.value) for record in await log.all("state")] == [(b"kept", b"new")]
+
+
+async def test_bundles_give_each_keys_latest_value_and_do_not_pile_up(tmp_path, small_blocks, clock):
+    chance, latest = random.Random(1), {}
+    async with opened(tmp_path) as log:
+        for _ in range(150):
+            clock.passes(5)
+            keys = [b"%d" % each for each in chance.sample(range(80), chance.choice([1, 3, 20, 60]))]
+            values = {key: chance.randbytes(99) if chance.random() < 0.9 else None for key in keys}
+            await log.append("state", [Entry(*each) for each in values.items()])
+            latest |= values
+            assert [_ async for _ in log.tidy(0, idle=chance.random() < 0.1)] == []
+            assert {r.key: r.value for r in await log.all("state")} == {k: v for k, v in latest.items() if v}
+            assert [r.value for r in await log.all("state", 0, None, keys[0]) or [Entry(None, None)]] == [
+                latest[keys[0]]
+            ]
+            assert rows(tmp_path, "SELECT total(held) FROM bundles")[0][0] < 500
+
+
+@pytest.mark.parametrize("removal", ["request", "retention"])
+async def test_nothing_of_a_removed_run_stays_beside_the_others(tmp_path, clock, removal):
+    secret, others = random.Random(1).randbytes(60), [b"%d" % each for each in range(40)]
+
+    async def write(runs):
+        entries = [Entry(run, secret if run == b"private" else b"x") for run in runs]
+        state = [Entry(b"run/" + each.key, each.value) for each in entries]
+        await log.append_together({"turns": entries, "signals": entries, "runs": entries, "state": state})
+
+    def stored():
+        with contextlib.closing(sqlite3.connect(tmp_path / "log.sqlite")) as db:
+            places = ("data FROM bundles", "data FROM blocks", "value FROM records")
+            values = [value for place in places for (value,) in db.execute(f"SELECT {place}") if value]
+        return b"".join(compression.zstd.decompress(v) if v[:2] == b"(\xb5" else v for v in values)
+
+    async with opened(tmp_path, "1d") as log:
+        await write([b"private", *others[:20]])
+        await write([b"private", *others[20:]])
+        assert secret in stored()
+        if removal == "request":
+            deletion.ask(log._store, [b"private"])
+        else:
+            await log.tidied()
+            clock.passes(2 * DAY)
+            await write(others)
+        assert [run async for run in log.tidy(10**9, idle=False)] == ["private"]
+        assert secret not in stored()
+        for stream in ("turns", "signals", "runs"):
+            assert [record.key for record in await log.all(stream)] == others
+
+
+async def test_retention_stops_within_a_batch_at_the_first_unread_turn(tmp_path, clock):
+    async with opened(tmp_path, "1d") as log:
+        await log.append("turns", [Entry(b"r", b"%d" % each) for each in range(40)])
+        await log.tidied()
+        clock.passes(2 * DAY)
+        await log.tidied(unread_from=25)
+        assert [int(record.value) for record in await log.all("turns")] == list(range(25, 40))
 
 
 @pytest.mark.parametrize("data", ["new", "existing", "."])

@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import os
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +15,7 @@ from driftline.log.folder import LOG_FILE, claim_folder, connect_existing
 from driftline.log.retention import Retention
 from driftline.log.store import FORMAT_VERSION, PACKED, Store
 from driftline.log.topics import declared_topics
-from driftline.log.upkeep import Upkeep
+from driftline.log.upkeep import Steps, Upkeep
 
 # How often a reader looks for records that another process wrote.
 _POLL_S = 0.5
@@ -34,7 +35,9 @@ class SqliteLog:
         """While it is set, `append` and `ping` fail with it. The processor's own writes go on."""
         self._path = directory.absolute() / LOG_FILE
         self._upkeep: Upkeep | None = None
-        self._grew = asyncio.Event()
+        self._bounds: dict[Stream, tuple[int, int]] | None = None
+        """A writer knows them without asking, since nobody else writes."""
+        self._grew = defaultdict[Stream | None, asyncio.Event](asyncio.Event)
         self._write_error: str | None = None
         try:
             with contextlib.ExitStack() as opened:
@@ -52,6 +55,7 @@ class SqliteLog:
                     store.prepare_to_write()
                     self._upkeep = Upkeep(store, self._path.parent, retention or Retention())
                     self._upkeep.shrink_format_1()
+                    self._bounds = store.all_bounds()
                     opened.callback(self._upkeep.finish)
                 self._opened = opened.pop_all()
         except (OSError, sqlite3.Error) as error:
@@ -74,11 +78,18 @@ class SqliteLog:
             self._write_error = str(error)
             raise
         self._write_error = None
-        self._wake_followers()
+        self._wake_followers(stream for stream, entries in writes.items() if entries)
 
     def _write(self, writes: Mapping[Stream, Sequence[Entry]]) -> None:
         self._require_file()
         self._store.write(writes)
+        self._bounds = self._store.all_bounds()
+
+    def _step(self, steps: Steps) -> list[bytes] | None:
+        try:
+            return next(steps, None)
+        finally:
+            self._bounds = self._store.all_bounds()
 
     def _require_file(self) -> None:
         """SQLite writes on into a file that has been removed, and all of it is lost at exit."""
@@ -87,11 +98,14 @@ class SqliteLog:
                 return
         raise LogUnavailableError(f"{self._path} was removed or replaced: put it back, or restart")
 
-    def _wake_followers(self) -> None:
-        self._grew.set()
-        self._grew = asyncio.Event()
+    def _wake_followers(self, streams: Iterable[Stream]) -> None:
+        for stream in (None, *streams):
+            if (grew := self._grew.pop(stream, None)) is not None:
+                grew.set()
 
     async def bounds(self, stream: Stream, partition: int) -> tuple[int, int]:
+        if self._bounds is not None:
+            return self._bounds.get(stream, (0, 0))
         return await self._call(self._store.bounds, stream)
 
     async def offset_at(self, stream: Stream, partition: int, time: float) -> int:
@@ -120,16 +134,19 @@ class SqliteLog:
     async def follow(self, stream: Stream) -> Batches:
         start = 0
         while True:
-            async with self.then_wait():
+            async with self.then_wait(stream):
                 async for records in self._read(stream, start, None, None):
                     start = records[-1].offset + 1
                     yield records
                 yield []
 
     @contextlib.asynccontextmanager
-    async def then_wait(self) -> AsyncIterator[None]:
-        """After the block, waits a moment for a write, unless one has come since the block began."""
-        grew = self._grew
+    async def then_wait(self, stream: Stream | None = None) -> AsyncIterator[None]:
+        """After the block, waits a moment for a write, unless one has come since the block began.
+
+        With a stream, only a write to that one counts.
+        """
+        grew = self._grew[stream]
         yield
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_POLL_S):
@@ -140,11 +157,11 @@ class SqliteLog:
         assert self._upkeep is not None, "only a writer tidies"
         self._require_file()
         steps = self._upkeep.steps(unread_from, idle)
-        while (runs := await self._call(next, steps, None)) is not None:
+        while (runs := await self._call(self._step, steps)) is not None:
             for run in runs:
                 yield run.decode()
             if runs:
-                self._wake_followers()
+                self._wake_followers(("runs", "acts"))
 
     async def silent_retention_s(self) -> None:
         return None

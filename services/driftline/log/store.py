@@ -1,32 +1,36 @@
 """The embedded log's tables. Each method blocks, and is one transaction.
 
-Records are written as rows. Format 2 added compression, of older rows into blocks and of settled summaries
-and states in place, and the tables of `retention` and `deletion`.
+Format 1 has a row for each record, as a small write still does. Format 2 added the tables of `retention` and
+`deletion`, and compression. Of a stream that only grows, a large write takes a few rows (`batches`) and
+older rows move into `blocks`. Summaries and states keep their rows, with their values in `bundles`.
 """
 
 import contextlib
-import itertools
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from itertools import starmap
 
-from driftline.log import blocks
+from driftline.log import batches, blocks, bundles
 from driftline.log.base import RUN_STATE_KEY, Entry, Record, Stream
-from driftline.log.blocks import Blocks, compress, decompress, size_of
+from driftline.log.blocks import Blocks
+from driftline.log.bundles import BUNDLED, Bundles
+from driftline.log.compression import size_of
+from driftline.log.statements import execute_in, replace_rows
 from driftline.log.topics import declared_topics
 
 FORMAT_VERSION = 2
 PACKED: tuple[Stream, ...] = ("turns", "signals", "dead-letters")
-REWRITTEN: tuple[Stream, ...] = ("runs", "state")
 SEGMENT_BYTES = 2_000_000
 
 _BATCH_RECORDS = 2000
 _BATCH_BYTES = 8_000_000
 _STEP_ROWS = 250
+_STEP_BUNDLES = 8
 _NO_END = 2**62
-# In the place of a mark, which only turns have.
-_COMPRESSED = "zstd"
+# A smaller write gains nothing by being compressed.
+_FEWEST_TOGETHER = 16
 
 _FORMAT_1 = """
 CREATE TABLE streams (name TEXT PRIMARY KEY, first_offset INTEGER NOT NULL, next_offset INTEGER NOT NULL);
@@ -37,7 +41,7 @@ CREATE TABLE records (
 CREATE INDEX records_by_key ON records (stream, key, position);
 """
 # The ages of a format-1 log count back from its newest record, since today's clock may be wrong.
-_FORMAT_2 = f"""{blocks.SCHEMA}
+_FORMAT_2 = f"""{blocks.SCHEMA}{bundles.SCHEMA}
 CREATE TABLE deletions (run BLOB NOT NULL, asked_at REAL NOT NULL, records INTEGER);
 CREATE TABLE clock (age REAL NOT NULL, latest REAL, retention_s REAL);
 CREATE TABLE ages (stream TEXT, position INTEGER, age REAL, time REAL, PRIMARY KEY (stream, position))
@@ -48,11 +52,15 @@ INSERT INTO ages SELECT stream, max(position) + 1, max(time) - (SELECT latest FR
 PRAGMA user_version = 2;
 """
 
+_Groups = Generator[list[Record], None, None]
+"""Records in order, those of one row or block at a time."""
+
 
 class Store:
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
         self.blocks = Blocks(db)
+        self.bundles = Bundles(db)
         self.unpacked = Counter[Stream]()
         """Bytes that this writer has in rows."""
 
@@ -72,8 +80,7 @@ class Store:
         if steps := "".join([_FORMAT_1, _FORMAT_2][self.version :]):
             self.db.executescript(f"BEGIN; {steps} COMMIT;")
         for stream in PACKED:
-            query = "SELECT total(length(value) + 100) FROM records WHERE stream = ?"
-            self.unpacked[stream] = int(self.db.execute(query, (stream,)).fetchone()[0])
+            self.unpacked[stream] = sum(map(size_of, self._rows(stream, 0, _NO_END)))
 
     @contextlib.contextmanager
     def transaction(self, kind: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
@@ -85,22 +92,33 @@ class Store:
         with self.transaction() as db:
             for stream, entries in writes.items():
                 if entries and declared_topics().topics[stream].compacted:
-                    replaced = [(stream, entry.key) for entry in entries]
-                    db.executemany("DELETE FROM records WHERE stream = ? AND key = ?", replaced)
+                    replaced = f"DELETE FROM records WHERE stream = '{stream}' AND key IN"
+                    execute_in(db, replaced, [entry.key for entry in entries])
                     entries = [entry for entry in entries if entry.value is not None]
                 self._insert(stream, entries)
         for stream in writes.keys() & PACKED:
-            self.unpacked[stream] += sum(len(entry.value or b"") + 100 for entry in writes[stream])
+            self.unpacked[stream] += size_of(writes[stream])
 
     def _insert(self, stream: Stream, entries: Sequence[Entry]) -> None:
-        if entries:
-            now, (_, first) = time.time(), self.bounds(stream)
-            rows = [(stream, at, now, e.key, e.value, e.mark) for at, e in enumerate(entries, first)]
-            self.db.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)", rows)
-            self.db.execute(
-                "INSERT INTO streams VALUES (?1, 0, ?2) ON CONFLICT (name) DO UPDATE SET next_offset = ?2",
-                (stream, first + len(rows)),
+        if not entries:
+            return
+        now, (_, first), many = time.time(), self.bounds(stream), len(entries) >= _FEWEST_TOGETHER
+        if many and stream in PACKED:
+            replace_rows(self.db, "records", list(batches.as_rows(stream, first, now, entries)))
+        elif many and stream in BUNDLED and any(entry.value for entry in entries):
+            self.bundles.add(
+                stream, [Record(0, at, now, e.key, e.value) for at, e in enumerate(entries, first)]
             )
+        else:
+            rows = [(stream, at, now, e.key, e.value, e.mark) for at, e in enumerate(entries, first)]
+            replace_rows(self.db, "records", rows)
+        self.db.execute(
+            "INSERT INTO streams VALUES (?1, 0, ?2) ON CONFLICT (name) DO UPDATE SET next_offset = ?2",
+            (stream, first + len(entries)),
+        )
+
+    def all_bounds(self) -> dict[Stream, tuple[int, int]]:
+        return {name: (first, end) for name, first, end in self.db.execute("SELECT * FROM streams")}
 
     def bounds(self, stream: Stream) -> tuple[int, int]:
         """Only retention moves the start, so an audit can tell its work from a deleted record."""
@@ -117,7 +135,7 @@ class Store:
                 return next(r.offset for r in self.blocks.segment(stream, segment_end) if r.time >= since)
             query = "SELECT position FROM records WHERE stream = ? AND time >= ? ORDER BY position LIMIT 1"
             row = db.execute(query, (stream, since)).fetchone()
-            return int(row[0]) if row else self.bounds(stream)[1]
+            return batches.first_offset(db, stream, row[0]) if row else self.bounds(stream)[1]
 
     def select(
         self, stream: Stream, start: int, end: int, key: bytes | None
@@ -128,7 +146,7 @@ class Store:
                 wanted = [record for record in packed if record.offset < end]
                 starts = range(0, len(wanted), _BATCH_RECORDS)
                 return [wanted[at : at + _BATCH_RECORDS] for at in starts], len(wanted) == len(packed)
-            records, full = self._rows(stream, start, end, key, _BATCH_RECORDS, _BATCH_BYTES)
+            records, full = _some(self._rows(stream, start, end, key), _BATCH_RECORDS, _BATCH_BYTES)
             return [records] if records else [], full
 
     def _packed(self, stream: Stream, start: int, key: bytes | None) -> list[Record]:
@@ -140,47 +158,60 @@ class Store:
             start = segment_end
         return []
 
-    def _rows(
-        self, stream: Stream, start: int, end: int, key: bytes | None, count: int, size: int
-    ) -> tuple[list[Record], bool]:
-        query = (
-            "SELECT 0, position, time, key, value, mark FROM records WHERE stream = ?1 AND position >= ?2"
-            f" AND position < ?3 AND {'?4 IS NULL' if key is None else 'key = ?4'} ORDER BY position"
-        )
-        with contextlib.closing(self.db.execute(query, (stream, start, end, key))) as rows:
-            records = itertools.starmap(Record, rows)
-            return _some(map(_plain, records) if stream in REWRITTEN else records, count, size)
+    def _rows(self, stream: Stream, start: int, end: int, key: bytes | None = None) -> _Groups:
+        """The records that are not in blocks."""
+        query = "SELECT 0, position, time, key, value, mark FROM records WHERE stream = ?1 AND position >= ?2"
+        if key is not None:
+            query = f"{query} AND key = ?3 UNION ALL {query} AND key IS NULL AND mark = '{batches.MARK}'"
+        values = (stream, start) if key is None else (stream, start, key)
+        with contextlib.closing(self.db.execute(f"{query} ORDER BY position", values)) as cursor:
+            rows = starmap(Record, cursor)
+            for row in self.bundles.filled(rows) if stream in BUNDLED else rows:
+                if row.mark == batches.MARK:
+                    yield batches.records_of(row, start, end, key)
+                elif row.offset < end:
+                    yield [row]
+                if row.offset + 1 >= end:
+                    return
 
-    def compress_rows(self, stream: Stream, start: int, end: int) -> int:
-        """One by one, since any may yet be replaced. Does some of them, and returns where to go on."""
+    def bundle_rows(self, stream: Stream, start: int, end: int) -> int:
+        """Does some of those that small writes left, and returns where to go on."""
         query = (
-            "SELECT position, time, key, value FROM records WHERE stream = ? AND position >= ?"
-            " AND position < ? AND mark IS NULL AND value IS NOT NULL ORDER BY position LIMIT ?"
+            "SELECT 0, position, time, key, value FROM records WHERE stream = ? AND position >= ?"
+            " AND position < ? AND value IS NOT NULL ORDER BY position LIMIT ?"
         )
         with self.transaction() as db:
-            rows = db.execute(query, (stream, start, end, _STEP_ROWS)).fetchall()
-            # Written anew, they lie close together and their old pages are freed.
-            db.executemany(
-                "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)",
-                [(stream, *row[:3], compress(row[3]), _COMPRESSED) for row in rows],
-            )
-        return int(rows[-1][0]) + 1 if len(rows) == _STEP_ROWS else end
+            records = list(starmap(Record, db.execute(query, (stream, start, end, _STEP_ROWS))))
+            self.bundles.add(stream, records)
+        return records[-1].offset + 1 if len(records) == _STEP_ROWS else end
+
+    def renew_bundles(self, stream: Stream, share_left: float) -> Iterator[None]:
+        """Rids those that are down to that share of the values that have gone, a transaction at a time."""
+        stale = self.bundles.stale(stream, share_left)
+        for start in range(0, len(stale), _STEP_BUNDLES):
+            with self.transaction():
+                self.bundles.renew(stream, stale[start : start + _STEP_BUNDLES])
+            yield
+
+    def remove_empty_bundles(self) -> None:
+        with self.transaction():
+            self.bundles.remove_empty()
 
     def pack(self, stream: Stream) -> None:
         """Moves the oldest rows into a segment."""
         with self.transaction() as db:
-            records, more = self._rows(stream, 0, _NO_END, None, _NO_END, SEGMENT_BYTES)
+            records, more = _some(self._rows(stream, 0, _NO_END), _NO_END, SEGMENT_BYTES)
             if records:
                 self.blocks.add_segment(stream, records)
                 db.execute(
                     "DELETE FROM records WHERE stream = ? AND position <= ?", (stream, records[-1].offset)
                 )
-        self.unpacked[stream] = self.unpacked[stream] - sum(map(size_of, records)) if more else 0
+        self.unpacked[stream] = self.unpacked[stream] - size_of(records) if more else 0
 
     def oldest(self, stream: Stream, before: int) -> list[Record]:
         """As many of the records before that offset as one `drop` should take."""
         packed = self._packed(stream, 0, None) if stream in PACKED else []
-        records = packed or self._rows(stream, 0, before, None, _STEP_ROWS, SEGMENT_BYTES)[0]
+        records = packed or _some(self._rows(stream, 0, before), _STEP_ROWS, SEGMENT_BYTES)[0]
         return [record for record in records if record.offset < before]
 
     def drop(self, stream: Stream, oldest: Sequence[Record]) -> list[bytes]:
@@ -189,16 +220,19 @@ class Store:
         runs = [each.key for each in oldest if stream == "runs" and each.key and each.value]
         with self.transaction() as db:
             db.execute("UPDATE streams SET first_offset = ? WHERE name = ?", (before, stream))
+            batches.split(db, stream, before)
             db.execute("DELETE FROM records WHERE stream = ? AND position < ?", (stream, before))
             db.execute("DELETE FROM ages WHERE stream = ? AND position <= ?", (stream, before))
             if segment_end := self.blocks.segment_after(stream, oldest[0].offset):
                 held = self.blocks.of_segment(stream, segment_end)
                 self.blocks.remove(stream, held, lambda record: record.offset < before)
             self.forget(runs)
+            self.bundles.remove_empty()
         return runs
 
     def remove_key(self, stream: Stream, key: bytes) -> int:
         """Within the caller's transaction, as is `forget`. Returns how many records went."""
+        batches.split(self.db, stream, _NO_END)
         rows = self.db.execute("DELETE FROM records WHERE stream = ? AND key = ?", (stream, key)).rowcount
         return rows + self.blocks.remove(stream, self.blocks.of_key(stream, key), lambda r: r.key == key)
 
@@ -229,18 +263,13 @@ class Store:
         )
 
 
-def _plain(record: Record) -> Record:
-    if record.mark == _COMPRESSED:
-        record.value, record.mark = decompress(record.value or b"", f"record {record.offset}"), None
-    return record
-
-
-def _some(records: Iterable[Record], count: int, size: int) -> tuple[list[Record], bool]:
-    """The first few, and whether a limit cut them short."""
-    taken = []
-    for record in records:
-        taken.append(record)
-        size -= size_of(record)
-        if size <= 0 or len(taken) == count:
-            return taken, True
+def _some(groups: _Groups, count: int, size: int) -> tuple[list[Record], bool]:
+    """The records of the first few groups, and whether a limit cut them short."""
+    taken = list[Record]()
+    with contextlib.closing(groups):
+        for group in groups:
+            taken += group
+            size -= size_of(group)
+            if size <= 0 or len(taken) >= count:
+                return taken, True
     return taken, False

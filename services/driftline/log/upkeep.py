@@ -10,9 +10,10 @@ from pathlib import Path
 
 from driftline.log import deletion
 from driftline.log.base import Record, Stream
+from driftline.log.bundles import BUNDLED
 from driftline.log.folder import LOG_FILE
 from driftline.log.retention import Ages, Retention, remembered, spell
-from driftline.log.store import PACKED, REWRITTEN, SEGMENT_BYTES, Store
+from driftline.log.store import PACKED, SEGMENT_BYTES, Store
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,8 @@ _SMALLEST_SEGMENT_BYTES = 128_000
 _FEWEST_ROWS = 100
 # A summary or a state that has stood this long is worth compressing, even while others change.
 _SETTLED_S = 30.0
+_WORTH_RENEWING = 0.5
+_SWEEP_EVERY_RECORDS = 4000
 _EXPIRE_EVERY_S = (0.25, 600.0)
 # Making room goes some way below the cap, so that it is not needed again with the next write.
 _ROOM_TO = 0.8
@@ -38,7 +41,8 @@ class Upkeep:
         self._expiring = retention.expiring
         self._next_expiry = 0.0
         self._settled_at = -1
-        self._compressed_to = Counter[Stream]()
+        self._sweep_at = 0
+        self._bundled_to = Counter[Stream]()
         self._standing = (time.monotonic(), self._ends())
         self._removed = Counter[Stream]()
 
@@ -62,11 +66,16 @@ class Upkeep:
             yield [run]
         if self._expiring and time.monotonic() >= self._next_expiry:
             yield from self._expire(unread_from)
+            yield from self._renew_bundles()
         yield from self._pack(SEGMENT_BYTES)
+        if (written := sum(self._ends().values())) >= self._sweep_at:
+            self._sweep_at = written + _SWEEP_EVERY_RECORDS
+            self._store.remove_empty_bundles()
         since, ends = self._standing
         if time.monotonic() - since > _SETTLED_S:
             self._standing = (time.monotonic(), self._ends())
-            yield from self._compress_rows(ends)
+            yield from self._renew_bundles(_WORTH_RENEWING)
+            yield from self._bundle(ends)
         if (cap := self._retention.max_bytes) is not None and self._disk_bytes() > cap:
             yield from self._make_room(cap, unread_from)
             yield from self._settle()
@@ -90,18 +99,26 @@ class Upkeep:
                     yield []
 
     def _ends(self) -> dict[Stream, int]:
-        return {stream: self._store.bounds(stream)[1] for stream in REWRITTEN}
+        return {stream: self._store.bounds(stream)[1] for stream in BUNDLED}
 
-    def _compress_rows(self, ends: dict[Stream, int]) -> Steps:
-        done = self._compressed_to
-        for stream in [stream for stream, end in ends.items() if end - done[stream] >= _FEWEST_ROWS]:
-            while done[stream] < ends[stream]:
-                done[stream] = self._store.compress_rows(stream, done[stream], ends[stream])
+    def _bundle(self, ends: dict[Stream, int]) -> Steps:
+        done = self._bundled_to
+        for stream, end in ends.items():
+            if end - done[stream] >= _FEWEST_ROWS:
+                while done[stream] < end:
+                    done[stream] = self._store.bundle_rows(stream, done[stream], end)
+                    yield []
+
+    def _renew_bundles(self, share_left: float = 1.0) -> Steps:
+        """With the whole share, nothing stays of a value that has been replaced or removed."""
+        for stream in BUNDLED:
+            for _ in self._store.renew_bundles(stream, share_left):
                 yield []
 
     def _compress_all(self) -> Steps:
+        yield from self._renew_bundles()
         yield from self._pack(_SMALLEST_SEGMENT_BYTES)
-        yield from self._compress_rows(self._ends())
+        yield from self._bundle(self._ends())
 
     def _settle(self) -> Steps:
         yield from self._compress_all()
