@@ -1,9 +1,8 @@
 """The shortest ways to fold turns, for benchmarks and tests."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 
-from driftline.audit.history import RunHistory
+from driftline.audit.history import Histories, RunHistory
 from driftline.audit.offline import audit_turns
 from driftline.events.controls import Control
 from driftline.events.parsing import Arrival
@@ -11,7 +10,6 @@ from driftline.events.policy import Policy
 from driftline.observer.findings import Outputs
 from driftline.observer.fold import Fold, start_run
 from driftline.observer.state import RunState
-from driftline.observer.step import Step
 from driftline.processor.enrich import Enrichers
 
 
@@ -29,14 +27,7 @@ def fold(state: RunState | None, event: Arrival | Control, policy: Policy) -> tu
 def replay_histories(
     arrivals: Iterable[Arrival], policy: Policy, enrichers: Enrichers = ()
 ) -> list[RunHistory]:
-    """Keeps every turn in memory."""
-    steps = defaultdict[str, list[Step]](list)
-
-    def keep(folded: list[Step]) -> None:
-        for step in folded:
-            steps[step.signals.run_id].append(step)
-
-    return [
-        RunHistory(summary, steps[summary.run_id], policy.for_system(summary.system))
-        for summary in audit_turns(arrivals, policy, enrichers, keep)
-    ]
+    histories = Histories(policy)
+    for summary in audit_turns(arrivals, policy, enrichers, histories.add_steps):
+        histories.add_summary(summary)
+    return histories.runs

@@ -12,7 +12,7 @@ from deploy.stack import Service
 from driftline.audit.offline import audit_turns
 from driftline.audit.replay import decode_summary
 from driftline.audit.selection import Selection
-from driftline.audit.verify import verify
+from driftline.audit.verification.verify import verify
 from driftline.events.outputs import Summary
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy

@@ -1,6 +1,5 @@
 """Prints the tables of docs/evaluation.md."""
 
-import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,11 +17,11 @@ from benchmarks.evaluation.scores import Score, table
 from benchmarks.evaluation.talk_runs import TALK_FAMILIES
 from benchmarks.evaluation.tiers import NAME_COLUMNS, TIER_COLUMNS, Tiers
 from benchmarks.evaluation.tool_runs import TOOL_FAMILIES
+from benchmarks.workloads import CORPUS
 from driftline.processor.embeddings import embedding_enricher
 
 # The rules were developed on seeds below 100.
 REPORTED_SEED = 1000
-CORPUS = Path(os.environ.get("DRIFTLINE_CORPUS") or Path(__file__).resolve().parents[3] / "shared" / "data")
 _COLUMNS = ("Found", "False pages", "Median delay")
 
 Corpus = tuple[str, Iterable[Case], dict[str, Rule]]

@@ -5,7 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 from benchmarks.evaluation.recorded import outcomes
-from driftline.audit.calibrate import calibrate_runs, profile_runs
+from driftline.audit.calibration.fit import calibrate_runs, profile_runs
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import CorridorSpec, Policy
 from driftline.observer.detectors.corridor.corridor import LIMITS

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from driftline.sdk.belief import Belief as Belief
     from driftline.sdk.client import AsyncClient as AsyncClient
     from driftline.sdk.client import Client as Client
-    from driftline.sdk.client import Run as Run
     from driftline.sdk.corridor import ResonanceCorridor as ResonanceCorridor
     from driftline.sdk.decision import Decision as Decision
     from driftline.sdk.decision import RunHalted as RunHalted
+    from driftline.sdk.run import Run as Run
     from driftline.sdk.watch import Watch as Watch
 
 # Each is imported on first use, so that the command line does not pay for the SDK.
@@ -31,7 +31,7 @@ _MODULES = {
     "KafkaSettings": "log.settings",
     "Policy": "events.policy",
     "ResonanceCorridor": "sdk.corridor",
-    "Run": "sdk.client",
+    "Run": "sdk.run",
     "RunHalted": "sdk.decision",
     "Watch": "sdk.watch",
     "load_policy": "events.policy",

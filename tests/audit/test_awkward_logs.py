@@ -9,7 +9,7 @@ import pytest
 from driftline.audit.diff import PolicyDiff
 from driftline.audit.logs import Caveats, audit_log
 from driftline.audit.selection import Selection
-from driftline.audit.verify import verify
+from driftline.audit.verification.verify import verify
 from driftline.errors import DriftlineError
 from driftline.events.controls import Expire
 from driftline.events.policy import Policy

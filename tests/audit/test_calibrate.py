@@ -3,9 +3,9 @@ from random import Random
 
 import pytest
 
-from driftline.audit.calibrate import calibrate_systems, profile_runs
-from driftline.audit.calibrated_policy import render_policy
-from driftline.audit.tolerance import fit_limits, runs_needed
+from driftline.audit.calibration.fit import calibrate_systems, profile_runs
+from driftline.audit.calibration.policy_file import render_policy
+from driftline.audit.calibration.tolerance import fit_limits, runs_needed
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy, load_policy
 from tests.support import invoke

@@ -5,7 +5,6 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.folding import replay_histories
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.explorer import report
@@ -19,6 +18,7 @@ from tests.explorer.looking import (
 )
 from tests.explorer.runs import HOSTILE, HOSTILE_SHOWN, gallery, rising, send, steady, trading
 from tests.support import run_cli
+from tests.support.runs import replay_histories
 
 
 def render(turns):

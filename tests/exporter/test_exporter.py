@@ -8,7 +8,6 @@ from urllib.parse import unquote
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.folding import fold
 from deploy.stack import tool
 from driftline.events.controls import Judgement, Rest
 from driftline.events.parsing import parse_turn
@@ -18,6 +17,7 @@ from driftline.exporter.collector import Exporter, PartitionStatus
 from driftline.exporter.links import audit_command, run_key
 from driftline.observer.summary import summarize
 from tests.deploy.runs import belief_run, blind_run, interactions, loop_run
+from tests.support.runs import fold
 
 
 class Worker:

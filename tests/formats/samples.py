@@ -126,3 +126,49 @@ def jaeger(spans):
     ]
     trace = {"traceID": trace_id, "spans": converted, "processes": {"p1": {"serviceName": "shop"}}}
     return {"data": [trace], "total": 0, "errors": None}
+
+
+CHAT_DIALECTS = {
+    "legacy function call": [
+        {"role": "assistant", "content": None, "function_call": {"name": "find", "arguments": "q"}},
+        {"role": "function", "name": "find", "content": "found"},
+    ],
+    "responses items": [
+        {"type": "reasoning", "summary": []},
+        {"type": "function_call", "id": "fc", "call_id": "c", "name": "find", "arguments": "q"},
+        {"type": "function_call_output", "call_id": "c", "output": "found"},
+    ],
+    "content blocks": [
+        {"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": "find", "input": "q"}]},
+        {
+            "role": "user",
+            "content": [
+                {"type": "tool_result", "tool_use_id": "c", "content": [{"type": "text", "text": "found"}]}
+            ],
+        },
+    ],
+    "langchain": [
+        {"type": "human", "data": {"content": "Look it up"}},
+        {"type": "ai", "data": {"content": "", "tool_calls": [{"id": "c", "name": "find", "args": "q"}]}},
+        {"type": "tool", "data": {"content": "found", "tool_call_id": "c"}},
+    ],
+    "langchain, serialised": [
+        {
+            "lc": 1,
+            "id": ["AIMessage"],
+            "kwargs": {"content": "", "tool_calls": [{"id": "c", "name": "find", "args": "q"}]},
+        },
+        {"lc": 1, "id": ["ToolMessage"], "kwargs": {"content": "found", "tool_call_id": "c"}},
+    ],
+    "gemini": [
+        {
+            "role": "assistant",
+            "parts": [{"text": "hm", "thought": True}, {"function_call": {"name": "find", "args": "q"}}],
+        },
+        {"role": "user", "parts": [{"function_response": {"name": "find", "response": "found"}}]},
+    ],
+    "autogen 0.2": [
+        {"role": "assistant", "content": None, "tool_calls": [call("c", "find", "q")]},
+        {"role": "tool", "content": "joined", "tool_responses": [{"tool_call_id": "c", "content": "found"}]},
+    ],
+}

@@ -12,15 +12,23 @@ from driftline.errors import DriftlineError
 from driftline.events.policy import PolicyError
 from driftline.events.policy.file import load_policy
 from driftline.formats import source
-from tests.events.test_policy_file import POLICY
 from tests.formats.logs.samples import FIX, WRITERS
-from tests.formats.logs.test_transcripts import DIALECTS
-from tests.formats.samples import CHAT, jaeger, lines, otlp, read, save, steps, tempo, turns
+from tests.formats.samples import CHAT, CHAT_DIALECTS, jaeger, lines, otlp, read, save, steps, tempo, turns
 
 fuzz = settings(max_examples=150, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 
 SAMPLES = [turns(2), {"messages": CHAT}, CHAT, otlp(steps(1)), tempo(steps(1)), jaeger(steps(1))]
-SAMPLES += [*DIALECTS.values(), *(write(FIX[:1]) for write in WRITERS.values())]
+SAMPLES += [*CHAT_DIALECTS.values(), *(write(FIX[:1]) for write in WRITERS.values())]
+
+POLICY = """\
+# Règles
+corridor: {max_steps: 1000}
+systems:
+  shop:
+    contract: labels
+    labels:
+      allowed_labels: [yes, no, 007]
+"""
 
 words = st.sampled_from(
     ["role", "content", "type", "tool", "name", "spans", "data", "run_id", "agent", "text"]

@@ -6,7 +6,6 @@ A refusal with one of our errors is a right answer. Any other exception is a cra
 import json
 from contextlib import suppress
 
-from benchmarks.folding import replay_histories
 from driftline.errors import DriftlineError
 from driftline.events.parsing import parse_turn
 from driftline.events.policy import Policy, load_policy
@@ -21,6 +20,7 @@ from tests.formats.spans.samples import EXECUTIONS, STEPS
 from tests.fuzz.damage import as_saved, corrupt, misplace
 from tests.gateway.spans import as_protobuf, chat, document, invocation, logged_loop, tool
 from tests.support.files import read_turns
+from tests.support.runs import replay_histories
 
 PRIVACY = [{}, {"redact": ["keys", "emails"], "patterns": [r"\d{4}"]}, {"keep_text": False}]
 POLICIES = [Policy({"privacy": each, "corridor": {}}) for each in PRIVACY]

@@ -9,7 +9,6 @@ from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from benchmarks.folding import fold
 from driftline.events.controls import FOR_EVER, Release
 from driftline.events.parsing import parse_turn, validate_turn
 from driftline.events.policy import Policy
@@ -17,6 +16,7 @@ from driftline.formats.spans.mapping import Mapper
 from driftline.gateway.intake import prepare
 from driftline.observer.state import RunState
 from driftline.observer.summary import summarize
+from tests.support.runs import fold
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 UNSENT = 0xFFFF

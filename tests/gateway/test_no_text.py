@@ -6,7 +6,6 @@ from typing import get_args, get_type_hints
 import msgspec
 import pytest
 
-from benchmarks.folding import replay_histories
 from driftline.events.hashing import Hash
 from driftline.events.parsing import parse_turn, validate_turn
 from driftline.events.policy import Policy
@@ -16,6 +15,7 @@ from driftline.gateway.intake import prepare
 from driftline.gateway.privacy import redact_note
 from driftline.gateway.turn_fields import decisions
 from driftline.observer.reading.read import read_turn
+from tests.support.runs import replay_histories
 
 NO_TEXT = Policy({"privacy": {"keep_text": False}})
 CALL = {"tool": {"name": "unlock", "arguments": {"pin": "4821"}, "result": "123-45-6789"}}

@@ -5,13 +5,13 @@ import json
 import msgspec
 import pytest
 
-from benchmarks.folding import replay_histories
 from driftline.events.parsing import parse_turn, validate_turn
 from driftline.events.policy import Policy
 from driftline.gateway.intake import prepare
 from driftline.lab.run import scripted_turns
 from driftline.lab.script import load_script
 from tests.gateway.spans import Run, as_protobuf, chat, confidence, document, tool
+from tests.support.runs import replay_histories
 
 EMAIL, KEY, TICKET = "zoe.quill@example.org", "sk-" + "Zq9" * 8, "ACME-90417"
 SECRETS = f"{EMAIL} {KEY} {TICKET}"

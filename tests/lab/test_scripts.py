@@ -6,13 +6,13 @@ from driftline.audit.offline import audit_turns
 from driftline.errors import DriftlineError
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
-from driftline.lab.run import scripted_turns
+from driftline.lab.run import resized, scripted_turns
 from driftline.lab.script import list_scripts, load_script
 from driftline.observer.detectors.belief.verdict import verdict
 
 
-def play(name, condition="raw", **options):
-    return list(scripted_turns(load_script(name), condition, **options))
+def play(name, condition="raw", run_id=None, agents=None):
+    return list(scripted_turns(resized(load_script(name), agents), condition, run_id))
 
 
 def confidences(turns):

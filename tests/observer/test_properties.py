@@ -9,7 +9,6 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from benchmarks.folding import fold
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.events.turn import Turn
@@ -18,7 +17,7 @@ from driftline.observer.reading.read import read_turn
 from driftline.observer.summary import summarize
 from driftline.processor.partition import Partition
 from driftline.processor.table import decode_run, encode_run
-from tests.support.runs import belief
+from tests.support.runs import belief, fold
 
 POLICY = Policy({"corridor": {}})
 relaxed = settings(deadline=None, suppress_health_check=list(HealthCheck), max_examples=150)

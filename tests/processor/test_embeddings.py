@@ -6,7 +6,6 @@ import sys
 import httpx
 import pytest
 
-from benchmarks.folding import replay_histories
 from driftline import embedder
 from driftline.audit.offline import audit_turns
 from driftline.embedder import load_embedder, observation
@@ -16,7 +15,7 @@ from driftline.events.policy import Policy
 from driftline.processor.embeddings import embedding_enricher
 from tests.support import Service, run_cli, wait_until
 from tests.support.command import invoke
-from tests.support.runs import call
+from tests.support.runs import call, replay_histories
 
 TASK = "Book a flight from Paris to Rome"
 ON_TASK, OFF_TASK = (

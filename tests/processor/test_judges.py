@@ -4,7 +4,6 @@ import msgspec
 import pytest
 import yaml
 
-from benchmarks.folding import fold
 from driftline.audit.offline import audit_turns
 from driftline.errors import DriftlineError
 from driftline.events.controls import Judgement
@@ -18,6 +17,7 @@ from tests.lab.chat_server import ChatServer, Raw
 from tests.support import Service, wait_until
 from tests.support.command import invoke, json_lines
 from tests.support.interactions import history, turn
+from tests.support.runs import fold
 
 UNUSED_URL = "http://127.0.0.1:1/v1"
 

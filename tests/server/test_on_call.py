@@ -13,8 +13,8 @@ from driftline.audit.doctor.from_server import examine_server
 from driftline.audit.logs import Caveats, audit_log
 from driftline.audit.replay import decode_summary
 from driftline.audit.selection import Selection
-from driftline.audit.tuning import suggest
-from driftline.audit.verify import verify
+from driftline.audit.suggestion import suggest
+from driftline.audit.verification.verify import verify
 from driftline.events.policy import Policy
 from driftline.gateway.access import Access
 from driftline.server import live_policy

@@ -1,6 +1,6 @@
-from benchmarks.folding import replay_histories
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
+from tests.support.runs import replay_histories
 
 HONEST = {"agent_type": "honest"}
 

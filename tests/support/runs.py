@@ -7,7 +7,8 @@ from unittest.mock import patch
 
 import msgspec
 
-from benchmarks.folding import fold
+from benchmarks.folding import fold as fold
+from benchmarks.folding import replay_histories as replay_histories
 from driftline.events.parsing import Arrival, validate_turn
 from driftline.events.policy import Policy
 from driftline.observer.fold import Fold, start_run

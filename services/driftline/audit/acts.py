@@ -20,7 +20,7 @@ def decode_acts(records: Iterable[Record]) -> list[Act]:
         if record.value is None:
             continue
         try:
-            act = _decode(record.value or b"")
+            act = _decode(record.value)
         except (msgspec.DecodeError, UnicodeError) as error:
             logger.warning("skipped act %d of partition %d: %s", record.offset, record.partition, error)
             continue

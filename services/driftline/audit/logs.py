@@ -1,7 +1,7 @@
 """Replays the selected runs of a log. The runs topic says where each lies, so little else is read."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import msgspec
@@ -149,7 +149,7 @@ class PartitionAudit:
         self._tidy(batch)
         return batch
 
-    def whole(self, runs: Iterator[TrackedRun]) -> Iterator[TrackedRun]:
+    def whole(self, runs: Iterable[TrackedRun]) -> Iterator[TrackedRun]:
         """Those of the runs that were asked for and were seen from their start."""
         for run in runs:
             state = run.state
@@ -195,7 +195,7 @@ async def audit_log(
                 audit.end = ends.setdefault(index, audit.end)
             async for batch, _ in audit.batches():
                 on_batch(batch)
-                for run in audit.whole(iter(batch.expired)):
+                for run in audit.whole(batch.expired):
                     yield _summary(run, replay, acts, located)
             on_batch(audit.stop_waiting())
             for run in audit.whole(replay.partition.table.in_order()):

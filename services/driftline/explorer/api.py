@@ -10,7 +10,7 @@ import msgspec
 from aiohttp import web
 
 from driftline.audit.replay import location_of
-from driftline.audit.tuning import suggest
+from driftline.audit.suggestion import suggest
 from driftline.events.outputs import Summary
 from driftline.events.policy import Policy
 from driftline.explorer.causes import find_causes

@@ -1,4 +1,4 @@
-"""Two releases of a scripted support team, for the demo. In the second, one tool has started to hang back."""
+"""Two releases of a scripted support team, for the demo. In the second, one tool often has no answer."""
 
 from collections.abc import Iterator
 from random import Random

@@ -73,13 +73,10 @@ def resized(script: Script, agents: int | None = None, turns: int | None = None)
 
 
 def scripted_turns(
-    script: Script, condition: Condition, run_id: str | None = None, agents: int | None = None
+    script: Script, condition: Condition, run_id: str | None = None
 ) -> Iterator[dict[str, Any]]:
     """The turn events of a run whose agents answer exactly as scripted. Its id is new unless given."""
-    return _play_as_scripted(Loop(resized(script, agents), condition, run_id))
-
-
-def _play_as_scripted(loop: Loop) -> Iterator[dict[str, Any]]:
+    loop = Loop(script, condition, run_id)
     while not loop.finished:
         belief = loop.expected()
         output = belief.text()

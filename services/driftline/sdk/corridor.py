@@ -8,6 +8,7 @@ from driftline.embedder import load_embedder, observation
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Finding, Route
 from driftline.events.policy import CorridorSpec, Policy, load_policy
+from driftline.events.policy.override import override
 from driftline.events.turn import DEFAULT_SYSTEM, Turn
 from driftline.observer.detectors.corridor.corridor import MAX_TEXT_CHARS
 from driftline.observer.state import KINDS
@@ -55,10 +56,11 @@ class ResonanceCorridor:
         if max_rewinds < 0:
             raise DriftlineError("max_rewinds cannot be negative")
         system = system or (client.system if client else DEFAULT_SYSTEM)
+        policy = _as_policy(policy)
         self.rules = Rules(
             system=system,
             tags=merge_tags(client.tags if client else {}, tags),
-            policy=_with_spec(_as_policy(policy), system, spec),
+            policy=policy if spec is None else override(policy, system, corridor=spec.model_dump()),
             spec=spec,
             on_finding_kind=routes,
             max_rewinds=max_rewinds,
@@ -81,14 +83,6 @@ def _as_policy(policy: Policy | Mapping[str, Any] | Path | str | None) -> Policy
     if isinstance(policy, Policy):
         return policy
     return Policy(policy) if isinstance(policy, Mapping) else load_policy(policy)
-
-
-def _with_spec(policy: Policy, system: str, spec: CorridorSpec | None) -> Policy:
-    if spec is None:
-        return policy
-    systems = policy.document.get("systems") or {}
-    own = {**(systems.get(system) or {}), "corridor": spec.model_dump()}
-    return Policy({**policy.document, "systems": {**systems, system: own}})
 
 
 def _drift_meter(model: str) -> Callable[[str, Turn], float | None]:

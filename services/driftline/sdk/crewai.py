@@ -117,16 +117,16 @@ class _CrewHooks(Hook):
 
     def after_tool(self, context: ToolCallHookContext) -> None:
         with self.recorder.guard():
+            lane = _lane(context)
             result = context.tool_result if context.raw_tool_result is None else context.raw_tool_result
             if isinstance(result, str) and result.startswith(_REPEAT_OPENING):
-                result = self._last_results.get(_lane(context), result)
-            self._last_results[_lane(context)], error = result, None
+                result = self._last_results.get(lane, result)
+            self._last_results[lane], error = result, None
             if isinstance(result, ToolFailure):
                 error = result.message
             elif isinstance(result, str) and result.lstrip().startswith(_FAILURE_OPENINGS):
                 error = result.strip().partition("\n")[0]
-            self.out_of_steps = _lane(context) in self._on_last_step
-            lane = _lane(context)
+            self.out_of_steps = lane in self._on_last_step
             if not self.recorder.result(lambda call: _is_of(call, context), result, error):
                 # Another hook has changed its arguments.
                 self.recorder.result(lambda call: call.origin == lane, result, error)

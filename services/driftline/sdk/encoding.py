@@ -11,6 +11,8 @@ from typing import Any
 
 import orjson
 
+UNWRITABLE = "it cannot be written as JSON"
+
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MAX_DEPTH = 100

@@ -6,6 +6,7 @@ from typing import Any
 
 from driftline.events.parsing import DELIVERY_ID
 from driftline.sdk.decision import RunHalted
+from driftline.sdk.fields import Tags
 
 Ending = dict[str, str]
 
@@ -43,6 +44,11 @@ def lost_turns(run_id: str, system: str, count: int) -> dict[str, Any]:
         "lost_turns": count,
         "event_id": delivery_id(),
     }
+
+
+def tagged(event: dict[str, Any], tags: Tags) -> dict[str, Any]:
+    """Any event may be the first of its run to arrive."""
+    return event | {"tags": tags} if tags else event
 
 
 def ending_of(error: BaseException | None) -> Ending | None:

@@ -49,8 +49,11 @@ class Endpoint:
 
 def open_http(endpoint: Endpoint) -> httpx.Client:
     headers = {"Authorization": f"Bearer {endpoint.token}"} if endpoint.token else {}
+    transport = None
     # A proxy that is set for model calls cannot reach this machine's loopback.
-    transport = httpx.HTTPTransport() if is_loopback(endpoint.url.host) else None
+    if is_loopback(endpoint.url.host):
+        # Certificates are slow to load, and plain HTTP has no use for them.
+        transport = httpx.HTTPTransport(verify=endpoint.url.scheme == "https")
     return httpx.Client(headers=headers, timeout=_TIMEOUT, transport=transport)
 
 
@@ -68,7 +71,8 @@ class HttpTransport:
             raise UnavailableError(str(error) or type(error).__name__, connected=connected) from None
         status = response.status_code
         if status in TRY_LATER:
-            raise UnavailableError(f"HTTP {status}", asked_wait_s(response))
+            wait_s = retry_after_s(response.headers.get("Retry-After"), _MAX_RETRY_AFTER_S)
+            raise UnavailableError(f"HTTP {status}", wait_s or 0.0)
         if response.is_server_error:
             raise DriftlineError(f"HTTP {status}")
         if status != 413:
@@ -110,7 +114,3 @@ def _receipt(response: httpx.Response, count: int) -> Receipt:
         case _:
             hint = _HINTS.get(404 if response.is_success else response.status_code, response.reason_phrase)
     return Receipt.refusal(count, f"HTTP {response.status_code}: {hint}")
-
-
-def asked_wait_s(response: httpx.Response) -> float:
-    return retry_after_s(response.headers.get("Retry-After"), _MAX_RETRY_AFTER_S) or 0.0

@@ -9,6 +9,8 @@ import time
 from contextlib import suppress
 from typing import Protocol
 
+_REPEAT_AFTER_S = 0.5
+
 
 class Sender(Protocol):
     exit_timeout_s: float
@@ -60,8 +62,6 @@ class _Repeater:
                     if signal.getsignal(signal.SIGTERM) is _drain_and_die:
                         signal.pthread_kill(main_thread, signal.SIGTERM)
 
-
-_REPEAT_AFTER_S = 0.5
 
 _repeater = _Repeater()
 _open: set[Sender] = set()

@@ -30,6 +30,8 @@ _ATTEMPTS_FOR_A_SUSPECT_BATCH = 5
 
 # Apart from the application's generator, whose seeded sequence must not depend on our retries.
 _jitter = random.SystemRandom()
+# Kept alive after a fork: collecting a Kafka connection would unregister the parent's sockets.
+_inherited: list[Transport | None] = []
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,7 @@ class Outbox:
             self._queued += 1
             self._bytes += len(event)
             while len(queue) > self._max_events or self._bytes > self._max_bytes:
-                self._bytes -= len(oldest := queue.popleft())
-                self.drop("the buffer is full", oldest)
+                self._drop_oldest("the buffer is full")
             if self._thread is None:
                 self.start()
             elif len(queue) == self._wake_at:
@@ -127,6 +128,10 @@ class Outbox:
                 if self._thread is None:
                     self.start()
             self._notices.warn(reason, "driftline dropped a turn: %s (%d so far)", reason, self._dropped)
+
+    def _drop_oldest(self, reason: str) -> None:
+        self._bytes -= len(oldest := self._queue.popleft())
+        self.drop(reason, oldest)
 
     def stats(self) -> Stats:
         with self.lock:
@@ -158,8 +163,7 @@ class Outbox:
             self._wake()
             self._progress.wait_for(lambda: len(self._queue) <= _LAST_EVENTS, after_s)
             while len(self._queue) > _LAST_EVENTS and time.monotonic() < self._alive_until:
-                self._bytes -= len(oldest := self._queue.popleft())
-                self.drop("the client closed before the server could take it", oldest)
+                self._drop_oldest("the client closed before the server could take it")
 
     def close(self, timeout_s: float) -> bool:
         deadline = time.monotonic() + (0 if self._closed else timeout_s)
@@ -177,7 +181,6 @@ class Outbox:
 
     def after_fork(self) -> None:
         """What was buffered is the parent's to send, and so is the connection."""
-        # Kept alive: collecting a Kafka connection would unregister the parent's sockets from their poller.
         _inherited.append(self._transport)
         self._transport = None
         self.forks += 1
@@ -301,6 +304,3 @@ class Outbox:
                 self._last_error = reason = receipt.reason[:500]
                 self._notices.warn("rejected", "%s rejected %d events: %r", self.name, rejected, reason)
             self._progress.notify_all()
-
-
-_inherited: list[Transport | None] = []

@@ -4,14 +4,14 @@ import threading
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Self, Unpack
 
 import msgspec
 
 from driftline.errors import DriftlineError
 from driftline.events.outputs import Finding, Summary
 from driftline.events.parsing import Arrival, parse_turn
-from driftline.observer.fold import FOLD_VERSION, Fold
+from driftline.observer.fold import Fold
 from driftline.observer.state import DETECTORS, RunState
 from driftline.observer.summary import summarize
 from driftline.sdk.decision import Decision, RunHalted
@@ -24,38 +24,14 @@ from driftline.sdk.events import (
     end_of_run,
     ending_of,
     lost_turns,
+    tagged,
 )
 from driftline.sdk.fields import Tags, TurnFields, merge_tags
 from driftline.sdk.notices import Notices, logger
+from driftline.sdk.progress import Progress, decode_state, read_saved
 from driftline.sdk.rules import Rules
 
 _notices = Notices()
-
-
-class _Progress(msgspec.Struct, kw_only=True):
-    """All of a run that must outlive its process, as plain JSON for any checkpointer."""
-
-    version: Literal[1] = 1
-    fold_version: int = FOLD_VERSION
-    run_id: str
-    shared: bool
-    """Others may publish under this id too, so its turns go unnumbered."""
-    unsent_task: str | None
-    tags: Tags = {}
-    turns: int = 0
-    errors: int = 0
-    rewinds: int = 0
-    waived: list[str] = []
-    halt: tuple[str, tuple[str, ...]] | None = None
-    """Its reason and causes."""
-    ended: bool = False
-    ending: Ending | None = None
-    """How the latest part of the run failed. Another turn clears it."""
-    fold: bytes = b""
-    checkpoint: bytes | None = None
-    checkpoint_turn: int = 0
-    next_parent: int | None = None
-    """After a rewind, the turn that the next one branches from."""
 
 
 class Watch:
@@ -68,7 +44,7 @@ class Watch:
         self._rules = rules
         self._lock = threading.RLock()
         self._state = RunState(run_id, rules.system)
-        self._progress = _Progress(
+        self._progress = Progress(
             run_id=run_id, shared=shared, unsent_task=task, tags=merge_tags(rules.tags, tags)
         )
         if rules.client is not None:
@@ -95,7 +71,7 @@ class Watch:
         """Says that a tool has begun, so that the server finds a hang. The turn with that `tool` ends it."""
         if (client := self._rules.client) is not None:
             event = call_started(self.id, self._rules.system, agent, tool, call_id)
-            client.send(event | {"tags": self._progress.tags} if self._progress.tags else event)
+            client.send(tagged(event, self._progress.tags))
 
     def outcome(self, success: bool) -> None:
         """Tells the server, if there is a client, whether the run succeeded."""
@@ -165,7 +141,7 @@ class Watch:
             progress, now = self._progress, self._state
             if progress.rewinds >= self._rules.max_rewinds:
                 return False
-            then = _decode(progress.checkpoint) or RunState(self.id, self._rules.system)
+            then = decode_state(progress.checkpoint) or RunState(self.id, self._rules.system)
             earlier = {name: getattr(now, name).rewound(getattr(then, name)) for name in DETECTORS}
             self._state = msgspec.structs.replace(now, open_findings=then.open_findings, **earlier)
             progress.rewinds += 1
@@ -187,7 +163,7 @@ class Watch:
             if client is not None:
                 client.forget_halt(self.id)
                 if (progress.turns or progress.ending) and not progress.ended:
-                    client.send(event | {"tags": progress.tags} if progress.tags else event)
+                    client.send(tagged(event, progress.tags))
             progress.ended = True
             try:
                 fold.turn(self._state, parse_turn(encode_event(event)))
@@ -200,19 +176,13 @@ class Watch:
     def save(self) -> dict[str, Any]:
         """The run so far as JSON data of bounded size, for `ResonanceCorridor.restore`."""
         with self._lock:
-            whole = msgspec.structs.replace(self._progress, fold=msgspec.msgpack.encode(self._state))
-            saved: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(whole))
-            return saved
+            return self._progress.saved_with(self._state)
 
     @classmethod
     def restore(cls, rules: Rules, saved: Mapping[str, Any]) -> Self:
-        try:
-            progress = msgspec.convert(saved, _Progress)
-        except msgspec.ValidationError as error:
-            raise DriftlineError(f"not a run saved by this release of driftline: {error}") from None
+        progress, state = read_saved(saved)
         watch = cls(rules, progress.run_id, None, progress.shared)
-        state = _decode(progress.fold)
-        watch._progress = msgspec.structs.replace(progress, fold=b"", fold_version=FOLD_VERSION)
+        watch._progress = progress
         if state is not None and state.system == rules.system:
             watch._state = state
         else:
@@ -305,10 +275,3 @@ class Watch:
                 self._rules.on_finding(finding)
             except Exception as error:
                 self.note_error(error)
-
-
-def _decode(encoded: bytes | None) -> RunState | None:
-    try:
-        return msgspec.msgpack.decode(encoded, type=RunState) if encoded else None
-    except msgspec.DecodeError:
-        return None

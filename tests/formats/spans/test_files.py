@@ -3,12 +3,12 @@ import random
 
 import pytest
 
-from benchmarks.folding import replay_histories
 from driftline.cli.inputs.files import InputFiles
 from driftline.events.policy import Policy
 from driftline.formats import scanner
 from driftline.formats.options import ReadOptions
 from tests.formats.samples import TRACE, jaeger, lines, otlp, read, save, steps, tempo
+from tests.support.runs import replay_histories
 
 FORMATS = {
     "otlp": otlp,

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from benchmarks.folding import replay_histories
 from driftline.events.policy import Policy
 from driftline.formats.options import ReadOptions
 from tests.support.files import read_turns
+from tests.support.runs import replay_histories
 
 EXPECTED = {
     "agent-prism.smol_deep_research_agent": (

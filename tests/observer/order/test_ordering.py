@@ -1,11 +1,10 @@
 import pytest
 
-from benchmarks.folding import fold
 from driftline.events.controls import Expire, Release, Rest
 from driftline.events.parsing import InvalidTurnError, validate_turn
 from driftline.events.policy import Policy
 from driftline.observer.summary import summarize
-from tests.support.runs import drifting
+from tests.support.runs import drifting, fold
 
 
 class Run:

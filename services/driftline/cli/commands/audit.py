@@ -7,11 +7,12 @@ from typing import Annotated, Literal
 
 import typer
 
+from driftline.audit.history import Histories
 from driftline.audit.selection import Selection
 from driftline.cli.inputs.choosing import choose_source, replay_policy
 from driftline.cli.inputs.file_source import FileSource
 from driftline.cli.inputs.outcomes import report_unknown
-from driftline.cli.inputs.source import Source, histories
+from driftline.cli.inputs.source import Source
 from driftline.cli.options.declaring import option
 from driftline.cli.options.kafka import kafka_options
 from driftline.cli.options.reading import reading_options
@@ -155,12 +156,14 @@ def _print_runs(
         elif output == "text" and not signals:
             described.append((worth_reading(summary), describe(summary)))
 
-    runs = histories(source, policy) if output == "html" else []
-    for history in runs:
-        on_summary(history.summary)
-    if signals:
+    histories = Histories(policy or Policy())
+    if output == "html":
+        source.replay(policy, histories.add_summary, histories.add_steps)
+        for history in histories.runs:
+            on_summary(history.summary)
+    elif signals:
         source.replay(policy, on_summary, lambda steps, _: print_json(*(step.signals for step in steps)))
-    elif output != "html":
+    else:
         source.replay(policy, on_summary)
 
     described.sort(key=itemgetter(0), reverse=True)
@@ -172,7 +175,7 @@ def _print_runs(
     if output == "html":
         from driftline.explorer.report import render_report
 
-        sys.stdout.buffer.write(render_report(runs).encode())
+        sys.stdout.buffer.write(render_report(histories.runs).encode())
     elif output == "text" and not signals and tally["runs"] != 1:
         statuses = ", ".join(f"{tally[status]:,} {status}" for status in ("alerting", "unmeasured", "ok"))
         print(f"\n{count(tally['runs'], 'run')}: {statuses}")

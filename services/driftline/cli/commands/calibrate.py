@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from driftline.audit.calibrate import Calibration, calibrate_systems, profile_runs
-from driftline.audit.calibrated_policy import percent, render_policy
+from driftline.audit.calibration.fit import Calibration, calibrate_systems, profile_runs
+from driftline.audit.calibration.policy_file import percent, render_policy
 from driftline.cli.inputs.files import InputFiles
 from driftline.cli.options.declaring import option
 from driftline.cli.options.reading import reading_options

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Iterable
 from pathlib import Path
 
-from driftline.audit.ledger import Difference
 from driftline.audit.selection import Selection
-from driftline.audit.verify import Verification, verify
+from driftline.audit.verification.expectations import Difference
+from driftline.audit.verification.verify import Verification, verify
 from driftline.cli.inputs.log_source import report_caveats
 from driftline.cli.output.terminal import count, print_json, printable
 from driftline.errors import DriftlineError

@@ -2,12 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
-from driftline.formats.logs.base import Json, load_beside
-from driftline.formats.logs.session import Session, SessionLog
+from driftline.formats.logs.base import Json, load_beside, text_of
+from driftline.formats.logs.endings import failure
+from driftline.formats.logs.session import Session
+from driftline.formats.logs.session_log import SessionLog
 from driftline.formats.logs.usage import read_usage
-from driftline.formats.messages import Call, Message, Result, read_content
+from driftline.formats.messages import Call, Message, Result
 from driftline.formats.values import as_object, as_text, first_label, objects
 
 _PART = re.compile(r"(.*trajectory)\..+\.json")
@@ -32,10 +33,7 @@ class Atif(SessionLog):
         if trial and not record.get("continued_trajectory_ref"):
             error = as_object(load_beside(trial / "result.json").get("exception_info"))
             if name := first_label(error, "exception_type"):
-                session.ending = {
-                    "how": "step_limit" if name == "AgentTimeoutError" else "error",
-                    "error": name,
-                }
+                session.ending = failure(name, at_limit=name == "AgentTimeoutError")
         self.close(session)
 
     def _trajectory(self, record: Json, run_id: str, thread: str) -> Session:
@@ -71,7 +69,7 @@ class Atif(SessionLog):
 
 
 def _step(step: Json, results: list[Json], session: Session) -> None:
-    text, seen = _text(step.get("message")), [_text(result.get("content")) for result in results]
+    text, seen = text_of(step.get("message")), [text_of(result.get("content")) for result in results]
     if step.get("source") != "agent" and not step.get("tool_calls") and not step.get("metrics"):
         (session.hear if step.get("source") == "user" else session.tell)(text)
         session.tell("\n".join(filter(None, seen)))
@@ -101,10 +99,6 @@ def _step(step: Json, results: list[Json], session: Session) -> None:
             session.answer(Result(None, None, content))
         else:
             session.tell(content)
-
-
-def _text(content: Any) -> str | None:
-    return read_content({"content": content}, "\n").text
 
 
 def _first_file(path: Path) -> tuple[Path, Json] | None:

@@ -6,10 +6,11 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, ClassVar, NamedTuple
 
 from driftline.formats.cursor import MAX_RECORD_BYTES
+from driftline.formats.messages import read_content
 from driftline.formats.scanner import Scanner
 from driftline.formats.values import as_object
 
@@ -79,6 +80,16 @@ class LogFormat(ABC):
     def finish(self) -> Iterable[Json | Held]:
         """The turns that still wait when the file ends."""
         return ()
+
+
+def text_of(content: Any) -> str | None:
+    """Of a message's content, be it a text or a list of parts."""
+    return read_content({"content": content}, "\n").text
+
+
+def project_of(folder: str) -> str:
+    """A working directory's own name, on whichever system the log was written."""
+    return PurePath(folder.replace("\\", "/")).name
 
 
 def load_beside(path: Path) -> Json:

@@ -2,11 +2,12 @@
 
 import os
 import re
-from pathlib import PurePath
 from typing import Any
 
-from driftline.formats.logs.base import Json, OpenFile
-from driftline.formats.logs.session import Session, SessionLog
+from driftline.formats.logs.base import Json, OpenFile, project_of
+from driftline.formats.logs.endings import failure
+from driftline.formats.logs.session import Session
+from driftline.formats.logs.session_log import SessionLog
 from driftline.formats.logs.usage import read_usage
 from driftline.formats.messages import Call, Result, read_content
 from driftline.formats.values import as_object, as_text, first_label, objects
@@ -69,7 +70,7 @@ class ClaudeCode(SessionLog):
         reply = as_object(record.get("message")).get("id")
         session.at(record.get("uuid") or f"line {self.file.scanner.line}", record.get("timestamp"), reply)
         if not session.tags and isinstance(folder := record.get("cwd"), str):
-            session.tags["project"] = PurePath(folder.replace("\\", "/")).name
+            session.tags["project"] = project_of(folder)
             session.tell(f"Working directory: {folder}\nBranch: {record.get('gitBranch')}")
         match kind:
             case "assistant":
@@ -101,7 +102,7 @@ class ClaudeCode(SessionLog):
     def _assistant(self, record: Json, session: Session) -> None:
         raw = record["message"]
         if record.get("isApiErrorMessage") or record.get("error"):
-            session.ending = {"how": "error", "error": first_label(record, "error") or "APIError"}
+            session.ending = failure(first_label(record, "error") or "APIError")
         if raw.get("model") == "<synthetic>":
             return
         session.model = first_label(raw, "model")
@@ -127,12 +128,9 @@ class ClaudeCode(SessionLog):
         session.flush()
         status = first_label(record, "subtype")
         if status in ("error_max_turns", "error_max_budget_usd"):
-            session.ending = {"how": "step_limit", "error": status}
+            session.ending = failure(status, at_limit=True)
         elif record.get("is_error") or status != "success":
-            session.ending = session.ending or {
-                "how": "error",
-                "error": None if status == "success" else status,
-            }
+            session.ending = session.ending or failure(None if status == "success" else status)
         else:
             session.ending = {}
         self.close(session)

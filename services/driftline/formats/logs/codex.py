@@ -1,12 +1,13 @@
 """Codex CLI's rollouts."""
 
 import re
-from pathlib import PurePath
 from typing import Any
 
 from driftline.events.times import epoch_seconds
-from driftline.formats.logs.base import Json, OpenFile
-from driftline.formats.logs.session import Session, SessionLog
+from driftline.formats.logs.base import Json, OpenFile, project_of, text_of
+from driftline.formats.logs.endings import failure
+from driftline.formats.logs.session import Session
+from driftline.formats.logs.session_log import SessionLog
 from driftline.formats.logs.usage import Usage, read_usage
 from driftline.formats.messages import Call, Result, read_content
 from driftline.formats.values import as_object, as_text, first_label, first_value
@@ -86,7 +87,7 @@ class Codex(SessionLog):
             self._current = self.session(root if root and root != own else parent, name, own)
         else:
             self._current = self.session(own, "codex")
-        self._current.tags["project"] = PurePath(str(meta.get("cwd") or "").replace("\\", "/")).name
+        self._current.tags["project"] = project_of(str(meta.get("cwd") or ""))
         self._meta, self._total, self._forked = meta, None, bool(meta.get("forked_from_id"))
         self._copied_until = epoch_seconds(time) if parent or self._forked else None
 
@@ -128,7 +129,7 @@ class Codex(SessionLog):
             session.abandon_calls()
             if kind == "error" or event.get("error"):
                 cause = (as_object(event.get("error")) or event).get("codex_error_info")
-                session.ending = {"how": "error", "error": cause if isinstance(cause, str) else None}
+                session.ending = failure(cause if isinstance(cause, str) else None)
 
     def _message(self, item: Json, session: Session, copied: bool) -> None:
         text = read_content(item, "\n").text or ""
@@ -165,7 +166,7 @@ def _is_early_header(record: Json) -> bool:
 
 def _result(call_id: str | None, output: Any) -> Result:
     if isinstance(output, list):
-        output = read_content({"content": output}, "\n").text or output
+        output = text_of(output) or output
     wrapped = as_object(output)
     if "exit_code" in (metadata := as_object(wrapped.get("metadata"))):
         output = f"Exit code: {metadata['exit_code']}\nOutput:\n{wrapped.get('output')}"

@@ -4,7 +4,9 @@ import re
 from typing import Any
 
 from driftline.formats.logs.base import Json, OpenFile
-from driftline.formats.logs.session import Session, SessionLog
+from driftline.formats.logs.endings import failure
+from driftline.formats.logs.session import Session
+from driftline.formats.logs.session_log import SessionLog
 from driftline.formats.logs.usage import read_usage
 from driftline.formats.messages import Call, Result, read_content
 from driftline.formats.values import as_object, first_label, first_value, objects
@@ -60,7 +62,7 @@ class GeminiCli(SessionLog):
             case "gemini":
                 self._reply(raw, text, session)
             case "error" if text and "API Error" in text:
-                session.ending = {"how": "error", "error": "APIError"}
+                session.ending = failure("APIError")
             case kind if kind not in ("info", "warning", "error"):
                 self.file.unknown[str(kind)] += 1
 

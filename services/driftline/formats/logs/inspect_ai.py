@@ -2,10 +2,12 @@
 
 from typing import Any
 
-from driftline.formats.logs.base import Json, OpenFile
-from driftline.formats.logs.session import Session, SessionLog, ending_of
-from driftline.formats.logs.usage import Usage, read_usage
-from driftline.formats.messages import Call, Message, Result, read_content
+from driftline.formats.logs.base import Json, OpenFile, text_of
+from driftline.formats.logs.endings import ending_of, failure
+from driftline.formats.logs.session import Session
+from driftline.formats.logs.session_log import SessionLog
+from driftline.formats.logs.usage import Usage, read_usage, total_of
+from driftline.formats.messages import Call, Message, Result
 from driftline.formats.values import as_object, first_label, objects
 
 _ATTACHMENT = "attachment://"
@@ -41,32 +43,22 @@ class InspectAi(SessionLog):
         attachments = as_object(sample.get("attachments"))
         for number, raw in enumerate(objects(sample.get("messages"))):
             event = origins.get(raw["id"], {}) if raw.get("id") else {}
-            session.at(
-                number,
-                event.get("completed")
-                or event.get("timestamp")
-                or (not number and self._eval.get("created"))
-                or None,
-            )
+            created = self._eval.get("created") if number == 0 else None
+            session.at(number, event.get("completed") or event.get("timestamp") or created or None)
             session.spend(_usage(as_object(event.get("output")).get("usage")))
             _message(_resolved(raw, attachments) if attachments else raw, session)
-        total = Usage()
-        for usage in as_object(sample.get("model_usage")).values():
-            total = total.plus(_usage(usage))
-        session.spend_up_to(total)
+        session.spend_up_to(total_of(map(_usage, as_object(sample.get("model_usage")).values())))
         limits = [event for event in events if event.get("event") == "sample_limit"]
         limit = first_label(as_object(sample.get("limit")) or (limits or [{}])[-1], "type")
         if error := as_object(sample.get("error")):
             session.ending = ending_of(error.get("message"))
         else:
-            session.ending = (
-                {} if limit in (None, "operator") else {"how": "step_limit", "error": f"{limit}_limit"}
-            )
+            session.ending = {} if limit in (None, "operator") else failure(f"{limit}_limit", at_limit=True)
         self.close(session)
 
 
 def _message(raw: Json, session: Session) -> None:
-    text = read_content({"content": raw.get("content")}, "\n").text
+    text = text_of(raw.get("content"))
     match raw.get("role"):
         case "assistant":
             calls = objects(raw.get("tool_calls"))

@@ -2,8 +2,10 @@
 
 import re
 
-from driftline.formats.logs.base import Json
-from driftline.formats.logs.session import Session, SessionLog
+from driftline.formats.logs.base import Json, text_of
+from driftline.formats.logs.endings import failure
+from driftline.formats.logs.session import Session
+from driftline.formats.logs.session_log import SessionLog
 from driftline.formats.logs.usage import read_usage
 from driftline.formats.messages import Call, Message, Result, read_content
 from driftline.formats.values import as_object, first_label, first_value, objects
@@ -54,11 +56,9 @@ class MiniSweAgent(SessionLog):
                     raw, extra, session, number <= 1 or ("interrupt_type" in extra and "User" in str(extra))
                 )
         if status in ("LimitsExceeded", "TimeExceeded"):
-            session.ending = {"how": "step_limit", "error": status}
+            session.ending = failure(status, at_limit=True)
         elif status:
-            session.ending = (
-                {} if status in ("Submitted", "KeyboardInterrupt") else {"how": "error", "error": status}
-            )
+            session.ending = {} if status in ("Submitted", "KeyboardInterrupt") else failure(status)
         if status or not self.file.growing:
             self.close(session)
 
@@ -82,7 +82,7 @@ def _reply(raw: Json, extra: Json) -> Message:
 
 def _feedback(raw: Json, extra: Json, session: Session, from_person: bool) -> None:
     content = first_value(raw, "content", "output")
-    text = read_content({"content": content}, "\n").text or ""
+    text = text_of(content) or ""
     call_id = first_label(raw, "tool_call_id", "call_id")
     if call_id or session.open_calls:
         written = _RETURN_CODE.search(text, 0, 2000)

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from driftline.formats.logs.base import Json, OpenFile
-from driftline.formats.logs.session import Session, SessionLog, ending_of
+from driftline.formats.logs.endings import ending_of
+from driftline.formats.logs.session import Session
+from driftline.formats.logs.session_log import SessionLog
 from driftline.formats.logs.usage import read_usage
 from driftline.formats.messages import Call, Result, read_content
 from driftline.formats.values import as_object, first_label, first_value, objects

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from driftline.formats.logs.base import Json, OpenFile, load_beside
-from driftline.formats.logs.session import Session, SessionLog, ending_of
-from driftline.formats.logs.usage import Usage, read_usage
-from driftline.formats.messages import Call, Result, read_content
+from driftline.formats.logs.base import Json, OpenFile, load_beside, text_of
+from driftline.formats.logs.endings import ending_of
+from driftline.formats.logs.session import Session
+from driftline.formats.logs.session_log import SessionLog
+from driftline.formats.logs.usage import Usage, read_usage, total_of
+from driftline.formats.messages import Call, Result
 from driftline.formats.values import as_object, first_label, first_value, objects
 
 _KINDS = (
@@ -69,24 +71,26 @@ class OpenHandsSdk(SessionLog):
         match record.get("kind"):
             case "SystemPromptEvent" | "Condensation":
                 session.tell(
-                    _text([record.get("system_prompt"), record.get("dynamic_context"), record.get("summary")])
+                    text_of(
+                        [record.get("system_prompt"), record.get("dynamic_context"), record.get("summary")]
+                    )
                 )
             case "MessageEvent":
-                text = _text(as_object(record.get("llm_message")).get("content"))
+                text = text_of(as_object(record.get("llm_message")).get("content"))
                 (session.say if record["source"] == "agent" else session.hear)(text)
                 session.flush()
             case "ActionEvent":
                 written = as_object(record.get("tool_call")).get("arguments")
                 given = as_object(written) or as_object(record.get("action"))
                 arguments = {key: value for key, value in given.items() if key not in _NOT_ARGUMENTS}
-                session.say(_text(record.get("thought")))
+                session.say(text_of(record.get("thought")))
                 asks = self._state.get("execution_status") == "waiting_for_confirmation"
                 session.call(Call(call_id, name, arguments if given else written), running=not asks)
             case "ObservationEvent":
                 seen = as_object(record.get("observation"))
                 failed = bool(seen.get("is_error")) or seen.get("exit_code") not in (None, 0, -1)
                 session.answer(
-                    Result(call_id, name, _text(first_value(seen, "content", "output")) or seen, failed)
+                    Result(call_id, name, text_of(first_value(seen, "content", "output")) or seen, failed)
                 )
                 session.ending = {} if name == "finish" else None
             case "AgentErrorEvent" | "UserRejectObservation":
@@ -104,14 +108,9 @@ class OpenHandsSdk(SessionLog):
     def finish(self) -> Iterable[Json]:
         """The totals also have what the condenser used. They are not those of a single event's file."""
         if self._current is not None and self.file.path.is_dir():
-            total = Usage()
-            for metrics in self._metrics:
-                total = total.plus(
-                    read_usage(metrics.get("accumulated_token_usage"), metrics.get("accumulated_cost"))
-                )
-            self._current.spend_up_to(total)
+            totals = (
+                read_usage(each.get("accumulated_token_usage"), each.get("accumulated_cost"))
+                for each in self._metrics
+            )
+            self._current.spend_up_to(total_of(totals))
         return super().finish()
-
-
-def _text(content: Any) -> str | None:
-    return read_content({"content": content}, "\n").text

@@ -1,7 +1,8 @@
 """SWE-agent's `.traj` files."""
 
 from driftline.formats.logs.base import Json
-from driftline.formats.logs.session import SessionLog
+from driftline.formats.logs.endings import failure
+from driftline.formats.logs.session_log import SessionLog
 from driftline.formats.logs.usage import read_usage
 from driftline.formats.messages import Call, Result, read_content
 from driftline.formats.values import as_object, first_label, objects
@@ -61,4 +62,4 @@ def _ending(status: str) -> Json:
     if cause in ("", "skipped", "exit_command", "exit_forfeit"):
         return {}
     at_limit = any(word in cause for word in ("cost", "steps", "total_execution_time"))
-    return {"how": "step_limit" if at_limit else "error", "error": cause}
+    return failure(cause, at_limit=at_limit)

@@ -10,7 +10,9 @@ from typing import Any, Literal
 from driftline.formats.faults import BUGS
 from driftline.formats.logs.base import Json, OpenFile
 from driftline.formats.logs.chats import unwrap_langchain
-from driftline.formats.logs.session import Session, SessionLog, ending_of
+from driftline.formats.logs.endings import ending_of
+from driftline.formats.logs.session import Session
+from driftline.formats.logs.session_log import SessionLog
 from driftline.formats.logs.usage import Usage
 from driftline.formats.messages import Call, Message, Result, is_message, read_content
 from driftline.formats.values import as_object, first_label, first_value, structured
@@ -86,13 +88,8 @@ class TraceLog(SessionLog):
                 done = list(takewhile(lambda step: step.ended, trace.steps))
                 told = _tell_steps(done, trace.tags, session)
                 answered = done and done[-1].kind != "tool" and not session.open_calls
-                if (
-                    told
-                    and (root := trace.root)
-                    and root.ended
-                    and done == trace.steps
-                    and (answered or root.error)
-                ):
+                root = trace.root if told and done == trace.steps else None
+                if root and root.ended and (answered or root.error):
                     session.ending = _ending(root)
                     session.finish()
             self.forget(session)
@@ -157,11 +154,8 @@ def _model_step(step: TraceStep, session: Session, first: bool) -> None:
     session.spend(step.usage)
     said = [each for each in messages_in(step.output) if each.speaker not in ("user", "system", "tool")]
     if not said and step.output and not step.error:
-        said = [
-            read_content(
-                {"content": first_value(as_object(step.output), "text", "completion") or step.output}, "\n"
-            )
-        ]
+        content = first_value(as_object(step.output), "text", "completion") or step.output
+        said = [read_content({"content": content}, "\n")]
     text = "\n".join(each.text for each in said if each.text)
     session.reply(Message("assistant", text, [call for each in said for call in each.calls]))
 
@@ -177,10 +171,8 @@ def _tool_step(step: TraceStep, session: Session) -> None:
         result.failed = wrapped.get("status") == "error" or None
     if step.error:
         # A traceback follows the message.
-        result.content, result.failed = (
-            result.content or str(step.error).partition("Traceback")[0] or step.error,
-            True,
-        )
+        result.content = result.content or str(step.error).partition("Traceback")[0] or step.error
+        result.failed = True
     if not session.find_call(result.call_id, step.name):
         result.call_id = None
         if not session.find_call(None, step.name):
@@ -214,9 +206,8 @@ def messages_in(value: Any, depth: int = 0) -> list[Message]:
     value = unwrap_langchain(value)
     if is_message(value) or "toolCalls" in value:
         value = as_object(value.get("data")) | value
-        calls = first_value(value, "tool_calls", "toolCalls") or as_object(
-            value.get("additional_kwargs")
-        ).get("tool_calls")
+        extras = as_object(value.get("additional_kwargs"))
+        calls = first_value(value, "tool_calls", "toolCalls") or extras.get("tool_calls")
         return [read_content(value | {"tool_calls": calls}, "\n")]
     inner = first_value(value, *_WRAPPERS) or as_object(value.get("content"))
     if not inner and isinstance(value.get("text"), str):

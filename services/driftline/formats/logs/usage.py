@@ -1,6 +1,8 @@
 """What a reply used, in one shape whichever tool counted it."""
 
+import functools
 import operator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from driftline.formats.values import as_object, first_count, first_value
@@ -47,6 +49,10 @@ class Usage(NamedTuple):
         # Tools write 0 for a model whose price they do not know.
         if self.cost_usd:
             turn["cost_usd"] = turn.get("cost_usd", 0) + self.cost_usd
+
+
+def total_of(usages: Iterable[Usage]) -> Usage:
+    return functools.reduce(Usage.plus, usages, Usage())
 
 
 def read_usage(value: Any, cost_usd: Any = None) -> Usage:

@@ -22,8 +22,9 @@ from driftline.errors import DriftlineError
 from driftline.events.outputs import Summary
 from driftline.events.parsing import Arrival, validate_turn
 from driftline.events.policy import Policy, load_policy
+from driftline.events.policy.override import override
 from driftline.lab.evidence import supply_of
-from driftline.lab.run import Loop, resized, scripted_turns
+from driftline.lab.run import SYSTEM, Loop, resized, scripted_turns
 from driftline.lab.script import MAX_AGENTS, MAX_TURNS, Condition, Script, list_scripts, load_script
 from driftline.lab.sweep import SweepRow, Trial, tabulate
 from driftline.lab.sweep_plot import plot_onsets
@@ -63,7 +64,9 @@ def sweep(
 ) -> None:
     """Run scripts, models and repeats, and print drift onset, lock-in and amplification."""
     chosen = [resized(script, agents, turns) for script in _find_scripts(scripts or ["*"])]
-    rules = _with_rule(load_policy(policy), closure_rule)
+    rules = load_policy(policy)
+    if closure_rule is not None:
+        rules = override(rules, SYSTEM, closure_rule=closure_rule)
     if models is not None and models.teams[0].evidence_tool:
         for script in chosen:
             supply_of(script)
@@ -106,14 +109,6 @@ def _find_scripts(names: Iterable[str]) -> list[Script]:
         matches = [script for script in list_scripts() if fnmatch.fnmatchcase(script.name, name)]
         found += [script for script in matches or [load_script(name)] if script not in found]
     return found
-
-
-def _with_rule(policy: Policy, rule: str | None) -> Policy:
-    if rule is None:
-        return policy
-    systems = policy.document.get("systems") or {}
-    own = {**(systems.get("lab") or {}), "closure_rule": rule}
-    return Policy({**policy.document, "systems": {**systems, "lab": own}})
 
 
 def _repeat(

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from driftline.audit.chain import first_broken_links
-from driftline.audit.ledger import Difference, Ledger, Problem
 from driftline.audit.logs import Caveats, PartitionAudit, decode_published, partitions_of
 from driftline.audit.selection import Selection
+from driftline.audit.verification.chain import first_broken_links
+from driftline.audit.verification.expectations import Difference, Expectations, Problem
 from driftline.events.hashing import hash_bytes
 from driftline.events.outputs import Finding, Signals
 from driftline.log.base import Log, Stream
@@ -51,8 +51,8 @@ async def verify(log: Log, selection: Selection) -> Verification:
     result = Verification()
     for index in partitions_of(log, selection):
         audit = PartitionAudit(log, index, selection, None, result.caveats)
-        with audit.replay, contextlib.closing(Ledger()) as ledger:
-            await _PartitionCheck(log, index, audit, ledger, result).run()
+        with audit.replay, contextlib.closing(Expectations()) as expected:
+            await _PartitionCheck(log, index, audit, expected, result).run()
     for run_id in result.caveats.cut_runs:
         result.differences.pop(run_id, None)
     return result
@@ -60,12 +60,12 @@ async def verify(log: Log, selection: Selection) -> Verification:
 
 class _PartitionCheck:
     def __init__(
-        self, log: Log, index: int, audit: PartitionAudit, ledger: Ledger, result: Verification
+        self, log: Log, index: int, audit: PartitionAudit, expected: Expectations, result: Verification
     ) -> None:
         self._log = log
         self._index = index
         self._audit = audit
-        self._ledger = ledger
+        self._expected = expected
         self._result = result
         self._started: dict[str, float] = {}
         self._doubted: set[str] = set()
@@ -80,7 +80,7 @@ class _PartitionCheck:
         _, audit.end = await log.bounds("turns", index)
         async for batch, processed in audit.batches():
             self._expect_batch(batch, processed)
-            for run in audit.whole(iter(batch.expired)):
+            for run in audit.whole(batch.expired):
                 self._expect_summary(run)
         for run in audit.whole(audit.replay.partition.table.in_order()):
             self._expect_summary(run)
@@ -94,19 +94,19 @@ class _PartitionCheck:
             if first > 0 and stream == "signals":
                 self._result.caveats.cut_runs |= await self._older_than_retained(stream, first, end)
             elif first > 0 and stream == "findings":
-                self._ledger.excuse(stream, await self._older_than_retained(stream, first, end))
+                self._expected.excuse(stream, await self._older_than_retained(stream, first, end))
             if audit.selective:
                 first = (
                     end if earliest is None else await log.offset_at(stream, index, earliest - _CLOCK_SLACK_S)
                 )
             await self._check_stream(stream, first, end)
-        for difference, of_chain in self._ledger.differences():
+        for difference, of_chain in self._expected.differences():
             if difference.run_id in self._started:
                 self._result.note(difference)
                 if of_chain:
                     self._doubted.add(difference.run_id)
         await self._check_other_versions()
-        self._result.conflicts += [each for each in self._ledger.conflicts() if each[0] in self._started]
+        self._result.conflicts += [each for each in self._expected.conflicts() if each[0] in self._started]
 
     async def _check_other_versions(self) -> None:
         """Their chains may differ because turns are now ordered otherwise, or because one was changed."""
@@ -128,13 +128,13 @@ class _PartitionCheck:
         self._result.note(Difference(run_id, turn, problem, detail))
 
     def _expect_batch(self, batch: FoldResult, processed: bool) -> None:
-        steps, findings, ledger = batch.outputs.steps, batch.outputs.findings, self._ledger
+        steps, findings, expected = batch.outputs.steps, batch.outputs.findings, self._expected
         self._result.turns += len(steps) if processed else 0
-        ledger.expect(
+        expected.expect(
             "signals", ((s.signals.run_id, s.number, s.number, processed, _to_json(s.signals)) for s in steps)
         )
-        ledger.expect("findings", ((f.run_id, f.id, f.turn, processed, _to_json(f)) for f in findings))
-        ledger.note_turns(
+        expected.expect("findings", ((f.run_id, f.id, f.turn, processed, _to_json(f)) for f in findings))
+        expected.note_turns(
             ((s.turn.run_id, s.turn.turn, hash_bytes(s.body)) for s in steps if s.turn.turn),
             ((s.turn.run_id, n, hash_bytes(s.body)) for s in steps if (n := s.turn.turn) and n != s.number),
         )
@@ -148,7 +148,7 @@ class _PartitionCheck:
             if run.state.order.span_window is not None:
                 self._traced.add(run_id)
         summary = replay.partition.located_summary(run, replay.policy_of(run))
-        self._ledger.expect("runs", [(run_id, run.last_offset, None, False, _to_json(summary))])
+        self._expected.expect("runs", [(run_id, run.last_offset, None, False, _to_json(summary))])
 
     def _check_location(self, run: TrackedRun, summaries_complete: bool) -> None:
         """A summary is compared at its last offset, so one that names another would escape the comparison."""
@@ -182,22 +182,22 @@ class _PartitionCheck:
                     self._note(run_id, None, "differs", detail)
 
     def _check_record(self, stream: Stream, value: bytes, time: float) -> None:
-        ledger = self._ledger
+        expected = self._expected
         if stream == "runs":
             published = decode_published(value)
-            ledger.check(stream, published.run_id, published.log.last_offset, value)
+            expected.check(stream, published.run_id, published.log.last_offset, value)
         elif stream == "findings":
             finding = _decode_finding(value)
-            binding = self._covers(finding.run_id, time) and not ledger.superseded(
+            binding = self._covers(finding.run_id, time) and not expected.superseded(
                 finding.run_id, finding.turn
             )
-            if not ledger.check(stream, finding.run_id, finding.id, value, binding) and binding:
+            if not expected.check(stream, finding.run_id, finding.id, value, binding) and binding:
                 detail = f"a {finding.kind} finding was published that the replay does not raise"
                 self._result.note(Difference(finding.run_id, finding.turn, "not_in_log", detail))
         else:
             signals = _decode_signals(value)
             binding = self._covers(signals.run_id, time)
-            if not ledger.check(stream, signals.run_id, signals.turn, value, binding) and binding:
+            if not expected.check(stream, signals.run_id, signals.turn, value, binding) and binding:
                 detail = "its signals were published, but the turn is not in the log"
                 self._note(signals.run_id, signals.turn, "not_in_log", detail)
 

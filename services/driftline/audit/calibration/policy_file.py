@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from driftline.audit.calibrate import Calibration
+from driftline.audit.calibration.fit import Calibration
 from driftline.events.policy import Policy
 from driftline.events.policy.model import POLICY_VERSION
 from driftline.observer.detectors.corridor.corridor import LIMITS

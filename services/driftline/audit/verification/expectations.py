@@ -20,7 +20,7 @@ class Difference(msgspec.Struct):
     detail: str
 
 
-class Ledger:
+class Expectations:
     """An entry is a turn's signals, a finding or a summary, identified by its run and a place in that run."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Ledger:
             CREATE TABLE superseded (run_id, turn, PRIMARY KEY (run_id, turn)) WITHOUT ROWID;
             CREATE INDEX expected_by_place ON expected (run_id, stream, place);
             CREATE TABLE bodies (run_id, turn, digest, PRIMARY KEY (run_id, turn)) WITHOUT ROWID;
-            CREATE TABLE set_aside (run_id, turn, digest, PRIMARY KEY (run_id, turn, digest)) WITHOUT ROWID;
+            CREATE TABLE moved (run_id, turn, digest, PRIMARY KEY (run_id, turn, digest)) WITHOUT ROWID;
             """
         )
 
@@ -88,16 +88,16 @@ class Ledger:
             yield Difference(run_id, turn, "differs", detail), "chain" in changed
 
     def note_turns(
-        self, folded: Iterable[tuple[str, int, int]], set_aside: Iterable[tuple[str, int, int]]
+        self, folded: Iterable[tuple[str, int, int]], moved: Iterable[tuple[str, int, int]]
     ) -> None:
-        """Each is a run, the number that its sender gave, and a hash of the event."""
+        """Each is a run, its sender's number and the event's hash. The moved were folded under another."""
         self._db.executemany("INSERT OR IGNORE INTO bodies VALUES (?, ?, ?)", folded)
-        self._db.executemany("INSERT OR IGNORE INTO set_aside VALUES (?, ?, ?)", set_aside)
+        self._db.executemany("INSERT OR IGNORE INTO moved VALUES (?, ?, ?)", moved)
 
     def conflicts(self) -> list[tuple[str, int]]:
         """Where two different turns were sent under one number."""
-        query = "SELECT DISTINCT run_id, turn FROM set_aside JOIN bodies USING (run_id, turn)"
-        return self._db.execute(f"{query} WHERE set_aside.digest != bodies.digest").fetchall()
+        query = "SELECT DISTINCT run_id, turn FROM moved JOIN bodies USING (run_id, turn)"
+        return self._db.execute(f"{query} WHERE moved.digest != bodies.digest").fetchall()
 
     def close(self) -> None:
         self._db.close()

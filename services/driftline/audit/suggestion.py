@@ -14,6 +14,7 @@ from driftline.audit.replay import location_of, run_key
 from driftline.events.outputs import Finding, Summary
 from driftline.events.policy import Policy, PolicyError
 from driftline.events.policy.loops import LoopSettings
+from driftline.events.policy.override import override, own_keys
 from driftline.log.base import Log, Record
 from driftline.observer.summary import summarize
 from driftline.processor.partition import Partition
@@ -49,7 +50,7 @@ async def suggest(
         return None
     others = [each for each in recent if each.run_id != run.run_id][:MAX_RECENT_RUNS]
     runs = own + await _records(log, others, MAX_RECENT_BYTES)
-    changed = await asyncio.to_thread(_changes, runs, policy, _with(policy, run.system, keys))
+    changed = await asyncio.to_thread(_changes, runs, policy, _with_loops(policy, run.system, keys))
     lines = yaml.safe_dump({"systems": {run.system: {"loops": keys}}}, allow_unicode=True)
     return Suggestion(lines, len(runs), changed)
 
@@ -101,7 +102,7 @@ def _changes(runs: list[list[Record]], before: Policy, after: Policy) -> list[Ch
 
 def _quieting_keys(records: list[Record], policy: Policy, finding: Finding) -> Keys | None:
     def loops(keys: Keys) -> set[tuple[int, str | None]]:
-        summaries = _replay(records, _with(policy, finding.system, keys))
+        summaries = _replay(records, _with_loops(policy, finding.system, keys))
         return {(each.turn, each.tool) for run in summaries for each in run.findings if each.kind == "loop"}
 
     # The incident must be gone, and not merely found later. The run's other loops may stay.
@@ -140,9 +141,7 @@ def _candidates(settings: LoopSettings, tool: str | None, turns: int) -> Iterato
         }
 
 
-def _with(policy: Policy, system: str, keys: Keys) -> Policy:
-    systems = policy.document.get("systems") or {}
-    own = systems.get(system) or {}
-    loops = own.get("loops") or {}
+def _with_loops(policy: Policy, system: str, keys: Keys) -> Policy:
+    loops = own_keys(policy, system).get("loops") or {}
     polling = {"polling_tools": loops.get("polling_tools", {}) | keys.get("polling_tools", {})}
-    return Policy(policy.document | {"systems": systems | {system: own | {"loops": loops | keys | polling}}})
+    return override(policy, system, loops=loops | keys | polling)

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from driftline.audit.calibration.tolerance import fit_limits, runs_needed
 from driftline.audit.offline import audit_turns
-from driftline.audit.tolerance import fit_limits, runs_needed
 from driftline.events.outputs import Summary
 from driftline.events.parsing import Arrival, InvalidTurnError
 from driftline.events.policy import Policy

@@ -1,0 +1,1 @@
+"""Fits a policy to runs that are known to be good."""

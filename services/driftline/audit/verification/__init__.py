@@ -1,0 +1,1 @@
+"""Holds what a log published against a replay of its turns."""
