@@ -1,4 +1,3 @@
-import asyncio
 import threading
 
 import pytest
@@ -18,13 +17,12 @@ def sizes(view):
     return {group.group: group.runs for group in view["groups"]}, view["behind"]
 
 
-async def test_a_large_fleet_is_prepared_and_a_slow_comparison_keeps_no_page_waiting(index, monkeypatch):
-    for name, value in {"_LARGE_RUNS": 20, "_QUIET_S": 0.01, "_PATIENCE_S": 0.01, "_BUSY_SHARE": 1e9}.items():
+async def test_a_slow_comparison_keeps_no_page_waiting(index, monkeypatch):
+    for name, value in {"_PATIENCE_S": 0.01, "_BUSY_SHARE": 1e9}.items():
         monkeypatch.setattr(fleets, name, value)
     fleet = Fleet(index)
-    preparing = asyncio.create_task(fleet.prepare())
     await index.add(release("v1", 20))
-    await preparing
+    assert sizes(await fleet.view(FleetQuery())) == ({"v1": 20}, False)
 
     compare, may_finish = fleets._compare, threading.Event()
     monkeypatch.setattr(fleets, "_compare", lambda *given: may_finish.wait(60) and compare(*given))

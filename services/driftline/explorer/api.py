@@ -59,7 +59,7 @@ class Api:
         self._policy = policy
         self._policy_file = policy_file
         self._index = RunIndex()
-        self.fleet = Fleet(self._index)
+        self._fleet = Fleet(self._index)
         self._timelines = Timelines(log)
         self._lab = Lab(log, policy)
         self._suggesting = asyncio.Lock()
@@ -196,7 +196,7 @@ class Api:
         return await tables.call(find_causes, tables, parameters(request, RunQuery).system) | self._progress()
 
     async def _compare_groups(self, request: web.Request) -> dict[str, Any]:
-        return await self.fleet.view(parameters(request, FleetQuery)) | self._progress()
+        return await self._fleet.view(parameters(request, FleetQuery)) | self._progress()
 
     async def _scripts(self, _: web.Request) -> dict[str, Any]:
         shown = {"name", "description", "turns", "agents"}

@@ -1,7 +1,6 @@
 """The fleet's comparisons, from the facts that the index keeps of each run."""
 
 import asyncio
-import contextlib
 import time
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -20,8 +19,6 @@ _CACHED = 8
 _BUSY_SHARE = 0.05
 # A request waits this long for a comparison that is up to date, and then takes the last.
 _PATIENCE_S = 0.5
-_LARGE_RUNS = 20_000
-_QUIET_S = 2.0
 _BUILT_IN_KEYS = ("model", "day", "hour")
 
 _decode_facts = msgspec.msgpack.Decoder(RunFacts).decode
@@ -48,15 +45,6 @@ class Fleet:
         self._index = index
         self._kept: dict[tuple[str, str | None, int | None], _Kept] = {}
         self._one_at_a_time = asyncio.Lock()
-
-    async def prepare(self) -> None:
-        """A large fleet takes seconds to compare, so its first page is made in the first quiet moment."""
-        writes = -1
-        with contextlib.suppress(DriftlineError, RefusedError):
-            while writes != self._index.writes or writes < _LARGE_RUNS:
-                writes = self._index.writes
-                await asyncio.sleep(_QUIET_S)
-            await self.view(FleetQuery())
 
     async def view(self, query: FleetQuery) -> dict[str, Any]:
         """One system's groups. Unless one is named: the first with a regression, or else the largest."""

@@ -15,7 +15,7 @@ from driftline.events.acts import Act
 from driftline.events.outputs import Summary
 from driftline.explorer.causes import finding_rows
 from driftline.explorer.listing import STANDINGS, RunQuery, labels_of, standing_of, urgency, words_of
-from driftline.explorer.tables import ROWS_AT_ONCE, Tables
+from driftline.explorer.tables import Tables
 from driftline.explorer.twins import Candidate, twins
 from driftline.log.base import Record
 
@@ -35,6 +35,7 @@ _ORDERS = {
 }
 _LIFE = "nullif(origin, (SELECT max(origin) FROM runs AS later WHERE later.id = runs.id))"
 
+_pack = msgspec.msgpack.Encoder().encode
 _decode_act = msgspec.msgpack.Decoder[Act](Act).decode
 
 
@@ -58,6 +59,7 @@ class RunIndex:
         self.writes = 0
         """How many times a run has come, changed or gone."""
         self.tables = Tables()
+        self._has_acts = False
 
     async def add(self, records: Sequence[Record]) -> None:
         """Takes records of the runs topic."""
@@ -80,46 +82,50 @@ class RunIndex:
                 await self.tables.call(self.tables.rows, "DELETE FROM acts WHERE id = ?", record.key)
 
     def _write(self, found: list[tuple[bytes | None, Summary]], removed: Sequence[bytes | None] = ()) -> None:
-        for key in removed:
-            self.tables.rows("DELETE FROM runs WHERE key = ?", key)
+        for gone in filter(None, removed):
+            # A key is the run's id, and once the run has expired also a NUL and a number.
+            ids = gone, gone.rpartition(b"\0")[0]
+            self.tables.rows("DELETE FROM runs WHERE id IN (?, ?) AND key = ?", *ids, gone)
+        acts, rows, findings = self._acts_of(run for _, run in found), [], []
         # A run moves to another key when its id is used again, and its findings must count once.
-        found = list({(run.run_id, location_of(run).first_offset): (key, run) for key, run in found}.values())
-        runs = [run for _, run in found]
-        # Kept as published, since an act can be undone. Without field names they are a fifth the size.
-        kept = [(key, msgspec.msgpack.encode(msgspec.structs.astuple(run))) for key, run in found]
-        self._apply_acts(runs)
-        self.tables.write("runs", [(*_columns(run), *own) for run, own in zip(runs, kept, strict=True)])
-        self.tables.write("findings", [row for run in runs for row in finding_rows(run)])
-        self.tables.write("facts", list(map(_facts_row, runs)))
-        self.writes += len(runs) + len(removed)
+        for key, run in {
+            (run.run_id, location_of(run).first_offset): (key, run) for key, run in found
+        }.values():
+            # Kept as published, since an act can be undone. Without field names it is a fifth the size.
+            published = _pack(msgspec.structs.astuple(run))
+            _lay_over(run, acts)
+            rows.append(_row(run, key, published))
+            if run.findings:
+                findings += finding_rows(run)
+        self.tables.write("runs", rows)
+        self.tables.write("findings", findings)
+        self.writes += len(rows) + len(removed)
 
     def _write_acts(self, acts: list[Act]) -> None:
-        self.tables.write(
-            "acts", [(run_key(act.run_id), act.at, msgspec.msgpack.encode(act)) for act in acts]
-        )
+        self._has_acts = True
+        self.tables.write("acts", [(run_key(act.run_id), act.at, _pack(act)) for act in acts])
         found = self._of_ids("SELECT key, summary FROM runs", (act.run_id for act in acts))
         self._write([(key, _unpack(packed)) for key, packed in found])
 
-    def _apply_acts(self, runs: list[Summary]) -> None:
+    def _acts_of(self, runs: Iterable[Summary]) -> dict[str, list[Act]]:
         acts = defaultdict[str, list[Act]](list)
-        for _, packed in sorted(self._of_ids("SELECT rowid, act FROM acts", (run.run_id for run in runs))):
-            act = _decode_act(packed)
-            acts[act.run_id].append(act)
-        for run in runs:
-            if run.run_id in acts:
-                apply_acts(run, acts[run.run_id], location_of(run).started_at)
+        if self._has_acts:
+            for _, packed in sorted(
+                self._of_ids("SELECT rowid, act FROM acts", (run.run_id for run in runs))
+            ):
+                act = _decode_act(packed)
+                acts[act.run_id].append(act)
+        return acts
 
     def _of_ids(self, select: str, run_ids: Iterable[str]) -> list[Any]:
-        keys, found = list(map(run_key, set(run_ids))), []
-        for start in range(0, len(keys), ROWS_AT_ONCE):
-            some = keys[start : start + ROWS_AT_ONCE]
-            found += self.tables.rows(f"{select} WHERE id IN ({','.join('?' * len(some))})", *some)
-        return found
+        return self.tables.rows_in(f"{select} WHERE id IN", list(map(run_key, set(run_ids))))
 
     def _read(self, clauses: str, *values: Any) -> list[Indexed]:
         rows = self.tables.rows(f"SELECT summary, {_LIFE} FROM runs {clauses}", *values)
         found = [Indexed(_unpack(packed), life) for packed, life in rows]
-        self._apply_acts([each.run for each in found])
+        acts = self._acts_of(run for run, _ in found)
+        for run, _ in found:
+            _lay_over(run, acts)
         return found
 
     async def forget_before(self, time: float) -> None:
@@ -161,7 +167,7 @@ class RunIndex:
 
     async def facts(self, since: float | None) -> list[bytes]:
         """What the fleet's comparison needs of each run, packed."""
-        select = "SELECT facts FROM facts WHERE started_at >= coalesce(?, started_at)"
+        select = "SELECT facts FROM runs WHERE own_start >= coalesce(?, own_start)"
         return [packed for (packed,) in await self.tables.call(self.tables.rows, select, since)]
 
     async def twin(self, run: Summary) -> str | None:
@@ -183,9 +189,14 @@ class RunIndex:
         await self.tables.close()
 
 
-def _label(text: str) -> bytes:
-    """Between bytes that UTF-8 never has, so that no label is found inside another."""
-    return b"\xff" + run_key(text) + b"\xff"
+def _labels(texts: Iterable[str]) -> bytes:
+    """Each between bytes that UTF-8 never has, so that no label is found inside another."""
+    return b"\xff%b\xff" % b"\xff".join([text.encode("utf-8", "replace") for text in texts])
+
+
+def _lay_over(run: Summary, acts: dict[str, list[Act]]) -> None:
+    if run.run_id in acts:
+        apply_acts(run, acts[run.run_id], location_of(run).started_at)
 
 
 def _located_summary(value: bytes) -> Summary | None:
@@ -197,8 +208,8 @@ def _located_summary(value: bytes) -> Summary | None:
     return None if summary.log is msgspec.UNSET else summary
 
 
-def _columns(run: Summary) -> tuple[Any, ...]:
-    location = location_of(run)
+def _row(run: Summary, key: bytes | None, published: bytes) -> tuple[Any, ...]:
+    location, facts = location_of(run), run_facts(run)
     return (
         run_key(run.run_id),
         location.first_offset,
@@ -208,18 +219,17 @@ def _columns(run: Summary) -> tuple[Any, ...]:
         run.risk,
         run.status,
         standing_of(run),
-        b"".join(map(_label, labels_of(run))),
+        _labels(labels_of(run)),
         run_key(words_of(run)),
         run.system,
         run.experiment,
         run.condition,
         run.cycle_length,
+        key,
+        facts.started_at,
+        _pack(facts),
+        published,
     )
-
-
-def _facts_row(run: Summary) -> tuple[Any, ...]:
-    facts = run_facts(run)
-    return run_key(run.run_id), location_of(run).first_offset, facts.started_at, msgspec.msgpack.encode(facts)
 
 
 def _unpack(packed: bytes) -> Summary:
@@ -229,6 +239,6 @@ def _unpack(packed: bytes) -> Summary:
 
 def _filters(query: RunQuery) -> tuple[str, list[Any]]:
     """Every filter but `status` and `standing`. Users' text is only ever a bound value."""
-    terms = [("instr(labels, ?)", _label(label)) for label in query.labels()]
+    terms = [("instr(labels, ?)", _labels([label])) for label in query.labels()]
     terms += [("instr(words, ?)", run_key(word)) for word in query.q.casefold().split()[:_MAX_SEARCH_WORDS]]
     return " AND ".join(term for term, _ in terms) or "1", [value for _, value in terms]

@@ -58,18 +58,26 @@ class RunQuery(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def labels_of(run: Summary) -> list[str]:
-    labels = [("system", run.system), ("experiment", run.experiment), ("condition", run.condition)]
-    labels += [("phase", run.log.phase)] if run.log is not msgspec.UNSET else []
-    labels += [("kind", finding.kind) for finding in run.findings]
-    labels += [("cause", cause_of(finding)) for finding in run.findings]
-    labels += [("tag", f"{key}:{value}") for key, value in run.tags.items()]
-    return [f"{name}={value}" for name, value in dict.fromkeys(labels) if value is not None]
+    labels = [f"system={run.system}"]
+    if run.experiment is not None:
+        labels.append(f"experiment={run.experiment}")
+    if run.condition is not None:
+        labels.append(f"condition={run.condition}")
+    if run.log is not msgspec.UNSET:
+        labels.append(f"phase={run.log.phase}")
+    if run.findings:
+        labels += dict.fromkeys(f"kind={finding.kind}" for finding in run.findings)
+        labels += dict.fromkeys(f"cause={cause_of(finding)}" for finding in run.findings)
+    for key, value in run.tags.items():
+        labels.append(f"tag={key}:{value}")
+    return labels
 
 
 def words_of(run: Summary) -> str:
     """What a search looks in."""
     words = [run.run_id, run.system, run.experiment, run.cohort, run.model, *run.tags.values(), *run.agents]
-    words += [f"{finding.kind} {finding.message}" for finding in run.findings]
+    for finding in run.findings:
+        words += finding.kind, finding.message
     return " ".join(filter(None, words)).casefold()
 
 
@@ -98,6 +106,7 @@ def rank_of(run: Summary, finding: Finding) -> int:
 
 def urgency(run: Summary) -> int:
     """Lowest first: findings by state, each critical before warning; then more kinds of sign before fewer."""
-    if ranks := [rank_of(run, each) for each in run.findings if each.state != "false"]:
+    if run.findings and (ranks := [rank_of(run, each) for each in run.findings if each.state != "false"]):
         return min(ranks)
-    return 2 * len(STATES) + max(0, _MAX_SIGNS_RANKED - len({sign.name for sign in run.signs}))
+    signs = len({sign.name for sign in run.signs}) if run.signs else 0
+    return 2 * len(STATES) + max(0, _MAX_SIGNS_RANKED - signs)

@@ -29,8 +29,7 @@ def mount_explorer(
     api = Api(log, policy, policy_file)
 
     async def background(_: web.Application) -> AsyncIterator[None]:
-        work = [api.fleet.prepare(), *(follower.run() for follower in api.followers)]
-        tasks = list(map(asyncio.create_task, work))
+        tasks = [asyncio.create_task(follower.run()) for follower in api.followers]
         yield
         for task in tasks:
             task.cancel()

@@ -4,13 +4,10 @@ import asyncio
 import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
 from typing import Any, TypeVar
 
 from driftline.errors import DriftlineError
-
-# One statement for many rows, because each step of executemany queues for the GIL behind a busy fold.
-ROWS_AT_ONCE = 500
+from driftline.log.statements import execute_in, replace_rows
 
 # `listing` covers every filter, so a search never touches the summaries themselves.
 # A run is its id and its origin, its first offset, because an id can be used again.
@@ -21,9 +18,9 @@ PRAGMA recursive_triggers = ON;
 CREATE TABLE runs (
     id BLOB NOT NULL, origin INTEGER, urgency INTEGER, started_at REAL, updated_at REAL, risk REAL,
     status TEXT, standing TEXT, labels BLOB, words BLOB,
-    system TEXT, experiment TEXT, condition TEXT, team INTEGER, key BLOB, summary BLOB, UNIQUE (id, origin)
+    system TEXT, experiment TEXT, condition TEXT, team INTEGER, key BLOB,
+    own_start REAL, facts BLOB, summary BLOB, UNIQUE (id, origin)
 );
-CREATE INDEX runs_of_a_key ON runs (key);
 CREATE INDEX listing ON runs (
     urgency, started_at DESC, id, updated_at, risk, status, standing, labels, words
 );
@@ -35,12 +32,10 @@ CREATE TABLE findings (
 );
 CREATE INDEX findings_of_a_run ON findings (id, origin);
 CREATE INDEX findings_of_a_cause ON findings (cause, started_at);
-CREATE TABLE facts (id BLOB, origin INTEGER, started_at REAL, facts BLOB, UNIQUE (id, origin));
 CREATE TABLE acts (id BLOB, at REAL, act BLOB);
 CREATE INDEX acts_of_a_run ON acts (id);
 CREATE TRIGGER forgetting AFTER DELETE ON runs BEGIN
     DELETE FROM findings WHERE id = old.id AND origin = old.origin;
-    DELETE FROM facts WHERE id = old.id AND origin = old.origin;
 END;
 """
 
@@ -86,16 +81,14 @@ class Tables:
             raise
 
     def rows(self, statement: str, *values: Any) -> list[Any]:
-        """Only within `call`, as is `write`."""
+        """Only within `call`, as are `rows_in` and `write`."""
         return self._db.execute(statement, values).fetchall()
 
+    def rows_in(self, statement: str, values: Sequence[Any]) -> list[Any]:
+        return execute_in(self._db, statement, values)
+
     def write(self, table: str, rows: Sequence[Sequence[Any]]) -> None:
-        while rows:
-            # Few sizes of statement, so that the compiled ones are used again.
-            count = next(size for size in (ROWS_AT_ONCE, 100, 20, 4, 1) if size <= len(rows))
-            slots = ",".join([f"({','.join('?' * len(rows[0]))})"] * count)
-            self.rows(f"REPLACE INTO {table} VALUES {slots}", *chain.from_iterable(rows[:count]))
-            rows = rows[count:]
+        replace_rows(self._db, table, rows)
 
     async def close(self) -> None:
         await self.call(self._db.close)

@@ -6,11 +6,9 @@ from driftline.audit.fleet.compare import compare
 from driftline.audit.fleet.facts import AMOUNTS, Mark, RunFacts
 from driftline.audit.fleet.statistics import holm, share
 
-NAN = float("nan")
-
 
 def run(release, index=0, *, at=None, marks=(), success=None, tools=None, system="s", **amounts):
-    values = tuple(amounts.get(name, NAN) for name in AMOUNTS)
+    values = tuple(amounts.get(name) for name in AMOUNTS)
     tags = {"release": release} if release else {}
     return RunFacts(
         f"{release}-{index}", system, at, None, tags, success, tuple(marks), values, tools or {}, 2

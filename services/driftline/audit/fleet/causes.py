@@ -40,8 +40,10 @@ def examples(measure: str, runs: Sequence[RunFacts], named: Sequence[Culprit]) -
     """The runs with the most of an amount, or else those with the mark, a culprit's first."""
     if measure in AMOUNTS:
         index = list(AMOUNTS).index(measure)
-        measured = (run for run in runs if run.amounts[index] > 0)
-        return [run.run_id for run in heapq.nlargest(MAX_NAMED, measured, lambda run: run.amounts[index])]
+        measured = (run for run in runs if run.amounts[index])
+        return [
+            run.run_id for run in heapq.nlargest(MAX_NAMED, measured, lambda run: run.amounts[index] or 0)
+        ]
     keys = [(each.role, each.name) for each in named]
     marked = (run for run in runs if _has(measure, run))
     ranked = heapq.nlargest(MAX_NAMED, marked, lambda run: [_blame(measure, [run])[key] > 0 for key in keys])

@@ -1,9 +1,13 @@
 """Holds each group of a system's runs against its baseline, on every measure."""
 
 import math
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
+
+import msgspec
 
 from driftline.audit.fleet import causes, statistics
 from driftline.audit.fleet.facts import AMOUNTS, UNMEASURED, RunFacts
@@ -24,20 +28,43 @@ _LEAST_POINTS = 0.005
 _TITLES = {"success": "Runs that succeed", UNMEASURED: "Runs that are unmeasured"}
 _VERDICTS: tuple[Verdict, ...] = ("worse", "better", "no clear change", "too few runs")
 
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = msgspec.msgpack.Decoder(RunFacts).decode
+
 
 class _Group:
-    def __init__(self, name: str | None, runs: list[RunFacts]) -> None:
-        self.name, self.runs = name, runs
-        self.started_at = min((run.started_at for run in runs if run.started_at is not None), default=None)
-        self.amounts = dict(zip(AMOUNTS, statistics.columns([run.amounts for run in runs]), strict=True))
-        self.marked = Counter(name for run in runs if run.marks for name in {m.measure for m in run.marks})
-        self._outcomes = Counter(run.success for run in runs)
+    """Its runs are kept packed, at a fifth of the size, since only a regression needs them again."""
+
+    def __init__(self, name: str | None) -> None:
+        self.name = name
+        self.started_at: float | None = None
+        self.marked = Counter[str]()
+        self.packed: list[bytes] = []
+        self._amounts = array("d")
+        self._outcomes = {True: 0, False: 0, None: 0}
+
+    def add(self, run: RunFacts) -> None:
+        if run.started_at is not None and (self.started_at is None or run.started_at < self.started_at):
+            self.started_at = run.started_at
+        if run.marks:
+            self.marked.update({mark.measure for mark in run.marks})
+        self._amounts.extend([math.nan if each is None else each for each in run.amounts])
+        self._outcomes[run.success] += 1
+        self.packed.append(_pack(run))
+
+    @cached_property
+    def amounts(self) -> dict[str, statistics.Values]:
+        return dict(zip(AMOUNTS, statistics.columns(self._amounts, len(AMOUNTS)), strict=True))
+
+    @cached_property
+    def runs(self) -> list[RunFacts]:
+        return list(map(_unpack, self.packed))
 
     def count(self, measure: str) -> tuple[int, int]:
         """The runs that have it, and those that could."""
         if measure == "success":
             return self._outcomes[True], self._outcomes[True] + self._outcomes[False]
-        return self.marked[measure], len(self.runs)
+        return self.marked[measure], len(self.packed)
 
 
 class _Test(NamedTuple):
@@ -49,9 +76,10 @@ class _Test(NamedTuple):
 
 def compare(runs: Iterable[RunFacts], by: str, baseline: str | None = None) -> list[Comparison]:
     """By system, oldest group first. The default baseline is a system's oldest group that has enough runs."""
-    systems = defaultdict[str, defaultdict[str | None, list[RunFacts]]](lambda: defaultdict(list))
+    systems = defaultdict[str, dict[str | None, _Group]](dict)
     for run in runs:
-        systems[run.system][run.group(by)].append(run)
+        named, name = systems[run.system], run.group(by)
+        (named.get(name) or named.setdefault(name, _Group(name))).add(run)
     if (count := sum(map(len, systems.values()))) > MAX_GROUPS:
         raise DriftlineError(
             f"{by} makes {count:,} groups, and the limit is {MAX_GROUPS:,}: select fewer runs"
@@ -59,13 +87,14 @@ def compare(runs: Iterable[RunFacts], by: str, baseline: str | None = None) -> l
     rows: list[Comparison] = []
     tests: list[_Test] = []
     for system in sorted(systems):
-        groups = [_Group(name, own) for name, own in systems[system].items()]
-        groups.sort(key=lambda group: (group.name is None, group.started_at or math.inf))
+        groups = sorted(
+            systems[system].values(), key=lambda each: (each.name is None, each.started_at or math.inf)
+        )
         base = _choose_baseline(groups, baseline)
         shares = sorted({name for group in groups for name in group.marked} | {*KINDS, *_TITLES})
         for group in groups:
             row = Comparison(
-                system, group.name, len(group.runs), base.name if base else None, group.started_at
+                system, group.name, len(group.packed), base.name if base else None, group.started_at
             )
             row.measures = list(_estimate(group, shares))
             rows.append(row)
@@ -84,7 +113,7 @@ def compare(runs: Iterable[RunFacts], by: str, baseline: str | None = None) -> l
 
 def _choose_baseline(groups: list[_Group], asked: str | None) -> _Group | None:
     named = [group for group in groups if group.name is not None and asked in (None, group.name)]
-    return next((group for group in named if len(group.runs) >= MIN_RUNS), next(iter(named), None))
+    return next((group for group in named if len(group.packed) >= MIN_RUNS), next(iter(named), None))
 
 
 def _estimate(group: _Group, shares: list[str]) -> Iterator[Measure]:

@@ -1,8 +1,8 @@
 """What the comparison keeps of a run: little enough to hold a few hundred thousand in memory."""
 
-import math
 import sys
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import msgspec
 
@@ -41,8 +41,8 @@ class RunFacts(msgspec.Struct, array_like=True, gc=False):
     tags: dict[str, str]
     success: bool | None
     marks: tuple[Mark, ...]
-    amounts: tuple[float, ...]
-    """In the order of AMOUNTS, and NaN where one was not measured."""
+    amounts: tuple[float | None, ...]
+    """In the order of AMOUNTS, and None where one was not measured."""
     tools: dict[str, tuple[int, int]]
     fold_version: int
     """Another version has other detectors, so its runs cannot be compared with this one's."""
@@ -53,18 +53,27 @@ class RunFacts(msgspec.Struct, array_like=True, gc=False):
             return self.model if key == "model" else self.tags.get(key)
         if self.started_at is None or not 0 <= self.started_at <= _LAST_SECOND:
             return None
-        return datetime.fromtimestamp(self.started_at, UTC).strftime(_TIME_FORMATS[key])
+        return _spell_hour(self.started_at // 3600, key)
+
+
+@lru_cache(maxsize=4096)
+def _spell_hour(hour: float, key: str) -> str:
+    return datetime.fromtimestamp(hour * 3600, UTC).strftime(_TIME_FORMATS[key])
 
 
 def run_facts(run: Summary) -> RunFacts:
     """A finding that somebody has marked false does not count."""
-    marks = [Mark(each.kind, each.agent, each.tool) for each in run.findings if each.state != "false"]
-    marks += [Mark(name) for name in dict.fromkeys(sign.name for sign in run.signs)]
+    marks = []
+    if run.findings or run.signs:
+        marks += [Mark(each.kind, each.agent, each.tool) for each in run.findings if each.state != "false"]
+        marks += map(Mark, dict.fromkeys(sign.name for sign in run.signs))
     if run.status == "unmeasured":
         marks.append(Mark(UNMEASURED))
-    calls = sum(count for count, _ in run.tools.values())
-    errors = sum(count for _, count in run.tools.values()) / calls if calls else None
-    values = (errors if name == "tool_errors" else getattr(run, name) for name in AMOUNTS)
+    tools, calls, errors = {}, 0, 0
+    for name, counts in run.tools.items():
+        tools[sys.intern(name)], calls, errors = counts, calls + counts[0], errors + counts[1]
+    spending = run.turns, run.tokens, run.cost_usd, run.duration_s
+    shares = errors / calls if calls else None, run.cv_rate, run.pf_rate, run.ld_rate
     logged_at = None if run.log is msgspec.UNSET else run.log.started_at
     return RunFacts(
         run_id=run.run_id,
@@ -74,7 +83,7 @@ def run_facts(run: Summary) -> RunFacts:
         tags=run.tags,
         success=run.outcome,
         marks=tuple(marks),
-        amounts=tuple(math.nan if value is None else value for value in values),
-        tools={sys.intern(name): counts for name, counts in run.tools.items()},
+        amounts=spending + shares,
+        tools=tools,
         fold_version=run.fold_version,
     )

@@ -1,4 +1,8 @@
-"""Intervals and one-sided tests, from SciPy. Only this module needs the `fleet` extra."""
+"""Intervals and one-sided tests. Only this module needs the `fleet` extra.
+
+The tests give what `scipy.stats` does. That module would add a second and 50 MB to a server, and take ten
+times as long over each of a page's thousands of tests.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,7 +11,7 @@ from driftline.errors import MissingExtraError
 
 try:
     import numpy as np
-    from scipy import special, stats
+    from scipy import special
 except ImportError:
     raise MissingExtraError("comparing groups of runs", "fleet") from None
 
@@ -31,9 +35,9 @@ class Chances(NamedTuple):
     lower: float
 
 
-def columns(rows: Sequence[Sequence[float]]) -> list[Values]:
-    """Each without its NaNs."""
-    return [column[~np.isnan(column)] for column in np.array(rows, dtype=float).T]
+def columns(rows: Sequence[float], width: int) -> list[Values]:
+    """Of rows that lie end to end. Each comes without its NaNs."""
+    return [column[~np.isnan(column)] for column in np.asarray(rows).reshape(-1, width).T]
 
 
 def share(count: int, runs: int) -> Estimate:
@@ -55,19 +59,25 @@ def mean(values: Values, most: float) -> Estimate:
 def compare_shares(count: int, runs: int, base_count: int, base_runs: int) -> Chances:
     """Fisher's exact test."""
     marked = count + base_count
-    # The chance of this many or more here, and of that many or more there.
-    tails = stats.hypergeom.sf([count - 1, base_count - 1], runs + base_runs, marked, [runs, base_runs])
-    return Chances(*map(float, tails))
+    here = np.arange(max(0, marked - base_runs), min(marked, runs) + 1)
+    there = marked - here
+    # In how many ways each split of the marked runs can come about, as a logarithm, but for a constant.
+    ways = -special.gammaln(np.array([here, runs - here, there, base_runs - there]) + 1).sum(axis=0)
+    weights = np.exp(ways - ways.max())
+    return Chances(*(float(weights[tail].sum() / weights.sum()) for tail in (here >= count, here <= count)))
 
 
 def compare_amounts(values: Values, baseline: Values) -> Chances:
     """The Mann-Whitney test, which goes by ranks, so that one runaway run decides nothing."""
-    if min(values.min(), baseline.min()) == max(values.max(), baseline.max()):
+    distinct, tied = np.unique(np.concatenate([values, baseline]), return_counts=True)
+    if len(distinct) == 1:
         return Chances(1.0, 1.0)
-    result = stats.mannwhitneyu(values, baseline, method="asymptotic")
-    near = float(result.pvalue) / 2
-    above = result.statistic > len(values) * len(baseline) / 2
-    return Chances(near, 1 - near) if above else Chances(1 - near, near)
+    runs, pairs = len(values) + len(baseline), len(values) * len(baseline)
+    ranks = np.cumsum(tied) - (tied - 1) / 2
+    excess = ranks[np.searchsorted(distinct, values)].sum() - len(values) * (runs + 1) / 2
+    variance = pairs / 12 * (runs + 1 - (tied**3.0 - tied).sum() / (runs * (runs - 1)))
+    near = min(0.5, float(special.ndtr((0.5 - abs(excess)) / variance**0.5)))
+    return Chances(near, 1 - near) if excess > 0 else Chances(1 - near, near)
 
 
 def holm(chances: Sequence[float]) -> list[float]:
@@ -75,4 +85,4 @@ def holm(chances: Sequence[float]) -> list[float]:
     order = np.argsort(chances)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.array(chances)[order] * np.arange(len(order), 0, -1))
-    return [min(1.0, float(each)) for each in adjusted]
+    return list(map(float, np.minimum(adjusted, 1.0)))
