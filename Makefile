@@ -48,7 +48,7 @@ stack: $(VENV)/.dev ## Run Kafka, driftline, Prometheus and Alertmanager without
 eval: $(VENV)/.dev ## Measure recall, false pages and delay
 	$(BIN)/python -m benchmarks.evaluation $(ARGS)
 
-bench: $(VENV)/.bench ## Measure speed against Quix Streams and plain Faust
+bench: $(VENV)/.bench ## Measure speed, memory and disk; ARGS=--help lists the parts
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 chaos: $(VENV)/.dev ## Inject faults under load and check that nothing is lost

@@ -7,7 +7,7 @@ import itertools
 import random
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -50,6 +50,7 @@ class Case:
     exports: list[Export]
     must: frozenset[str]
     must_not: frozenset[str]
+    tool_calls: int | None
 
     @functools.cached_property
     def ids(self) -> set[str]:
@@ -89,6 +90,7 @@ def cases() -> list[Case]:
             _lines(CASES / file),
             frozenset(expect.get("must", ())),
             frozenset(expect.get("must_not", ())),
+            expect.get("tool_calls"),
         )
         for file, expect in listed.items()
     ]
@@ -126,10 +128,10 @@ def batched(requests: Iterable[Request], spans: int) -> Iterator[Request]:
     yield from map(_joined, filter(None, waiting.values()))
 
 
-def long_conversations(runs: int, steps: int, encoding: Encoding) -> Iterator[Request]:
+def long_conversations(runs: int, steps: int, encoding: Encoding, seed: str = "") -> Iterator[Request]:
     """Healthy runs, interleaved, with a request for each step. Each model span repeats the whole history."""
     now = time.time_ns()
-    conversations = (_conversation(random.Random(run), steps, now) for run in range(runs))
+    conversations = (_conversation(random.Random(f"{seed}{run}"), steps, now) for run in range(runs))
     return (encoded(export, encoding) for export in _interleaved(conversations))
 
 
@@ -214,7 +216,7 @@ def _conversation(chance: random.Random, steps: int, ended_ns: int) -> Iterator[
     trace_id, root_id = chance.randbytes(16).hex(), chance.randbytes(8).hex()
     began = ended_ns - 2 * steps * 10**9
 
-    def span(operation: str, start_s: int, seconds: int, attributes: dict[str, str]) -> Export:
+    def span(operation: str, start_s: int, seconds: int, attributes: Mapping[str, str | int]) -> Export:
         given = {"operation.name": operation, "agent.name": "reader", **attributes}
         own = {"spanId": chance.randbytes(8).hex(), "parentSpanId": root_id}
         return {
@@ -239,7 +241,8 @@ def _conversation(chance: random.Random, steps: int, ended_ns: int) -> Iterator[
                 span("invoke_agent", 0, 2 * steps, {}),
             )
         messages = {"input.messages": _json(history), "output.messages": _json([reply])}
-        spans = [span("chat", 2 * step, 1, {"request.model": "gpt-4o-mini", **messages}), after]
+        usage = {"usage.input_tokens": 20 + 300 * step, "usage.output_tokens": 20}
+        spans = [span("chat", 2 * step, 1, {"request.model": "gpt-4o-mini", **messages, **usage}), after]
         resource = {"attributes": [_attribute("service.name", "bench")]}
         yield {"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": spans}]}]}
         history += [reply, _message("tool", type="tool_call_response", id=call_id, response=page)]
@@ -249,8 +252,8 @@ def _message(role: str, **part: object) -> dict[str, object]:
     return {"role": role, "parts": [part]}
 
 
-def _attribute(key: str, value: str) -> dict[str, object]:
-    return {"key": key, "value": {"stringValue": value}}
+def _attribute(key: str, value: str | int) -> dict[str, object]:
+    return {"key": key, "value": {"stringValue" if isinstance(value, str) else "intValue": str(value)}}
 
 
 def _json(value: object) -> str:

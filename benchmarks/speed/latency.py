@@ -5,39 +5,35 @@ import contextlib
 import itertools
 import statistics
 import time
+from functools import partial
 
 import orjson
 
-from benchmarks.speed.rig import Bench, Topics, fresh_topics, print_table, running, spread
-from benchmarks.speed.throughput import measure
+from benchmarks.speed.bench import Bench, Figures
+from benchmarks.speed.builds import Build
+from benchmarks.speed.throughput import drain
+from benchmarks.speed.topics import Topics, fresh_topics, running
+from benchmarks.speed.turns import belief_turns
 from benchmarks.workloads import belief_run, entries, interleaved_beliefs
 from driftline.log.base import Entry
 
 _SECONDS = 15
 _TICK_S = 0.02
 _CLOSURE_TURN = 13
+_P99 = "To a finding, 99th percentile, ms"
 
 
-async def turn_to_finding(bench: Bench) -> None:
-    full, _ = await measure(bench, "driftline", lambda: interleaved_beliefs(2000, bench.sized(60)))
-    trials = [await _trial(bench, full / 2) for _ in range(bench.repeats)]
-    cuts = [statistics.quantiles(trial, n=100, method="inclusive") for trial in trials]
-    print_table(
-        f"Turn to finding at {full / 2:,.0f} turns a second, {len(trials[0]):,} findings a repeat",
-        ["p50, ms", "p99, ms", "Slowest, ms"],
-        [
-            [
-                spread([each[49] for each in cuts]),
-                spread([each[98] for each in cuts]),
-                spread([*map(max, trials)]),
-            ]
-        ],
+def turn_to_finding(bench: Bench) -> None:
+    full, _ = asyncio.run(drain(bench, belief_turns(bench)))
+    ticks = _ticks(bench, rate := full.a_second / 2)
+    bench.measure(
+        f"{rate:,.0f} turns a second, {len(ticks):,} findings", partial(_trial, bench, ticks), [_P99]
     )
 
 
 def _ticks(bench: Bench, rate: float) -> list[list[Entry]]:
     """Each tick has its share of the background, and the turn on which one more run closes."""
-    count, share = bench.sized(round(_SECONDS / _TICK_S)), round(rate * _TICK_S)
+    count, share = max(2, bench.sized(round(_SECONDS / _TICK_S))), round(rate * _TICK_S)
     background = interleaved_beliefs(2000, 10**6)
     return [
         entries(itertools.islice(background, max(0, share - _CLOSURE_TURN)))
@@ -46,9 +42,8 @@ def _ticks(bench: Bench, rate: float) -> list[list[Entry]]:
     ]
 
 
-async def _trial(bench: Bench, rate: float) -> list[float]:
-    ticks = _ticks(bench, rate)
-    async with fresh_topics(bench) as topics, running(worker := topics.driftline()):
+async def _trial(bench: Bench, ticks: list[list[Entry]], build: Build) -> Figures:
+    async with fresh_topics(bench) as topics, running(worker := topics.worker(build)):
         await asyncio.to_thread(worker.wait_ready)
         listening = asyncio.Event()
         arrivals = asyncio.create_task(_finding_times(topics, len(ticks), listening))
@@ -59,7 +54,12 @@ async def _trial(bench: Bench, rate: float) -> list[float]:
             sends.append(asyncio.create_task(topics.log.append("turns", batch)))
         await asyncio.gather(*sends)
         found = await asyncio.wait_for(arrivals, 120)
-    return [(at - began - tick * _TICK_S) * 1000 for tick, at in found.items()]
+    delays = [(at - began - tick * _TICK_S) * 1000 for tick, at in found.items()]
+    return {
+        "To a finding, median, ms": statistics.median(delays),
+        _P99: statistics.quantiles(delays, n=100, method="inclusive")[-1],
+        "To a finding, slowest, ms": max(delays),
+    }
 
 
 async def _finding_times(topics: Topics, count: int, listening: asyncio.Event) -> dict[int, float]:

@@ -1,57 +1,70 @@
-"""Turns a second for one process: driftline against its peers, two workers against one, and a file audit."""
+"""Turns a second for one process: driftline against its peers, and two processes against one."""
 
-import asyncio
-import signal
-import statistics
-import subprocess
+import os
 import sys
-import time
-from collections.abc import Callable, Iterable
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
-import orjson
 from xxhash import xxh3_64_intdigest
 
-from benchmarks.speed.rig import PARTITIONS, Bench, Topics, fresh_topics, print_table, running, spread
-from benchmarks.workloads import CORPUS, Event, interleaved_beliefs, real_traces
-from deploy.stack import Service
+from benchmarks.speed.bench import Bench, Figures
+from benchmarks.speed.builds import THIS_TREE, BenchError, Build
+from benchmarks.speed.topics import PARTITIONS, Topics, fresh_topics, running
+from benchmarks.speed.turns import PATIENT, audit, belief_turns, workloads, write_turns
+from benchmarks.speed.usage import cpu_seconds
+from benchmarks.workloads import ROOT, Event
+from deploy.stack import Process
 
-Workload = Callable[[], Iterable[Event]]
-
-NAMES = {
-    "driftline": "driftline",
-    "quix": "Quix Streams",
-    "faust": "Plain Faust",
-    "bare": "Bare aiokafka loop",
-}
-_AUDITS = {f"`driftline audit FILE --jobs {jobs}`": jobs for jobs in (1, 2)}
+_PEERS = {"quix": "Quix Streams", "faust": "plain Faust", "bare": "a bare loop"}
+_HEADLINES = [f"The worker over {_PEERS[peer]}{how}" for peer in ("quix", "bare") for how in ("", ", by CPU")]
 
 # The clock starts after this share of the outputs, so that start-up counts against nobody.
 _WARM_UP = 0.1
 # A worker that would need longer than this is measured for a sample of the time instead.
-_LONGEST_S = 45
-_SAMPLE_S = 8
+_LONGEST_S = 20
+_SAMPLE_S = 6
 
 
-def workloads(bench: Bench) -> dict[str, Workload]:
-    found: dict[str, Workload] = {
-        "2,000 interleaved belief runs": lambda: interleaved_beliefs(2000, bench.sized(60))
-    }
-    if (CORPUS / "traces").is_dir():
-        found["Real traces"] = lambda: real_traces(bench.sized(6))
-    else:
-        print(f"No corpus at {CORPUS}, so the real traces are left out.", file=sys.stderr)
-    return found
+class Rate(NamedTuple):
+    a_second: float
+    a_cpu_second: float
+    finished: bool
 
 
-async def rate_of(topics: Topics) -> tuple[float, bool]:
-    """Turns a second, and whether it got to the end."""
+async def rate_of(topics: Topics, *workers: Process) -> Rate:
     await topics.until_outputs(1)
     began, first = await topics.until_outputs(topics.sent * _WARM_UP, _SAMPLE_S / 2)
+    cpu_s = sum(cpu_seconds(worker.pid) for worker in workers)
+    if first >= topics.sent:
+        raise BenchError(f"{topics.sent:,} turns were done before the clock started: raise --scale")
     ended, last = await topics.until_outputs(topics.sent, _SAMPLE_S)
     if last < topics.sent and (last - first) / _SAMPLE_S * _LONGEST_S >= topics.sent - first:
         ended, last = await topics.until_outputs(topics.sent)
-    return (last - first) / (ended - began), last >= topics.sent
+    cpu_s = max(sum(cpu_seconds(worker.pid) for worker in workers) - cpu_s, 0.01)
+    return Rate((last - first) / (ended - began), (last - first) / cpu_s, last >= topics.sent)
+
+
+async def drain(bench: Bench, events: list[Event], peer: str | None = None) -> tuple[Rate, int | None]:
+    """The rate of this tree's worker or a peer, and a digest of the signals if they are all there."""
+    async with fresh_topics(bench) as topics:
+        await topics.load(events)
+        async with running(worker := _peer(topics, peer) if peer else topics.worker(THIS_TREE)):
+            rate = await rate_of(topics, worker)
+        return rate, await _signals_digest(topics) if rate.finished and peer != "bare" else None
+
+
+def _peer(topics: Topics, name: str) -> Process:
+    settings, directory = topics.log.settings, topics.bench.directory
+    arguments = [name, settings.address, settings.prefix, str(PARTITIONS)]
+    return Process(
+        [sys.executable, "-m", "benchmarks.speed.peers", *arguments],
+        directory / f"{name}.log",
+        lambda: True,
+        env={"PYTHONPATH": f"{THIS_TREE.source}{os.pathsep}{ROOT}"},
+        cwd=directory,
+    )
 
 
 async def _signals_digest(topics: Topics) -> int:
@@ -62,81 +75,48 @@ async def _signals_digest(topics: Topics) -> int:
     return digest
 
 
-async def measure(bench: Bench, name: str, workload: Workload) -> tuple[float, int | None]:
-    """The rate, and a digest of the signals if they are all there."""
-    async with fresh_topics(bench) as topics:
-        await topics.load(workload())
-        async with running(topics.driftline() if name == "driftline" else topics.peer(name)):
-            rate, finished = await rate_of(topics)
-        return rate, await _signals_digest(topics) if finished and name != "bare" else None
+def against_peers(bench: Bench) -> None:
+    if find_spec("quixstreams") is None:
+        raise BenchError("Quix Streams is not installed: `make bench` installs the extra `bench`")
+    for name, events in workloads(bench).items():
+        bench.measure(name, partial(_peers_trial, bench, events), _HEADLINES)
 
 
-def write_turns(path: Path, events: Iterable[Event]) -> int:
-    with path.open("wb") as file:
-        return sum(1 for event in events if file.write(orjson.dumps(event) + b"\n"))
+async def _peers_trial(bench: Bench, events: list[Event], _: Build) -> Figures:
+    ours, digest = await drain(bench, events)
+    figures = {"Turns a second, the worker": ours.a_second}
+    for peer, name in _PEERS.items():
+        theirs, their_digest = await drain(bench, events, peer)
+        if len({digest, their_digest} - {None}) > 1:
+            raise BenchError(f"{name} published other signals, so the rates cannot be compared")
+        figures[f"Turns a second, {name}"] = theirs.a_second
+        figures[f"The worker over {name}"] = ours.a_second / theirs.a_second
+        figures[f"The worker over {name}, by CPU"] = ours.a_cpu_second / theirs.a_cpu_second
+    return figures
 
 
-def audit_command(path: Path) -> list[str]:
-    return [sys.executable, "-m", "driftline", "audit", str(path), "--format", "json", "--embeddings", "off"]
+def two_against_one(bench: Bench) -> None:
+    events = belief_turns(bench)
+    bench.measure(f"{len(events):,} belief turns, workers on Kafka", partial(_workers_trial, bench, events))
+    for name, events in workloads(bench).items():
+        write_turns(path := bench.directory / "turns.jsonl", events)
+        bench.measure(f"{name}, `audit FILE --jobs`", partial(_jobs_trial, path, len(events)))
 
 
-def _audit_rate(path: Path, turns: int, jobs: int) -> float:
-    """Of the whole command, start-up included."""
-    began = time.perf_counter()
-    subprocess.run([*audit_command(path), "--jobs", str(jobs)], stdout=subprocess.DEVNULL, check=True)
-    return turns / (time.perf_counter() - began)
+async def _workers_trial(bench: Bench, events: list[Event], build: Build) -> Figures:
+    rates = []
+    for count in (1, 2):
+        async with fresh_topics(bench) as topics:
+            workers = [topics.worker(build, *PATIENT) for _ in range(count)]
+            async with running(*workers):
+                await topics.load_behind(workers, events)
+                rates.append((await rate_of(topics, *workers)).a_second)
+    return _gain(*rates)
 
 
-async def against_peers(bench: Bench) -> None:
-    for title, workload in workloads(bench).items():
-        rates: dict[str, list[float]] = {name: [] for name in (*NAMES, *_AUDITS)}
-        digests, path = set(), bench.directory / "turns.jsonl"
-        turns = write_turns(path, workload())
-        for _ in range(bench.repeats):
-            for name in NAMES:
-                rate, digest = await measure(bench, name, workload)
-                rates[name].append(rate)
-                digests |= {digest} - {None}
-            for name, jobs in _AUDITS.items():
-                rates[name].append(await asyncio.to_thread(_audit_rate, path, turns, jobs))
-        if len(digests) > 1:
-            raise RuntimeError("the workers published different signals, so their rates cannot be compared")
-        names = NAMES | {name: name for name in _AUDITS}
-        print_table(
-            f"{title}, {turns:,} turns",
-            ["Worker", "Turns a second", "driftline's rate over it"],
-            [
-                [
-                    label,
-                    spread(rates[name]),
-                    spread([a / b for a, b in zip(rates["driftline"], rates[name], strict=True)], 2),
-                ]
-                for name, label in names.items()
-            ],
-        )
+def _jobs_trial(path: Path, turns: int, build: Build) -> Figures:
+    return _gain(*(turns / audit(build, path, jobs).seconds for jobs in (1, 2)))
 
 
-async def two_workers(bench: Bench) -> None:
-    rates: dict[int, list[float]] = {1: [], 2: []}
-    for _ in range(bench.repeats):
-        for count, found in rates.items():
-            async with fresh_topics(bench) as topics:
-                workers = [topics.driftline("--session-timeout", 120) for _ in range(count)]
-                async with running(*workers):
-                    # They share out the partitions first, and then sleep while the topic is filled.
-                    while not all([await asyncio.to_thread(_holds, w, PARTITIONS // count) for w in workers]):  # noqa: ASYNC110
-                        await asyncio.sleep(0.2)
-                    for worker in workers:
-                        worker.signal(signal.SIGSTOP)
-                    await topics.load(interleaved_beliefs(2000, bench.sized(60)))
-                    for worker in workers:
-                        worker.signal(signal.SIGCONT)
-                    found.append((await rate_of(topics))[0])
-    gain = statistics.median(rates[2]) / statistics.median(rates[1])
-    rows = [[1, spread(rates[1]), ""], [2, spread(rates[2]), f"{gain:.2f}"]]
-    print_table("Two workers against one", ["Workers", "Turns a second", "Gain"], rows)
-
-
-def _holds(worker: Service, partitions: int) -> bool:
-    worker.wait_ready()
-    return worker.get("/metrics").text.count("driftline_lag_records{") == partitions
+def _gain(one: float, two: float) -> Figures:
+    return {"Turns a second, one": one, "Turns a second, two": two, "Gain": two / one}

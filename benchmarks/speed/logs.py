@@ -1,21 +1,17 @@
 """How fast coding sessions are audited, and what following them costs.
 
-python -m benchmarks.logs [--megabytes 1000] [--jobs 1] [--idle-files 2000]
-
 The sessions are generated in Claude Code's format, with this project's source as what the tools return.
 Speed is for each second of CPU, start-up included, so that a busy machine changes it little.
 """
 
-import argparse
 import json
 import os
 import random
 import subprocess
-import sys
-import tempfile
 import time
 import uuid
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +19,16 @@ import httpx
 import psutil
 
 import driftline
-from deploy.stack import Service
+from benchmarks.speed.bench import Bench, Figures
+from benchmarks.speed.builds import Build
+from benchmarks.speed.turns import audit
 
-DRIFTLINE = [sys.executable, "-m", "driftline"]
 CALLS_IN_A_SESSION = 200
 IDLE_S = 65
 """Long enough for one of the follower's rescans."""
+
+_PROJECTS = 50
+_APPENDS = 20
 
 _SOURCE = "".join(path.read_text() for path in sorted(Path(driftline.__file__).parent.rglob("*.py")))
 
@@ -61,38 +61,47 @@ def session(number: int, calls: int) -> Iterator[str]:
         )
 
 
-def measure_audit(folder: Path, megabytes: int, jobs: int) -> None:
-    size = number = 0
-    while size < megabytes * 1e6:
-        number += 1
-        size += (folder / f"{number}.jsonl").write_text("".join(session(number, CALLS_IN_A_SESSION)))
-    command = [*DRIFTLINE, "audit", str(folder), "--embeddings", "off", "--jobs", str(jobs)]
-    audit = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, used = os.wait4(audit.pid, 0)
-    if status:
-        sys.exit("the audit failed")
-    rate = size / 1e6 / (used.ru_utime + used.ru_stime)
-    peak = used.ru_maxrss / 1e3
-    print(f"audit of {size / 1e6:,.0f} MB: {rate:.0f} MB for each second of CPU, in {peak:.0f} MB of memory")
+def sessions(bench: Bench) -> None:
+    with bench.scratch() as folder:
+        size = number = 0
+        while size < bench.sized(1000) * 1e6:
+            number += 1
+            size += (folder / f"{number}.jsonl").write_text("".join(session(number, CALLS_IN_A_SESSION)))
+        trial = partial(_audit_trial, folder, size)
+        bench.measure(f"Auditing {size / 1e6:,.0f} MB in one process", trial, needs="send --follow")
+    files = max(_APPENDS, bench.sized(2000))
+    bench.measure(
+        f"Following {files:,} files", partial(_following_trial, bench, files), needs="send --follow"
+    )
 
 
-def measure_following(folder: Path, files: int) -> None:
-    for number in range(files):
-        (project := folder / "logs" / f"project-{number % 50}").mkdir(parents=True, exist_ok=True)
-        (project / f"{number}.jsonl").write_text("".join(session(number, 1)))
-    with Service("serve", "--data", folder / "data", "--embeddings", "off") as server:
-        command = [*DRIFTLINE, "send", "--follow", str(folder / "logs"), "--to", server.url]
-        with subprocess.Popen([*command, "--state", str(folder)], stderr=subprocess.PIPE) as follower:
+def _audit_trial(folder: Path, size: int, build: Build) -> Figures:
+    usage = audit(build, folder)
+    return {"MB a CPU second": size / 1e6 / usage.cpu_s, "Peak memory, MB": usage.peak_mb}
+
+
+def _following_trial(bench: Bench, files: int, build: Build) -> Figures:
+    with (
+        bench.scratch() as folder,
+        build.service("serve", "--data", folder / "data", directory=folder) as server,
+    ):
+        for number in range(files):
+            (project := folder / "logs" / f"project-{number % _PROJECTS}").mkdir(parents=True, exist_ok=True)
+            (project / f"{number}.jsonl").write_text("".join(session(number, 1)))
+        command = build.command("send", "--follow", folder / "logs", "--to", server.url, "--state", folder)
+        with subprocess.Popen(command, env=os.environ | build.env, stderr=subprocess.PIPE) as follower:
             try:
                 assert follower.stderr is not None
                 follower.stderr.readline()
                 time.sleep(2)
-                process = psutil.Process(follower.pid)
-                print(f"following {files:,} idle files: {process.cpu_percent(IDLE_S):.2f} % of a core")
-                delays = [_delay(folder / "logs", number, server.url) for number in range(20)]
-                print(f"from an appended line to the server's summary: {max(delays):.2f} s at worst, of 20")
+                idle = psutil.Process(follower.pid).cpu_percent(IDLE_S * bench.scale)
+                delay = max(_delay(folder / "logs", number, server.url) for number in range(_APPENDS))
             finally:
                 follower.terminate()
+    return {
+        "While they are idle, % of a core": idle,
+        f"From a new line to its summary, worst of {_APPENDS}, s": delay,
+    }
 
 
 def _delay(logs: Path, number: int, url: str) -> float:
@@ -103,21 +112,3 @@ def _delay(logs: Path, number: int, url: str) -> float:
         while client.get(f"/v1/runs/session-{number}").json()["tool_calls"] < 2:
             time.sleep(0.02)
     return time.monotonic() - start
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--megabytes", type=int, default=1000)
-    parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--idle-files", type=int, default=2000)
-    options = parser.parse_args()
-    if options.megabytes:
-        with tempfile.TemporaryDirectory() as folder:
-            measure_audit(Path(folder), options.megabytes, options.jobs)
-    if options.idle_files:
-        with tempfile.TemporaryDirectory() as folder:
-            measure_following(Path(folder), options.idle_files)
-
-
-if __name__ == "__main__":
-    main()

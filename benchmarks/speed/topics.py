@@ -3,19 +3,19 @@
 import asyncio
 import contextlib
 import itertools
-import statistics
+import signal
 import sys
 import time
 import uuid
-from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import AsyncIterator, Iterable
 
-import psutil
-
-from benchmarks.workloads import ROOT, Event, entries
+from benchmarks.speed.bench import Bench
+from benchmarks.speed.builds import BenchError, Build
+from benchmarks.speed.usage import folder_bytes
+from benchmarks.workloads import Event, entries
 from deploy.stack import Process, Service
 from driftline.log.admin import admin_client, find_topics
+from driftline.log.base import Log
 from driftline.log.kafka import KafkaLog
 from driftline.log.settings import KafkaSettings
 from driftline.processor.owned import processed_position
@@ -26,22 +26,11 @@ _LOAD_CHUNK = 20_000
 _STALLED_S = 90
 
 
-@dataclass(frozen=True)
-class Bench:
-    address: str
-    directory: Path
-    repeats: int
-    scale: float
-    """Multiplies every size, for a quick trial."""
-
-    def sized(self, count: int) -> int:
-        return max(1, round(count * self.scale))
-
-
 class Topics:
     def __init__(self, bench: Bench, log: KafkaLog) -> None:
         self.bench = bench
         self.log = log
+        self.options = ["--kafka", log.settings.address, "--topic-prefix", log.settings.prefix]
         self.sent = 0
 
     async def load(self, events: Iterable[Event]) -> None:
@@ -49,6 +38,17 @@ class Topics:
         while chunk := entries(itertools.islice(remaining, _LOAD_CHUNK)):
             await self.log.append("turns", chunk)
             self.sent += len(chunk)
+
+    async def load_behind(self, workers: list[Service], events: Iterable[Event]) -> None:
+        """The workers share out the partitions first, and then sleep while the topic is filled."""
+        for worker in workers:
+            while await asyncio.to_thread(_partitions_held, worker) != PARTITIONS // len(workers):  # noqa: ASYNC110
+                await asyncio.sleep(0.2)
+        for worker in workers:
+            worker.signal(signal.SIGSTOP)
+        await self.load(events)
+        for worker in workers:
+            worker.signal(signal.SIGCONT)
 
     async def outputs(self) -> int:
         return sum((await self.log.ends("signals", range(PARTITIONS))).values())
@@ -61,39 +61,23 @@ class Topics:
             if found != before:
                 before, moved_at = found, now
             elif now - moved_at > _STALLED_S:
-                raise RuntimeError(f"the worker stopped at {found} of {count:.0f} outputs")
+                raise BenchError(f"the worker stopped at {found} of {count:.0f} outputs")
             await asyncio.sleep(0.05)
         return time.perf_counter(), found
 
-    async def until_checkpointed(self) -> None:
-        for index, end in (await self.log.ends("turns", range(PARTITIONS))).items():
-            while await processed_position(self.log, index) < end:  # noqa: ASYNC110
-                await asyncio.sleep(0.2)
+    def worker(self, build: Build, *options: object) -> Service:
+        return build.service("processor", *self.options, *options, directory=self.bench.directory)
 
-    def driftline(self, *options: object) -> Service:
-        kafka = ["--kafka", self.bench.address, "--topic-prefix", self.log.settings.prefix]
-        return Service("processor", *kafka, "--embeddings", "off", *options, directory=self.bench.directory)
-
-    def peer(self, name: str) -> Process:
-        prefix = self.log.settings.prefix
-        command = [
-            sys.executable,
-            "-m",
-            "benchmarks.speed.peers",
-            name,
-            self.bench.address,
-            prefix,
-            str(PARTITIONS),
-        ]
-        directory = self.bench.directory
-        return Process(
-            command, directory / f"{name}.log", lambda: True, env={"PYTHONPATH": str(ROOT)}, cwd=directory
+    def disk_bytes(self) -> int:
+        """Of one replica, before compaction."""
+        return folder_bytes(
+            self.bench.kafka.brokers[0].directory / "data", f"{self.log.settings.prefix}*/*.log"
         )
 
 
 @contextlib.asynccontextmanager
 async def fresh_topics(bench: Bench) -> AsyncIterator[Topics]:
-    settings = KafkaSettings(bench.address, f"bench-{uuid.uuid4().hex[:8]}")
+    settings = KafkaSettings(bench.kafka.address, f"bench-{uuid.uuid4().hex[:8]}")
     reports = await find_topics(settings, create=True, partitions=PARTITIONS)
     log = await KafkaLog.open(settings)
     try:
@@ -118,15 +102,22 @@ async def running(*workers: Process) -> AsyncIterator[None]:
             worker.kill()
 
 
-def resident_mb(process: Process) -> float:
-    return psutil.Process(process.pid).memory_info().rss / 1e6
+async def until_checkpointed(log: Log) -> None:
+    """Until every turn that is now in either kind of log has been folded and saved."""
+    for partition, end in enumerate(await turn_ends(log)):
+        before, moved_at = -1, time.perf_counter()
+        while (position := await processed_position(log, partition)) < end:
+            if position != before:
+                before, moved_at = position, time.perf_counter()
+            elif time.perf_counter() - moved_at > _STALLED_S:
+                raise BenchError(f"the fold stopped at {position} of {end} records")
+            await asyncio.sleep(0.1)
 
 
-def spread(values: Sequence[float], digits: int = 0) -> str:
-    """The median, and the range over the repeats."""
-    return f"{statistics.median(values):,.{digits}f} ({min(values):,.{digits}f} to {max(values):,.{digits}f})"
+async def turn_ends(log: Log) -> list[int]:
+    return [(await log.bounds("turns", partition))[1] for partition in range(log.partitions)]
 
 
-def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    lines = [header, ["---"] * len(header), *rows]
-    print(f"\n## {title}\n\n" + "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines), flush=True)
+def _partitions_held(worker: Service) -> int:
+    worker.wait_ready()
+    return worker.get("/metrics").text.count("driftline_lag_records{")

@@ -1,0 +1,83 @@
+"""What a process costs: CPU time, peak memory and disk."""
+
+import contextlib
+import os
+import resource
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from benchmarks.speed.builds import BenchError, Build
+
+_SAMPLE_S = 0.02
+
+
+@dataclass
+class Usage:
+    seconds: float = 0
+    cpu_s: float = 0
+    peak_mb: float = 0
+
+
+def cpu_seconds(pid: int) -> float:
+    """With that of its children, running or ended."""
+    process = psutil.Process(pid)
+    return sum(sum(each.cpu_times()[:4]) for each in (process, *process.children(recursive=True)))
+
+
+def resident_mb(pid: int) -> float:
+    return psutil.Process(pid).memory_info().rss / 1e6
+
+
+def folder_bytes(directory: Path, pattern: str = "**/*") -> int:
+    return sum(path.stat().st_size for path in directory.glob(pattern) if path.is_file())
+
+
+@contextlib.contextmanager
+def metered(pid: int) -> Iterator[Usage]:
+    """What a running process uses during the block."""
+    before = cpu_seconds(pid)
+    with _watched(pid) as usage:
+        yield usage
+    # The system counts in ticks of 10 ms, and a trial at a tiny scale may take less.
+    usage.cpu_s = max(cpu_seconds(pid) - before, 0.01)
+
+
+def run_command(build: Build, *args: object) -> Usage:
+    """Of one whole driftline command, start-up included."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    command, env = build.command(*args), os.environ | build.env
+    with (
+        subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child,
+        _watched(child.pid) as usage,
+    ):
+        _, errors = child.communicate()
+    if child.returncode:
+        raise BenchError(f"`{' '.join(command)}` exited with {child.returncode}:\n{errors.decode()[-3000:]}")
+    usage.cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return usage
+
+
+@contextlib.contextmanager
+def _watched(pid: int) -> Iterator[Usage]:
+    usage, over, began = Usage(), threading.Event(), time.perf_counter()
+
+    # Sampled, because the peak that the system reports for a child starts at its parent's size.
+    def sample() -> None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while not over.is_set():
+                usage.peak_mb = max(usage.peak_mb, resident_mb(pid))
+                over.wait(_SAMPLE_S)
+
+    (sampler := threading.Thread(target=sample)).start()
+    try:
+        yield usage
+    finally:
+        usage.seconds = time.perf_counter() - began
+        over.set()
+        sampler.join()
