@@ -18,8 +18,7 @@ from benchmarks.workloads import ROOT
 from deploy.stack import Process, free_port
 from deploy.stack.process import LOOPBACK, answers
 
-VERSION = "20.26.1"
-
+_PINS = Path(__file__).with_name("phoenix.txt")
 _SETTINGS = {
     "PYTHONPATH": "",
     "PHOENIX_HOST": LOOPBACK,
@@ -35,8 +34,10 @@ _STALLED_S = 300
 def side_by_side(bench: Bench) -> None:
     if not bench.has_corpus("cases/spans"):
         return
-    bench.note(f"Phoenix {VERSION} runs on SQLite. It takes no log records, so it is spared them.")
-    python, copies = environment(CACHE / "phoenix", f"arize-phoenix=={VERSION}"), bench.sized(2)
+    pins = [line for line in _PINS.read_text().splitlines() if not line.startswith("#")]
+    release = next(pin for pin in pins if pin.startswith("arize-phoenix=="))
+    bench.note(f"`{release}` runs on SQLite. It takes no log records, so it is spared them.")
+    python, copies = environment(CACHE / "phoenix", *pins), bench.sized(2)
     requests = list(batched(real_requests(copies, "protobuf"), BATCH_SPANS))
     with bench.scratch() as folder:
         plain_install = environment(folder / "venv", "--constraint", ROOT / "constraints.txt", ROOT)
