@@ -1,10 +1,10 @@
 """One chat message, in whichever shape a provider, a framework or a convention gives it."""
 
 import re
-from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
+import msgspec
 import orjson
 
 from driftline.formats.problems import UnreadableError
@@ -19,11 +19,13 @@ KNOWN_PARTS = (*_TEXT_PARTS[1:], *_CALL_PARTS, *_RESULT_PARTS, *_IMAGE_PARTS, *_
 # Gemini and Bedrock name a part by its one key.
 _CALL_KEYS = ("function_call", "functionCall", "toolUse")
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
+_NAMING_KEYS = frozenset((*_CALL_KEYS, *_RESULT_KEYS))
 # Tools that the provider runs. OpenAI gives such a call and its result as one item.
 _SERVER_CALLS = ("server_tool_call", "server_tool_use", "mcp_tool_use")
 _SERVER_ITEMS = ("web_search_call", "file_search_call", "code_interpreter_call", "mcp_call")
 _VERCEL_OUTPUTS = ("text", "json", "content", "error-text", "error-json")
 
+_USUAL_ROLES = ("system", "user", "assistant", "tool")
 _ROLES = {"developer": "system", "function": "tool", "ipython": "tool", "ai": "assistant", "gpt": "assistant"}
 _LANGCHAIN_TYPES = ("human", "ai", "tool", "system")
 _ITEM_TYPES = ("function_call", "function_call_output", "reasoning")
@@ -33,8 +35,7 @@ _CALL_TYPES = ("ToolCallRequestEvent", "AssistantMessage")
 _QUALIFIER = re.compile(r" \([^()]*\)$")
 
 
-@dataclass
-class Call:
+class Call(msgspec.Struct):
     id: Any
     name: Any
     arguments: Any
@@ -42,21 +43,19 @@ class Call:
     """The model's provider ran it."""
 
 
-@dataclass
-class Result:
+class Result(msgspec.Struct):
     call_id: Any
     name: Any
     content: Any
     failed: bool | None = None
 
 
-@dataclass
-class Message:
+class Message(msgspec.Struct):
     speaker: str
     text: str | None = None
-    calls: list[Call] = field(default_factory=list)
-    results: list[Result] = field(default_factory=list)
-    extras: dict[str, Any] = field(default_factory=dict)
+    calls: list[Call] = msgspec.field(default_factory=list)
+    results: list[Result] = msgspec.field(default_factory=list)
+    extras: dict[str, Any] = msgspec.field(default_factory=dict)
     """Fields of a turn, such as tokens."""
     repeats_results: bool = False
     """AutoGen restates tool results as a message, whether or not the log kept the events."""
@@ -111,12 +110,11 @@ def read_message(raw: Any) -> Message | None:
 
 def read_content(raw: dict[str, Any], joiner: str) -> Message:
     """What a message says, asks for and answers, with its role as the speaker."""
-    kind, content = raw.get("type"), first_value(raw, "content", "value", "parts", "contents")
-    if kind == "function_call":
+    if (kind := raw.get("type")) == "function_call":
         return Message("assistant", calls=[_call(raw)])
     if kind == "function_call_output" or raw.get("tool_responses"):
         return Message("tool", results=list(map(_result, objects(raw.get("tool_responses") or raw))))
-    message = Message(_role(raw))
+    message, content = Message(speaker_of(raw)), first_value(raw, "content", "value", "parts", "contents")
     if isinstance(content, list):
         texts = [text for part in content if (text := _read_part(part, message)) is not None]
         message.text = joiner.join(filter(None, texts)) if texts else None
@@ -125,29 +123,43 @@ def read_content(raw: dict[str, Any], joiner: str) -> Message:
     if message.speaker == "tool":
         return Message("tool", results=message.results or [_result(raw | {"content": content})])
     # Some write each call both among the parts and beside them.
-    if listed := objects(raw.get("tool_calls")) or objects(raw.get("function_call")):
+    if ("tool_calls" in raw or "function_call" in raw) and (
+        listed := objects(raw.get("tool_calls")) or objects(raw.get("function_call"))
+    ):
         message.calls = list(map(_call, listed))
     return message
 
 
-def _role(raw: dict[str, Any]) -> str:
+def speaker_of(raw: dict[str, Any]) -> str:
+    """As `read_content` gives it, with the content left unread."""
     kind = raw.get("type")
+    if kind == "function_call":
+        return "assistant"
+    if kind == "function_call_output" or raw.get("tool_responses"):
+        return "tool"
+    if kind is None and raw.get("role") in _USUAL_ROLES:
+        return str(raw["role"])
     role = _first_text(raw, "role", "from") or (str(kind) if kind in _LANGCHAIN_TYPES else "")
     if kind == "SystemMessage" or (role == "human" and "role" not in raw):
         return "system" if kind == "SystemMessage" else "user"
     known = role.strip().lower()
-    return known if known in ("system", "user", "assistant", "tool") else _ROLES.get(known, role)
+    return known if known in _USUAL_ROLES else _ROLES.get(known, role)
 
 
 def _read_part(part: Any, message: Message) -> str | None:
     """Returns the part's text, or adds it to the message's calls or results."""
     if not isinstance(part, dict):
         return _text(part)
-    part = as_object(part.get("message_content")) or part
-    kind = part.get("type")
-    if (call := as_object(first_value(part, *_CALL_KEYS))) or kind in (*_CALL_PARTS, *_SERVER_CALLS):
+    if "message_content" in part:
+        part = as_object(part["message_content"]) or part
+    kind, call, result = part.get("type"), None, None
+    if not _NAMING_KEYS.isdisjoint(part):
+        call, result = as_object(first_value(part, *_CALL_KEYS)), as_object(first_value(part, *_RESULT_KEYS))
+    elif kind in _TEXT_PARTS:
+        return _text(part)
+    if call or kind in _CALL_PARTS or kind in _SERVER_CALLS:
         message.calls.append(_call(call or part))
-    elif (result := as_object(first_value(part, *_RESULT_KEYS))) or kind in _RESULT_PARTS:
+    elif result or kind in _RESULT_PARTS:
         message.results.append(_result(result or part))
     elif kind == "server_tool_call_response" or str(kind).endswith("_tool_result"):
         message.results.append(_result(part))

@@ -19,7 +19,9 @@ def first_label(holder: dict[str, Any], *keys: str) -> str | None:
     for key in keys:
         if (value := holder.get(key)) is None:
             continue
-        if type(value) in (str, int) and (label := str(value).strip()) and label != REDACTED:
+        if type(value) is int:
+            return str(value)
+        if type(value) is str and (label := value.strip()) and label != REDACTED:
             return label
     return None
 
@@ -28,9 +30,9 @@ def first_count(holder: dict[str, Any], *keys: str) -> int | None:
     for key in keys:
         if (value := holder.get(key)) is None:
             continue
-        if isinstance(value, str) and value.isdecimal() and len(value) < 12:
+        if (type(value) is int or type(value) is float) and 0 <= value < 10**11:
             return int(value)
-        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 10**11:
+        if type(value) is str and value.isdecimal() and len(value) < 12:
             return int(value)
     return None
 
@@ -55,8 +57,11 @@ def objects(value: Any) -> list[dict[str, Any]]:
     """The objects of a list, or the one that `value` is."""
     if value is None:
         return []
-    value = structured(value)
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
+    if isinstance(value, str):
+        value = structured(value)
+    if isinstance(value, list):
+        return [item for item in value if isinstance(item, dict)]
+    return [value] if isinstance(value, dict) else []
 
 
 def as_text(value: Any) -> str:

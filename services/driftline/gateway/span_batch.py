@@ -16,7 +16,7 @@ from driftline.formats.spans.span import BadSpan, NotOtlpError, RawSpan
 from driftline.gateway.batch import PendingWrites
 from driftline.gateway.refusal import RefusedError
 from driftline.gateway.turns import MAX_ITEMS, as_bytes, as_utf8
-from driftline.gateway.weight import check_document, is_heavy, too_heavy
+from driftline.gateway.weight import LIGHT_BYTES, check_document, is_heavy, too_heavy
 from driftline.log.base import Record
 
 _REASONS_IN_REPLY = 5
@@ -75,7 +75,8 @@ class SpanBatch:
             raise RefusedError(413, str(error)) from None
         if len(decoded) > MAX_ITEMS:
             raise RefusedError(413, f"the body has over {MAX_ITEMS:,} {self._item}s: send smaller batches")
-        if is_heavy(body) and any(is_heavy(_content(each)) for each in decoded if isinstance(each, RawSpan)):
+        spans = [span for span in decoded if isinstance(span, RawSpan)]
+        if len(body) > LIGHT_BYTES and any(map(is_heavy, map(_content, spans))) and is_heavy(body):
             raise RefusedError(413, too_heavy(self._item))
         for span in decoded:
             if isinstance(span, BadSpan):
@@ -85,7 +86,7 @@ class SpanBatch:
                     InvalidTurnError("invalid_turn", span.reason),
                     f"{prefix}{self._item} {span.place}",
                 )
-        return [span for span in decoded if isinstance(span, RawSpan)]
+        return spans
 
     def _take(self, spans: list[RawSpan]) -> None:
         batch = self.batch
@@ -106,7 +107,8 @@ class SpanBatch:
         if mapped.problem is not None:
             raise InvalidTurnError("internal", mapped.problem)
         for event in mapped.events:
-            self._warnings |= dict.fromkeys(self.batch.add(event))
+            for warning in self.batch.add(event):
+                self._warnings[warning] = None
         counts = self.batch.counts
         counts["accepted" if mapped.events else "ignored"] += 1
         if (advice := mapped.advice) is not None:

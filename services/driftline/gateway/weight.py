@@ -18,6 +18,8 @@ MAX_LONE_WEIGHT = 34_000_000
 MAX_DOCUMENT_VALUES = 2_000_000
 
 _BYTES_PER_VALUE = 72
+LIGHT_BYTES = MAX_TURN_WEIGHT // (4 + _BYTES_PER_VALUE)
+"""JSON of this size is never heavy, whatever it holds."""
 # One such character makes Python keep all of its text at four bytes, or two, for each.
 _WIDTHS = (
     (4, re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")),
@@ -61,7 +63,7 @@ def check_document(body: bytes) -> None:
 
 
 def is_heavy(encoded: bytes) -> bool:
-    if len(encoded) * (4 + _BYTES_PER_VALUE) <= MAX_TURN_WEIGHT:
+    if len(encoded) <= LIGHT_BYTES:
         return False
     weight = _values(encoded) * _BYTES_PER_VALUE
     if weight + 4 * len(encoded) <= MAX_TURN_WEIGHT:

@@ -1,14 +1,15 @@
 """What a model or a tool was given and what it answered, or why that is unknown."""
 
-from functools import cached_property
-from itertools import takewhile
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any, Literal
 
 import msgspec
 
 from driftline.events.turn import REDACTED
-from driftline.formats.messages import KNOWN_PARTS, Call, Message, Result, read_content
+from driftline.formats.messages import KNOWN_PARTS, Call, Message, Result, read_content, speaker_of
 from driftline.formats.spans.facts import Facts, is_cut_json, is_hidden
+from driftline.formats.spans.history import RawMessage, as_history
 from driftline.formats.spans.span import RawSpan
 from driftline.formats.tool_errors import reads_as_error
 from driftline.formats.values import as_object, as_text, objects, structured
@@ -17,6 +18,8 @@ Blindness = Literal["missing", "redacted", "dropped", "cut"]
 
 PROMPT_CHARS = 4000
 CONTEXT_CHARS = 64_000
+
+_USERS = ("user", "human")
 
 
 class ToolUse(msgspec.Struct, gc=False):
@@ -40,56 +43,63 @@ class Prompt:
 
     def __init__(self, facts: Facts) -> None:
         self._instructions = facts.instructions
-        self._raw = objects(facts.prompt)
-        self._messages: dict[int, Message] = {}
-
-    def _message(self, place: int) -> Message:
-        if place not in self._messages:
-            self._messages[place] = _read(self._raw[place])
-        return self._messages[place]
-
-    @cached_property
-    def _latest(self) -> list[Message]:
+        self._history = history = as_history(facts.prompt)
+        self._latest: list[Message] = []
         """What was added since the model last spoke, the newest first."""
-        newest_first = map(self._message, reversed(range(len(self._raw))))
-        return list(takewhile(lambda each: each.speaker not in ("assistant", "model"), newest_first))
+        for place in reversed(range(len(history))):
+            if speaker_of(raw := _unwrapped(history[place])) in ("assistant", "model"):
+                break
+            self._latest.append(_read(raw))
+        self.input = None
+        self.results: list[ToolUse] = []
+        for message in reversed(self._latest):
+            self.input = message.text or self.input
+            for each in message.results:
+                if _shows(each.content):
+                    self.results.append(_answered(ToolUse(each.call_id, each.name), each))
+        self.input = _start(self.input)
 
-    @property
     def task(self) -> str | None:
-        opening = map(self._message, range(len(self._raw))[:4])
-        return _start(
-            next((each.text for each in opening if each.speaker in ("user", "human") and each.text), None)
-        )
+        for place in range(min(4, len(self._history))):
+            if speaker_of(raw := _unwrapped(self._history[place])) in _USERS and (text := _read(raw).text):
+                return _start(text)
+        return None
 
-    @property
-    def input(self) -> str | None:
-        return _start(next((each.text for each in self._latest if each.text), None))
-
-    @property
-    def results(self) -> list[ToolUse]:
-        results = [each for message in reversed(self._latest) for each in message.results]
-        return [_answered(ToolUse(each.call_id, each.name), each) for each in results if _shows(each.content)]
-
-    @property
     def context(self) -> str | None:
-        """All that came before a user's new message, which may lie in earlier runs."""
-        if not self._latest or self._latest[0].speaker not in ("user", "human") or self._latest[0].results:
+        """All that came before a user's new message, which may lie in earlier runs.
+
+        It is of use only whole, so of one that is too long there is just the opening.
+        """
+        if not self._latest or self._latest[0].speaker not in _USERS or self._latest[0].results:
             return None
-        given = _read({"content": structured(self._instructions)})
-        messages = [given, *map(self._message, range(len(self._raw)))]
-        pieces = (piece for each in messages for piece in (each.text, *(one.content for one in each.results)))
-        text = "\n\n".join(as_text(piece) for piece in pieces if piece and not is_hidden(piece))
-        return None if text == self.input else _start(text, CONTEXT_CHARS)
+        pieces, length = [], -2
+        for piece in self._pieces():
+            pieces.append(piece)
+            if (length := length + 2 + len(piece)) > CONTEXT_CHARS:
+                return _start("\n\n".join(pieces))
+        text = "\n\n".join(pieces)
+        return None if not text or text == self.input else text
+
+    def _pieces(self) -> Iterator[str]:
+        for raw in chain([{"content": structured(self._instructions)}], self._history):
+            message = _read(_unwrapped(raw))
+            for piece in (message.text, *[each.content for each in message.results]):
+                if piece and not is_hidden(piece):
+                    yield as_text(piece)
 
 
 def read_answer(span: RawSpan, facts: Facts, prompt: Prompt) -> Answer:
     # Each further message is another candidate for the same answer, but some put reasoning or calls apart.
-    messages = [_read(raw) for raw in objects(facts.output)[:16]]
-    text = next((message.text for message in messages if message.text), None)
-    asked = next((message.calls for message in messages if message.calls), [])
-    calls = _with_results(asked, [result for message in messages for result in message.results])
-    if text is None and any(message.text == "" for message in messages):
-        text = ""
+    text: str | None = None
+    asked: list[Call] = []
+    results: list[Result] = []
+    for raw in objects(facts.output)[:16]:
+        message = _read(_unwrapped(raw))
+        if not text and message.text is not None:
+            text = message.text
+        asked = asked or message.calls
+        results += message.results
+    calls = _with_results(asked, results) if asked else []
     if text is None and not calls and facts.text is not None:
         text = as_text(facts.text)
     # Frameworks get structured output by offering its schema as a tool, which nothing then runs.
@@ -98,11 +108,11 @@ def read_answer(span: RawSpan, facts: Facts, prompt: Prompt) -> Answer:
         return Answer(as_text(lone))
     if is_hidden(text) or is_hidden(facts.output) or any(is_hidden(call.arguments) for call in asked):
         return Answer(None, calls, "redacted")
-    if text and len(text) == facts.cut_at:
+    if text and facts.is_cut(text):
         return Answer(text, calls, "cut")
     # With capture off, some senders still name the tools.
-    bare = not text and all(call.arguments is None and call.result is None for call in calls)
-    if calls and bare and not (prompt.input or prompt.results):
+    silent = calls and not (text or prompt.input or prompt.results)
+    if silent and all(call.arguments is None and call.result is None for call in calls):
         return Answer(None, calls, "missing")
     if calls or text or (text == "" and not span.dropped_attributes):
         return Answer(text, calls)
@@ -150,20 +160,24 @@ def _shows(value: Any) -> bool:
     return value is not None and not is_hidden(value)
 
 
-def _start(text: str | None, limit: int = PROMPT_CHARS) -> str | None:
+def _start(text: str | None) -> str | None:
     if not text or is_hidden(text):
         return None
     # Whole words only: half of an address or a key would escape redaction.
-    return text if len(text) <= limit else f"{text[:limit].rpartition(' ')[0]} …"
+    return text if len(text) <= PROMPT_CHARS else f"{text[:PROMPT_CHARS].rpartition(' ')[0]} …"
 
 
-def _read(raw: dict[str, Any]) -> Message:
-    raw = as_object(raw.get("message")) or raw
+def _unwrapped(raw: RawMessage) -> RawMessage:
+    if "message" in raw:
+        raw = as_object(raw["message"]) or raw
     content = raw.get("content")
-    if isinstance(content, dict) and "parts" in content:
-        raw = content
+    return content if isinstance(content, dict) and "parts" in content else raw
+
+
+def _read(raw: RawMessage) -> Message:
+    content = raw.get("content")
     # Traceloop writes a list of parts as JSON text. A model's own JSON list must stay as it was written.
-    elif isinstance(content, str) and content.startswith('[{"'):
+    if isinstance(content, str) and content.startswith('[{"'):
         parts = objects(content)
         if parts and all(part.get("type") in KNOWN_PARTS for part in parts):
             raw = raw | {"content": parts}

@@ -1,36 +1,22 @@
 """What a span says, in terms that no dialect owns."""
 
-from functools import cache
 from typing import Any, Literal
 
 import msgspec
 
-from driftline.events.turn import REDACTED, read_tags
-from driftline.formats.spans.span import Attributes
-from driftline.formats.values import first_count, first_label, objects, structured
+from driftline.events.turn import REDACTED
+from driftline.formats.spans.layout import Layout
+from driftline.formats.spans.usage import Tokens
+from driftline.formats.values import structured
 
 Kind = Literal["model", "tool", "agent", "workflow", "other"]
 STEP_KINDS = ("model", "tool", "agent", "workflow")
 
-_MAX_KEY_PARTS = 8
-_TAG = "driftline.tag."
-_USUAL_TAGS = {
-    "release": ("service.version",),
-    "environment": ("deployment.environment.name", "deployment.environment"),
-    "user": (
-        "user.id",
-        "enduser.id",
-        "traceloop.association.properties.user_id",
-        "ai.telemetry.metadata.userId",
-    ),
-}
-TAG_NAMESPACES = {key.partition(".")[0] for keys in (*_USUAL_TAGS.values(), [_TAG]) for key in keys}
 _PLACEHOLDERS = {REDACTED, "[REDACTED]", "[redacted]", "<redacted>", "<elided>", "<not specified>"}
 
 
 class Facts(msgspec.Struct, gc=False):
-    namespaces: set[str] = msgspec.field(default_factory=set)
-    """The first word of each attribute's key, by which a dialect can pass over a span quickly."""
+    layout: Layout
     kind: Kind | None = None
     """`other` makes no turn, as for retrieval or a plain chain. None while no dialect has said."""
     run_id: str | None = None
@@ -43,16 +29,18 @@ class Facts(msgspec.Struct, gc=False):
 
     model: str | None = None
     response_id: str | None = None
-    tokens: int | dict[str, int] | None = None
+    tokens: Tokens | None = None
     cost_usd: Any = None
     instructions: Any = None
     prompt: Any = None
     output: Any = None
-    """Messages, as a list or as JSON text. They are parsed only if the span makes a turn."""
+    """Messages, as a list, a History or JSON text. They are parsed only if the span makes a turn."""
+    reply: dict[str, Any] | None = None
+    """The whole response, where one dialect has parsed it and another may need it."""
     text: Any = None
     """An output that is the answer itself."""
-    cut_at: int | None = None
-    """The length at which the sender cuts values short."""
+    json_values: tuple[str, ...] = ()
+    """The attributes that the sender declares to be JSON."""
 
     tool: str | None = None
     call_id: str | None = None
@@ -78,36 +66,15 @@ class Facts(msgspec.Struct, gc=False):
             if value is not None and getattr(self, name) is None:
                 setattr(self, name, value)
 
+    def is_cut(self, text: str) -> bool:
+        """SDKs cut long values without a mark. A JSON attribute that breaks off betrays the length."""
+        return any(len(each) == len(text) and is_cut_json(each) for each in self.json_values)
+
     def excuse(self) -> None:
         """Its error is a way to hand over, pause or stop. A tool that was left so has not run."""
         self.failed = False
         if self.kind in ("tool", "model") and not self.output:
             self.kind = "other"
-
-
-def usage(holder: Attributes, prefix: str, **keys: tuple[str, ...]) -> int | dict[str, int] | None:
-    """Takes the keys of `input`, `output`, `total`, `cache_read` and `cache_write`."""
-    found = {name: first_count(holder, *_prefixed(prefix, each)) for name, each in keys.items()}
-    total = found.pop("total", None)
-    if found["input"] is None and found["output"] is None:
-        return total
-    counts = {name: found.get(name) or 0 for name in ("input", "output", "cache_read", "cache_write")}
-    cached = counts["cache_read"] + counts["cache_write"]
-    # Anthropic and Bedrock count cached input apart, and some instrumentors pass that on.
-    if cached > counts["input"] or total == counts["input"] + counts["output"] + cached:
-        counts["input"] += cached
-    return counts
-
-
-@cache
-def _prefixed(prefix: str, keys: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(prefix + key for key in keys)
-
-
-def tags_in(attributes: Attributes) -> dict[str, str]:
-    usual = {tag: label for tag, keys in _USUAL_TAGS.items() if (label := first_label(attributes, *keys))}
-    own = {key.removeprefix(_TAG): attributes[key] for key in attributes if key.startswith(_TAG)}
-    return (read_tags(usual | own) if usual or own else None) or {}
 
 
 def is_hidden(value: Any) -> bool:
@@ -120,30 +87,3 @@ def holds_hidden(messages: Any) -> bool:
 
 def is_cut_json(value: Any) -> bool:
     return isinstance(value, str) and value.startswith(("{", "[")) and isinstance(structured(value), str)
-
-
-def flat_messages(attributes: Attributes, prefix: str) -> list[dict[str, Any]] | None:
-    """Rebuilds the list that was flattened into keys such as `PREFIX0.tool_calls.1.name`."""
-    tree: dict[str, Any] = {}
-    for key in [key for key in attributes if key.startswith(prefix)]:
-        *path, leaf = key[len(prefix) :].split(".", _MAX_KEY_PARTS)
-        # gen_ai.prompt.name and gen_ai.prompt.version share the prefix of the numbered keys.
-        if path and _is_index(path[0]):
-            node: Any = tree
-            for step in path:
-                node = node.setdefault(step, {}) if isinstance(node, dict) else None
-            if isinstance(node, dict):
-                node[leaf] = attributes[key]
-    return objects(_with_lists(tree)) if tree else None
-
-
-def _with_lists(node: Any) -> Any:
-    if not isinstance(node, dict):
-        return node
-    if all(map(_is_index, node)):
-        return [_with_lists(node[key]) for key in sorted(node, key=int)]
-    return {key: _with_lists(value) if isinstance(value, dict) else value for key, value in node.items()}
-
-
-def _is_index(key: str) -> bool:
-    return key.isdecimal() and len(key) < 10

@@ -6,11 +6,16 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import orjson
+
+from driftline.formats.spans.memo import Memo
 from driftline.formats.spans.span import (
+    NO_RESOURCE,
     Attributes,
     BadSpan,
     NotOtlpError,
     RawSpan,
+    Resource,
     bounded,
     hex_id,
     log_record,
@@ -23,6 +28,9 @@ LOG_KEYS = ("logRecords", "log_records")
 
 _NUMBERS = (int, float)
 _FAILED = (2, "2", "STATUS_CODE_ERROR")
+_NO_PARENT = (None, "", "0" * 16, "AAAAAAAAAAA=")
+
+_resources = Memo[bytes, Resource]()
 
 
 def spans_from_json(document: Any) -> Iterator[RawSpan | BadSpan]:
@@ -42,23 +50,30 @@ def spans_from_json(document: Any) -> Iterator[RawSpan | BadSpan]:
             yield span
 
 
-def _items(groups: list[Any]) -> Iterator[tuple[Any, Callable[[int, Any], RawSpan], Attributes, str]]:
+def _items(groups: list[Any]) -> Iterator[tuple[Any, Callable[[int, Any], RawSpan], Resource, str]]:
     """What stands where a group should is passed on as a span, to be refused as one."""
     for group in groups:
         scopes = _field(group, *SCOPE_KEYS) or []
         if not isinstance(group, dict) or not isinstance(scopes, list):
-            yield group, _span, {}, ""
+            yield group, _span, NO_RESOURCE, ""
             continue
-        try:
-            resource = _attributes(_field(_field(group, "resource"), "attributes"))
-        except ValueError:
-            resource = {}
+        resource = _resource(_field(_field(group, "resource"), "attributes"))
         for scope in scopes:
             items = _field(scope, "spans", *LOG_KEYS) or []
             read = _log if _field(scope, *LOG_KEYS) else _span
             name = _text(_field(_field(scope, "scope", "instrumentationLibrary"), "name"))
             for item in items if isinstance(scope, dict) and isinstance(items, list) else [scope]:
                 yield item, read, resource, name
+
+
+def _resource(pairs: Any) -> Resource:
+    try:
+        encoded = orjson.dumps(pairs)
+        return _resources.get(encoded) or _resources.keep(
+            bytes(memoryview(encoded)), Resource(_attributes(pairs)), len(encoded)
+        )
+    except (ValueError, orjson.JSONEncodeError):
+        return NO_RESOURCE
 
 
 def _log(place: int, record: Any) -> RawSpan:
@@ -88,18 +103,17 @@ def _span(place: int, span: Any) -> RawSpan:
     return RawSpan(
         place,
         *_ids(span),
-        parent_id=None
-        if parent in (None, "", "0" * 16, "AAAAAAAAAAA=")
-        else _identifier(parent, 8, "parentSpanId"),
+        parent_id=None if parent in _NO_PARENT else _identifier(parent, 8, "parentSpanId"),
         name=_text(span.get("name")),
         start_ns=_whole(span, "startTimeUnixNano", "start_time_unix_nano"),
         end_ns=_whole(span, "endTimeUnixNano", "end_time_unix_nano"),
         attributes=_attributes(span.get("attributes")),
         events=[
             (_text(_field(event, "name")), _attributes(_field(event, "attributes")))
-            for event in (bounded(events) if isinstance(events, list) else ())
-        ],
-        resource={},
+            for event in bounded(events)
+        ]
+        if isinstance(events, list)
+        else [],
         error=_text(_field(status, "message")) if _field(status, "code") in _FAILED else None,
         dropped_attributes=_whole(span, "droppedAttributesCount", "dropped_attributes_count"),
     )
@@ -118,7 +132,7 @@ def _text(value: Any) -> str:
 
 
 def _identifier(value: Any, size: int, field: str) -> str:
-    text = _text(value)
+    text = value if isinstance(value, str) else ""
     try:
         raw = bytes.fromhex(text) if len(text) == size * 2 else base64.b64decode(text, validate=True)
     except (ValueError, binascii.Error):
@@ -142,8 +156,11 @@ def _attributes(pairs: Any, depth: int = 0) -> Attributes:
         raise ValueError("attributes must be a list of {key, value}")
     attributes = {}
     for pair in bounded(pairs):
-        if isinstance(pair, dict) and isinstance(key := pair.get("key"), str):
-            attributes[key] = _value(pair.get("value"), depth)
+        if type(pair) is dict and type(key := pair.get("key")) is str:
+            wrapped = pair.get("value")
+            # Nine in ten are text.
+            is_text = type(wrapped) is dict and type(text := wrapped.get("stringValue")) is str
+            attributes[key] = text if is_text else _value(wrapped, depth)
     return attributes
 
 

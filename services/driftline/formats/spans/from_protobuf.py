@@ -15,11 +15,13 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from driftline.errors import DriftlineError
+from driftline.formats.spans.memo import Memo
 from driftline.formats.spans.span import (
     Attributes,
     BadSpan,
     NotOtlpError,
     RawSpan,
+    Resource,
     bounded,
     hex_id,
     log_record,
@@ -33,12 +35,24 @@ _MAX_KEPT_SPAN_BYTES = 200_000
 _MAX_KEPT_BYTES = 2_000_000
 # Decoded, an event takes as much memory as this many attributes.
 _EVENT_ENTRIES = 4
-_PARSED_APART: tuple[tuple[str, str], ...] = (
-    ("ResourceSpans", "resource"),
-    ("ScopeSpans", "scope"),
-    ("ScopeSpans", "spans"),
-)
-_PARSED_APART += (("ResourceLogs", "resource"), ("ScopeLogs", "scope"), ("ScopeLogs", "log_records"))
+_SHORT_BYTES = 160
+_PARSED_APART = {
+    *(
+        "ResourceSpans.resource",
+        "ScopeSpans.scope",
+        "ScopeSpans.spans",
+        "Span.attributes",
+        "Event.attributes",
+    ),
+    *("ResourceLogs.resource", "ScopeLogs.scope", "ScopeLogs.log_records", "LogRecord.attributes"),
+    "Resource.attributes",
+}
+_REQUESTS = (trace_pb2.TracesData, logs_pb2.LogsData)
+_FAILED = trace_pb2.Status.STATUS_CODE_ERROR
+
+_resources = Memo[bytes, Resource]()
+_scope_names = Memo[bytes, str]()
+_short_pairs = Memo[bytes, tuple[str, Any]]()
 
 _Field = descriptor_pb2.FieldDescriptorProto
 
@@ -62,14 +76,14 @@ def spans_from_protobuf(body: bytes, logs: bool = False) -> Iterator[RawSpan | B
         raise NotOtlpError(f"the body is not an OTLP {request_name} in protobuf") from None
     except ValueError:
         raise TooManyFieldsError from None
-    for group in request.resource_logs if logs else request.resource_spans:
+    for group in (request.resource_logs if logs else request.resource_spans)[:]:
         try:
-            resource = decoder.attributes(decoder.parse(resource_pb2.Resource, group.resource).attributes)
+            resource = decoder.resource(group.resource)
         except (DecodeError, ValueError) as error:
             raise NotOtlpError(f"a resource: {error}") from None
-        for scope in group.scope_logs if logs else group.scope_spans:
+        for scope in (group.scope_logs if logs else group.scope_spans)[:]:
             scope_name = decoder.scope_name(scope.scope)
-            for encoded in scope.log_records if logs else scope.spans:
+            for encoded in (scope.log_records if logs else scope.spans)[:]:
                 place += 1
                 parsed = None
                 try:
@@ -90,13 +104,14 @@ def _lenient_pool() -> Any:
 
     The stock classes refuse a whole request for one bad byte in one string, which a model's output that was
     cut in the middle of a character has. This way text is repaired and a damaged span costs only itself.
+    A part that has come before is known by its bytes, and is not parsed again.
     """
     pool = descriptor_pool.DescriptorPool()
     for module in (common_pb2, resource_pb2, trace_pb2, logs_pb2):
         file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
         for message in (each for top in file.message_type for each in (top, *top.nested_type)):
             for field in message.field:
-                if field.type == _Field.TYPE_STRING or (message.name, field.name) in _PARSED_APART:
+                if field.type == _Field.TYPE_STRING or f"{message.name}.{field.name}" in _PARSED_APART:
                     field.type = _Field.TYPE_BYTES
                     field.ClearField("type_name")
         pool.AddSerializedFile(file.SerializeToString())
@@ -104,31 +119,46 @@ def _lenient_pool() -> Any:
 
 
 @cache
-def _lenient(full_name: str) -> Any:
-    return message_factory.GetMessageClass(_lenient_pool().FindMessageTypeByName(full_name))
+def _lenient(stock_type: Any) -> Any:
+    descriptor = _lenient_pool().FindMessageTypeByName(stock_type.DESCRIPTOR.full_name)
+    return message_factory.GetMessageClass(descriptor)
 
 
 class _Decoder:
-    """Counts what it builds, since a request may spread its entries over any number of spans."""
+    """Counts what it builds, since a request may spread its entries over any number of spans.
+
+    It takes a repeated field as a slice, which costs far less than to iterate over it.
+    """
 
     def __init__(self) -> None:
         self._free_entries = MAX_REQUEST_ENTRIES
         self._free_kept_bytes = _MAX_KEPT_BYTES
 
     def parse(self, stock_type: Any, encoded: bytes) -> Any:
-        message_type = _lenient(stock_type.DESCRIPTOR.full_name)
+        message_type = _lenient(stock_type)
         # No field is shorter than 2 bytes.
         if len(encoded) > 2 * MAX_FIELDS:
-            self._spend(fields := count_fields(message_type.DESCRIPTOR, encoded, MAX_FIELDS + 1))
+            # A request's spans count one each, and a span counts with all that is in it.
+            counted = message_type if stock_type in _REQUESTS else stock_type
+            self._spend(fields := count_fields(counted.DESCRIPTOR, encoded, MAX_FIELDS + 1))
             if fields > MAX_FIELDS:
                 raise ValueError(f"it has over {MAX_FIELDS:,} fields")
         return message_type.FromString(encoded)
 
+    def resource(self, encoded: bytes) -> Resource:
+        if (known := _resources.get(encoded)) is not None:
+            return known
+        attributes = self.attributes(self.parse(resource_pb2.Resource, encoded).attributes)
+        return _resources.keep(encoded, Resource(attributes), len(encoded))
+
     def scope_name(self, encoded: bytes) -> str:
+        if (known := _scope_names.get(encoded)) is not None:
+            return known
         try:
-            return _text(self.parse(common_pb2.InstrumentationScope, encoded).name)
+            name = _text(self.parse(common_pb2.InstrumentationScope, encoded).name)
         except (DecodeError, ValueError):
-            return ""
+            name = ""
+        return _scope_names.keep(encoded, name, len(encoded))
 
     def log(self, place: int, record: Any) -> RawSpan:
         return log_record(
@@ -141,7 +171,7 @@ class _Decoder:
         )
 
     def span(self, place: int, span: Any) -> RawSpan:
-        parent, status = span.parent_span_id, span.status
+        parent, status, events = span.parent_span_id, span.status, span.events
         return RawSpan(
             place=place,
             trace_id=hex_id(span.trace_id, 16, "traceId"),
@@ -151,13 +181,8 @@ class _Decoder:
             start_ns=span.start_time_unix_nano,
             end_ns=span.end_time_unix_nano,
             attributes=self.attributes(span.attributes),
-            events=[
-                (_text(event.name), self.attributes(event.attributes))
-                for event in self._counted(span.events, _EVENT_ENTRIES)
-                if event.attributes
-            ],
-            resource={},
-            error=_text(status.message) if status.code == trace_pb2.Status.STATUS_CODE_ERROR else None,
+            events=self._events(events) if events else [],
+            error=_text(status.message) if status.code == _FAILED else None,
             dropped_attributes=span.dropped_attributes_count,
         )
 
@@ -171,13 +196,33 @@ class _Decoder:
         except DecodeError:
             return None
 
-    def attributes(self, pairs: Sequence[Any]) -> Attributes:
-        return {_text(pair.key): self._value(pair.value) for pair in self._counted(pairs)}
+    def attributes(self, pairs: Sequence[bytes]) -> Attributes:
+        known = _short_pairs.get
+        return dict(
+            [(len(each) <= _SHORT_BYTES and known(each)) or self._pair(each) for each in self._counted(pairs)]
+        )
+
+    def _pair(self, encoded: bytes) -> tuple[str, Any]:
+        parsed = _lenient(common_pb2.KeyValue).FromString(encoded)
+        pair = _text(parsed.key), self._value(parsed.value)
+        # Lists and objects count against each request that has them.
+        if len(encoded) <= _SHORT_BYTES and not isinstance(pair[1], (list, dict)):
+            _short_pairs.keep(encoded, pair, len(encoded))
+        return pair
+
+    def _events(self, events: Sequence[Any]) -> list[tuple[str, Attributes]]:
+        return [
+            (_text(event.name), self.attributes(pairs))
+            for event in self._counted(events, _EVENT_ENTRIES)
+            if (pairs := event.attributes)
+        ]
 
     def _value(self, wrapped: Any) -> Any:
+        if text := wrapped.string_value:
+            return text.decode("utf-8", "replace")
         match wrapped.WhichOneof("value"):
             case "string_value":
-                return _text(wrapped.string_value)
+                return ""
             case "int_value":
                 return wrapped.int_value
             case "bool_value":
@@ -187,14 +232,15 @@ class _Decoder:
             case "array_value":
                 return [self._value(item) for item in self._counted(wrapped.array_value.values)]
             case "kvlist_value":
-                return self.attributes(wrapped.kvlist_value.values)
+                pairs = self._counted(wrapped.kvlist_value.values)
+                return {_text(pair.key): self._value(pair.value) for pair in pairs}
             case "bytes_value":
                 return base64.b64encode(wrapped.bytes_value).decode()
         return None
 
     def _counted(self, entries: Sequence[Any], weight: int = 1) -> Sequence[Any]:
         self._spend(weight * len(bounded(entries)))
-        return entries
+        return entries[:]
 
     def _spend(self, entries: int) -> None:
         self._free_entries -= entries

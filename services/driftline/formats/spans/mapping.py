@@ -2,6 +2,7 @@
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,8 +12,9 @@ from driftline.formats.spans.content import Blindness
 from driftline.formats.spans.dialects import read_facts
 from driftline.formats.spans.facts import Facts
 from driftline.formats.spans.from_json import spans_from_json
-from driftline.formats.spans.lineage import Key, Lineage, inherited, key_of
-from driftline.formats.spans.records import STAND_IN, Event, Records, Trace, cure_for, service_of
+from driftline.formats.spans.layout import layout_of
+from driftline.formats.spans.lineage import Heritage, Key, Lineage, key_of
+from driftline.formats.spans.records import STAND_IN, Event, Records, Trace, cure_for, trace_with
 from driftline.formats.spans.span import BadSpan, RawSpan, RunFrom
 
 MAX_REMEMBERED = 50_000
@@ -23,6 +25,7 @@ _PROBLEMS: dict[Blindness, str] = {
     "dropped": "spans lost attributes, and those that lost their output are unmeasured",
     "cut": "spans have their output cut short, so their turns are unmeasured",
 }
+_TIMES = attrgetter("span.end_ns", "span.start_ns")
 
 _Value = TypeVar("_Value")
 Tell = Callable[[str], None]
@@ -84,12 +87,11 @@ class Mapper:
         ]
 
     def map(self, spans: list[RawSpan]) -> list[Mapped]:
-        mapped = [Mapped(span, Facts()) for span in _with_logs_joined(spans)]
-        for each in mapped:
-            _guarded(each, _read)
-        mapped.sort(key=lambda each: (each.span.end_ns, each.span.start_ns))
-        twins = _twins(mapped)
-        kept = [each for each in mapped if each.problem is None and key_of(each.span) not in twins]
+        mapped = [_read(span) for span in _with_logs_joined(spans)]
+        mapped.sort(key=_TIMES)
+        kept = [each for each in mapped if each.problem is None]
+        if twins := _twins(mapped):
+            kept = [each for each in kept if key_of(each.span) not in twins]
         lineage = Lineage([(each.span, each.facts) for each in kept])
         for each in kept:
             # Beneath a span of the application's, a team keeps to that trace, which is the better run.
@@ -97,28 +99,31 @@ class Mapper:
                 _remember(self._spread_teams, each.facts.team, True)
         executed: set[Key] = set()
         for each in kept:
-            _guarded(each, self._map, lineage)
-            each.events = [event for event in each.events if not _repeats_result(event, each, executed)]
+            try:
+                self._map(each, lineage)
+            except BUGS as error:
+                each.problem = _problem(error)
+            if each.events:
+                each.events = _without_repeated_results(each, executed)
         for each in kept:
-            if each.facts.content_apart and (service_of(each.span) or "") in self._services_with_content:
+            if each.facts.content_apart and (each.span.resource.service or "") in self._services_with_content:
                 each.blind = None if each.blind in ("missing", "redacted") else each.blind
         return mapped
 
     def _map(self, mapped: Mapped, lineage: Lineage) -> None:
         span, kind = mapped.span, mapped.facts.kind
         # A root that says nothing of models is logged only if its trace does, or every trace would be a run.
-        has_steps = span.trace_id in lineage.traces_with_steps or span.trace_id in self._traces
-        if kind in (None, "other") and not (has_steps and span.parent_id is None):
+        if kind in (None, "other") and not (span.parent_id is None and self._has_steps(span, lineage)):
             return
-        family = [(span, mapped.facts), *lineage.ancestors(span)]
-        records = Records(family, self._trace(family, lineage), lineage.tags(family))
+        heritage = lineage.heritage(span, mapped.facts)
+        records = Records(span, mapped.facts, heritage, self._trace(span, heritage, lineage))
         wraps_a_model = key_of(span) in lineage.above_a_model
         if kind == "tool":
             mapped.events, mapped.blind = records.execution()
         elif kind == "model" or (kind == "agent" and not wraps_a_model):
             mapped.events, mapped.blind = records.step("model" if kind == "model" else "agent")
             if kind == "model" and (mapped.facts.output or mapped.facts.prompt) and not mapped.blind:
-                _remember(self._services_with_content, service_of(span) or "", True)
+                _remember(self._services_with_content, span.resource.service or "", True)
             # Another span of the same call may have the content, and gives the advice if it has not.
             if mapped.blind == "missing" and wraps_a_model:
                 mapped.blind = None
@@ -127,16 +132,17 @@ class Mapper:
         if span.dropped_attributes and mapped.events:
             mapped.blind = "dropped"
 
-    def _trace(self, family: list[tuple[RawSpan, Facts]], lineage: Lineage) -> Trace:
-        trace_id = family[0][0].trace_id
+    def _has_steps(self, span: RawSpan, lineage: Lineage) -> bool:
+        return span.trace_id in lineage.traces_with_steps or span.trace_id in self._traces
+
+    def _trace(self, span: RawSpan, heritage: Heritage, lineage: Lineage) -> Trace:
+        trace_id, run_id = span.trace_id, heritage.run_id
         known = self._traces.get(trace_id) or Trace()
-        run_id = inherited(family, lambda each: each.run_id)
         if run_id is None and self._by_conversation:
-            run_id = inherited(family, lambda each: each.conversation) or lineage.conversations.get(trace_id)
-        system = inherited(family, lambda each: each.system)
+            run_id = heritage.conversation or lineage.conversations.get(trace_id)
         team = lineage.teams.get(trace_id)
         run_id = run_id or known.run_id or (team if team in self._spread_teams else None)
-        trace = Trace(run_id, system or known.system, service_of(family[0][0]))
+        trace = trace_with(run_id, heritage.system or known.system, span.resource.service)
         _remember(self._traces, trace_id, trace)
         return trace
 
@@ -149,15 +155,15 @@ def _remember(memory: OrderedDict[str, _Value], key: str, value: _Value) -> None
         memory.popitem(last=False)
 
 
-def _read(mapped: Mapped) -> None:
-    mapped.facts = read_facts(mapped.span)
-
-
-def _guarded(mapped: Mapped, work: Callable[..., None], *more: Any) -> None:
+def _read(span: RawSpan) -> Mapped:
     try:
-        work(mapped, *more)
+        return Mapped(span, read_facts(span))
     except BUGS as error:
-        mapped.problem = f"its attributes could not be read ({type(error).__name__})"
+        return Mapped(span, Facts(layout_of(())), problem=_problem(error))
+
+
+def _problem(error: BaseException) -> str:
+    return f"its attributes could not be read ({type(error).__name__})"
 
 
 def _with_logs_joined(spans: list[RawSpan]) -> list[RawSpan]:
@@ -199,12 +205,15 @@ def _twins(mapped: list[Mapped]) -> set[Key]:
     return twins
 
 
-def _repeats_result(event: Event, mapped: Mapped, executed: set[Key]) -> bool:
+def _without_repeated_results(mapped: Mapped, executed: set[Key]) -> list[Event]:
     """Spares the log a second copy of each result whose execution is in the same request."""
-    place = event["span"]
-    if "call_id" not in place:
-        return False
-    call = mapped.span.trace_id, place["call_id"]
-    if place["role"] == "tool" and "content" not in event:
-        executed.add(call)
-    return place["role"] == "result" and call in executed
+    kept = []
+    for event in mapped.events:
+        if "call_id" in (place := event["span"]):
+            call = mapped.span.trace_id, place["call_id"]
+            if place["role"] == "tool" and "content" not in event:
+                executed.add(call)
+            elif place["role"] == "result" and call in executed:
+                continue
+        kept.append(event)
+    return kept

@@ -1,14 +1,15 @@
 """The records that one span adds to the log."""
 
-from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
+
+import msgspec
 
 from driftline.events.span import MAX_ANCESTORS, Role
 from driftline.events.turn import DEFAULT_SYSTEM
 from driftline.formats.spans.content import Blindness, Prompt, ToolUse, read_answer, read_execution
 from driftline.formats.spans.facts import Facts
-from driftline.formats.spans.lineage import inherited
+from driftline.formats.spans.lineage import Heritage
 from driftline.formats.spans.span import RawSpan
 from driftline.formats.values import first_label, structured
 
@@ -38,61 +39,50 @@ _TURN_FIELDS = (
     "cohort",
     "final",
 )
-_OWN_KEYS = [f"driftline.{name}" for name in (*_BELIEF_FIELDS, *_TURN_FIELDS)]
 
 
-@dataclass
-class Trace:
+class Trace(msgspec.Struct, gc=False):
     """Where a trace's records go. `run_id` and `system` outrank its own id and its service."""
 
     run_id: str | None = None
     system: str | None = None
     service: str | None = None
 
-    def __post_init__(self) -> None:
-        self.service = self.service and _label(self.service)
-        self.run_id, self.system = (
-            self.run_id and _label(self.run_id, 512),
-            self.system and _label(self.system),
-        )
+
+def trace_with(run_id: str | None, system: str | None, service: str | None) -> Trace:
+    return Trace(run_id and _label(run_id, 512), system and _label(system), service and _label(service))
 
 
 def cure_for(blind: Blindness, facts: Facts) -> str:
     return (facts.cure if blind in ("missing", "redacted") else None) or CURES[blind]
 
 
-def service_of(span: RawSpan) -> str | None:
-    name = first_label(span.resource, "service.name")
-    return None if name is None or name.startswith("unknown_service") else name
-
-
-def _application_of(span: RawSpan) -> str | None:
-    return first_label(span.attributes, "app.name") or first_label(span.resource, "app.name")
-
-
 class Records:
     """Gives each record of a span the same run, agent and place in the trace."""
 
-    def __init__(self, family: list[tuple[RawSpan, Facts]], trace: Trace, tags: dict[str, str]) -> None:
-        """`family` is the span, and its ancestors as far as they are known."""
-        self._span, self._facts = span, facts = family[0]
-        agent = inherited(family, lambda each: each.agent)
-        self._identity = f"{span.trace_id}:{span.id}{':log' if span.logged else ''}"
-        self._named = agent is not None
-        self._shared = {
+    def __init__(self, span: RawSpan, facts: Facts, heritage: Heritage, trace: Trace) -> None:
+        self._span, self._facts = span, facts
+        self._named = heritage.agent is not None
+        agent = heritage.agent or span.resource.service or first_label(span.attributes, "app.name")
+        # The nearest settle who is whose, and the farthest is where another request carries on.
+        del heritage.ancestors[MAX_ANCESTORS - 1 : -1]
+        self._ends_run = span.parent_id is None and trace.run_id is None and not span.logged
+        self._shared: Event = {
             "run_id": trace.run_id or span.trace_id,
             "system": trace.system or trace.service or DEFAULT_SYSTEM,
-            "agent": _label(agent or service_of(span) or _application_of(span) or STAND_IN),
+            "agent": _label(agent or span.resource.application or STAND_IN),
+            "event_id": f"{span.trace_id}:{span.id}{':log' if span.logged else ''}",
         }
-        ancestors = [each.parent_id for each, _ in family if each.parent_id is not None]
-        # The nearest settle who is whose, and the farthest is where another request carries on.
-        del ancestors[MAX_ANCESTORS - 1 : -1]
-        self._ends_run = span.parent_id is None and trace.run_id is None and not span.logged
-        self._place: Event = {"id": span.id, "start_ns": span.start_ns, "end_ns": span.end_ns}
-        self._place |= {"ancestors": ancestors, "rooted": family[-1][0].parent_id is None and not span.logged}
+        self._place: Event = {
+            "id": span.id,
+            "start_ns": span.start_ns,
+            "end_ns": span.end_ns,
+            "ancestors": heritage.ancestors,
+            "rooted": heritage.rooted and not span.logged,
+        }
         if span.logged:
             self._place["logged"] = True
-        self._of_run: Event = {"tags": tags} if tags else {}
+        self._of_run: Event = {"tags": heritage.tags} if heritage.tags else {}
         if facts.kind != "tool" and (facts.failed or facts.at_limit):
             how = "step_limit" if facts.at_limit else "error"
             self._of_run["ending"] = _given(how=how, error=facts.error)
@@ -105,7 +95,8 @@ class Records:
         call, blind = read_execution(self._span, self._facts)
         if self._facts.only_answers:
             return [self._event("result", call=call)], None
-        event = self._event("tool", call=call) | self._of_run | self._measures()
+        event = self._event("tool", call=call)
+        self._measure(event)
         self._mark(event, blind)
         return [event], blind
 
@@ -120,9 +111,9 @@ class Records:
             self._event("result", f"result{_digest(repr(call)) if span.logged else index}", call)
             for index, call in enumerate(prompt.results[:MAX_CALLS], 1)
         ]
-        given = _given(input=prompt.input, task=prompt.task)
+        given = _given(input=prompt.input, task=prompt.task())
         if span.logged:
-            given |= _given(context=prompt.context)
+            given |= _given(context=prompt.context())
             events += [self._event("prompt", f"prompt{_digest(repr(given))}") | given] if given else []
             if answer.text is None and not answer.calls:
                 return events, None
@@ -131,23 +122,32 @@ class Records:
             # A call that failed took no step. An agent that failed still names the steps beneath it.
             return [*events, self.scope() | _given(model=model if role == "model" else None)], None
         calls = answer.calls[:MAX_CALLS] if role == "model" else []
-        step = self._event(role, call=calls[0] if calls else None) | given | self._of_run
-        step |= _given(output=answer.text, model=model, tokens=facts.tokens, cost_usd=facts.cost_usd)
-        step |= _given(context=prompt.context if calls and not span.logged else None) | self._measures()
+        step = self._event(role, call=calls[0] if calls else None)
+        step |= given
+        step |= _given(
+            output=answer.text,
+            model=model,
+            tokens=facts.tokens,
+            cost_usd=facts.cost_usd,
+            context=prompt.context() if calls and not span.logged else None,
+        )
+        self._measure(step)
         if role == "model" and facts.response_id:
             step["span"]["response_id"] = _label(facts.response_id)
-        steps = [step, *(self._event("request", f"request{n}", call) for n, call in enumerate(calls[1:], 1))]
-        for each in steps:
-            self._mark(each, answer.blind if each is step or "arguments" not in each["tool"] else None)
-            if len(calls) > 1:
-                each["step_id"] = span.id
+        self._mark(step, answer.blind)
+        events.append(step)
+        for number, call in enumerate(calls[1:], 1):
+            events.append(request := self._event("request", f"request{number}", call))
+            self._mark(request, answer.blind if call.arguments is None else None)
+            step["step_id"] = request["step_id"] = span.id
         # Nothing is wrong with the settings of an agent whose steps came apart from it.
-        return events + steps, None if role == "agent" or "belief" in step else answer.blind
+        return events, None if role == "agent" or "belief" in step else answer.blind
 
     def _event(self, role: Role, part: str = "", call: ToolUse | None = None, named: bool = True) -> Event:
-        place = {**self._place, "role": role}
-        event_id = f"{self._identity}:{part}" if part else self._identity
-        event: Event = {**self._shared, "event_id": event_id, "span": place}
+        event, place = self._shared.copy(), self._place.copy()
+        event["span"], place["role"] = place, role
+        if part:
+            event["event_id"] += f":{part}"
         if not (self._named and named):
             place["named"] = False
         if self._ends_run and role in ("agent", "scope"):
@@ -156,8 +156,13 @@ class Records:
         if role in ("model", "request") and (self._ends_run or (call is not None and call.served)):
             place["answered"] = True
         if call is not None:
-            tool = _given(arguments=call.arguments, result=call.result, error=call.error or None)
-            event["tool"] = {"name": _label(str(call.name or "tool")), **tool}
+            tool = event["tool"] = {"name": _label(str(call.name or "tool"))}
+            if call.arguments is not None:
+                tool["arguments"] = call.arguments
+            if call.result is not None:
+                tool["result"] = call.result
+            if call.error:
+                tool["error"] = call.error
             if call.id is not None:
                 place["call_id"] = _label(call.id)
         return event
@@ -169,22 +174,22 @@ class Records:
         if "tool" in event and "arguments" not in event["tool"] and "belief" not in event:
             event["reading"] = {}  # A bare name is nothing to read, and must not make the run look healthy.
 
-    def _measures(self) -> Event:
-        """The step's time, and what the sender says in `driftline.*` attributes."""
+    def _measure(self, event: Event) -> None:
+        """Adds what holds for the run, the step's time, and what the sender says in `driftline.*` keys."""
         span, attributes = self._span, self._span.attributes
-        measures: Event = {"timestamp": span.end_ns / 1e9}
+        event |= self._of_run
+        event["timestamp"] = span.end_ns / 1e9
         if 0 < span.start_ns <= span.end_ns < span.start_ns + 10**18 and not span.logged:
-            measures["latency_s"] = (span.end_ns - span.start_ns) / 1e9
-        if attributes.keys().isdisjoint(_OWN_KEYS) and span.resource.keys().isdisjoint(_OWN_KEYS):
-            return measures
+            event["latency_s"] = (span.end_ns - span.start_ns) / 1e9
+        if "driftline" not in self._facts.layout.namespaces and not span.resource.own:
+            return
         if belief := _given(**{name: attributes.get(f"driftline.{name}") for name in _BELIEF_FIELDS}):
-            measures["belief"] = belief
+            event["belief"] = belief
             if "evidence_ids" in belief:
                 belief["evidence_ids"] = structured(belief["evidence_ids"])
         for name in _TURN_FIELDS:
-            if (value := attributes.get(key := f"driftline.{name}", span.resource.get(key))) is not None:
-                measures[name] = value
-        return measures
+            if (value := attributes.get(key := f"driftline.{name}", span.resource.own.get(key))) is not None:
+                event[name] = value
 
 
 def _given(**fields: Any) -> Event:

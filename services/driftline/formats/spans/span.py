@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from driftline.errors import DriftlineError
+from driftline.formats.spans.tags import tags_in
 from driftline.formats.values import as_object, first_label
 
 MAX_ENTRIES = 100_000
@@ -26,6 +27,22 @@ class NotOtlpError(DriftlineError):
     """The whole document is unusable."""
 
 
+class Resource:
+    """What all the spans of one process share."""
+
+    def __init__(self, attributes: Attributes) -> None:
+        service = first_label(attributes, "service.name")
+        self.service = None if service is None or service.startswith("unknown_service") else service
+        self.application = first_label(attributes, "app.name")
+        self.run_id = first_label(attributes, "driftline.run_id")
+        self.system = first_label(attributes, "driftline.system")
+        self.tags = tags_in(attributes)
+        self.own = {key: value for key, value in attributes.items() if key.startswith("driftline.")}
+
+
+NO_RESOURCE = Resource({})
+
+
 class RawSpan(msgspec.Struct, gc=False):
     place: int
     """Its position in the document, from 1."""
@@ -37,10 +54,10 @@ class RawSpan(msgspec.Struct, gc=False):
     end_ns: int
     attributes: Attributes
     events: list[tuple[str, Attributes]]
-    resource: Attributes
     error: str | None
     """The status message, which may be empty, if the span failed."""
     dropped_attributes: int
+    resource: Resource = NO_RESOURCE
     scope: str = ""
     """The instrumentation that made it."""
     logged: bool = False
@@ -62,7 +79,7 @@ def log_record(
     name = name or first_label(attributes, "event.name") or ""
     trace_id, span_id = ids() if name in CONTENT_EVENTS else ("", "")
     events = [(name, attributes | as_object(body))] if span_id else []
-    return RawSpan(place, trace_id, span_id, None, "", time_ns, time_ns, {}, events, {}, None, 0, logged=True)
+    return RawSpan(place, trace_id, span_id, None, "", time_ns, time_ns, {}, events, None, 0, logged=True)
 
 
 def hex_id(raw: bytes, size: int, field: str) -> str:

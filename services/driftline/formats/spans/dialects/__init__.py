@@ -18,6 +18,7 @@ from driftline.formats.spans.dialects import (
     vercel_ai,
 )
 from driftline.formats.spans.facts import Facts
+from driftline.formats.spans.layout import layout_of
 from driftline.formats.spans.span import RawSpan
 
 DIALECTS = (
@@ -40,10 +41,11 @@ DIALECTS = (
     # Last, for what is still unknown.
     untyped,
 )
+_READERS = [dialect.read for dialect in DIALECTS]
 
 
 def read_facts(span: RawSpan) -> Facts:
-    facts = Facts({key.partition(".")[0] for key in span.attributes})
-    for dialect in DIALECTS:
-        dialect.read(span, facts)
+    facts = Facts(layout_of(span.attributes))
+    for read in _READERS:
+        read(span, facts)
     return facts

@@ -17,7 +17,7 @@ _CURE = (
 def read(span: RawSpan, facts: Facts) -> None:
     given = span.attributes
     facts.at_limit |= facts.error == "LlmCallsLimitExceededError"
-    if span.scope != "gcp.vertex.agent" and "gcp" not in facts.namespaces:
+    if span.scope != "gcp.vertex.agent" and "gcp" not in facts.layout.namespaces:
         return
     facts.cure, facts.content_apart = _CURE, span.name != "call_llm"
     facts.fill(conversation=first_label(given, f"{_PREFIX}session_id"))

@@ -4,31 +4,35 @@ from typing import Any
 
 from driftline.events.turn import REDACTED
 from driftline.formats.spans.dialects.traceloop import PROPERTY
-from driftline.formats.spans.facts import Facts, holds_hidden, usage
+from driftline.formats.spans.facts import Facts, holds_hidden
 from driftline.formats.spans.span import RawSpan
+from driftline.formats.spans.usage import UsageKeys
 from driftline.formats.values import as_object, first_label, objects
 
 # The nodes of LangGraph's prebuilt agents, which name a step and not who takes it.
 _STEP_NODES = ("model", "model_request", "agent", "tools", "call_model", "__start__")
 _KEYS = ("lc_agent_name", "langgraph_node", "langgraph_checkpoint_ns", "ls_integration", "lc_tool_call_id")
+_PROPERTIES = [PROPERTY + key for key in _KEYS]
+_NAMESPACES = ("metadata", "traceloop", "output")
+_USAGE = UsageKeys(("input_tokens",), ("output_tokens",), (), ("cache_read",), ("cache_creation",))
 _CONTROL_FLOW = ("ParentCommand", "GraphInterrupt", "NodeInterrupt", "GraphBubbleUp", "GraphDrained")
 _LIMITS = ("GraphRecursionError", "ModelCallLimitExceededError", "ToolCallLimitExceededError")
 
 
 def read(span: RawSpan, facts: Facts) -> None:
-    facts.at_limit |= facts.error in _LIMITS
-    if facts.error in _CONTROL_FLOW:
+    if facts.error in _LIMITS:
+        facts.at_limit = True
+    elif facts.error in _CONTROL_FLOW:
         facts.excuse()
-    if facts.namespaces.isdisjoint(("metadata", "traceloop", "output")):
+    if facts.layout.namespaces.isdisjoint(_NAMESPACES):
         return
     given = span.attributes
-    metadata = as_object(given.get("metadata")) or {key: given.get(PROPERTY + key) for key in _KEYS}
-    name, node, namespace, integration, call_id = (first_label(metadata, key) for key in _KEYS)
-    # "researcher:ID|model:ID" is a prebuilt agent that runs as the node `researcher`.
-    nodes = [node, *(part.partition(":")[0] for part in reversed((namespace or "").split("|")))]
-    facts.fill(
-        agent=name or (node and next((each for each in nodes if each and each not in _STEP_NODES), None))
-    )
+    name = node = namespace = integration = call_id = None
+    if metadata := as_object(given.get("metadata")):
+        name, node, namespace, integration, call_id = [first_label(metadata, key) for key in _KEYS]
+    elif "traceloop" in facts.layout.namespaces:
+        name, node, namespace, integration, call_id = [first_label(given, key) for key in _PROPERTIES]
+    facts.agent = facts.agent or name or (node and _own_node(node, namespace or ""))
     if facts.kind == "other" and node is None:
         # A whole graph is a CHAIN. Older releases show it only by the state that it returns.
         has_state = span.parent_id is None and '"messages"' in str(given.get("output.value"))
@@ -42,7 +46,15 @@ def read(span: RawSpan, facts: Facts) -> None:
         if shown and facts.result is None and not facts.failed:
             facts.excuse()
     elif facts.kind != "other" and str(given.get("output.value")).startswith('{"generations"'):
-        _read_generation(as_object(given["output.value"]), facts)
+        _read_generation(facts.reply or as_object(given["output.value"]), facts)
+
+
+def _own_node(node: str, namespace: str) -> str | None:
+    """`researcher:ID|model:ID` is a prebuilt agent that runs as the node `researcher`."""
+    for each in (node, *[part.partition(":")[0] for part in reversed(namespace.split("|"))]):
+        if each and each not in _STEP_NODES:
+            return each
+    return None
 
 
 def _unwrap_tool(facts: Facts) -> None:
@@ -67,11 +79,10 @@ def _read_generation(response: dict[str, Any], facts: Facts) -> None:
         message = as_object(as_object(generation.get("message")).get("kwargs"))
         counts = as_object(message.get("usage_metadata"))
         counts |= as_object(counts.get("input_token_details"))
-        keys = {"input": ("input_tokens",), "output": ("output_tokens",)}
         text = generation.get("text")
         facts.fill(
             response_id=first_label(as_object(message.get("response_metadata")), "id"),
-            tokens=usage(counts, "", **keys, cache_read=("cache_read",), cache_write=("cache_creation",)),
+            tokens=_USAGE.read(counts),
         )
         if (message.get("tool_calls") or (text and not facts.output)) and not holds_hidden(facts.output):
             facts.output = [{"content": text or None, "tool_calls": message.get("tool_calls")}]

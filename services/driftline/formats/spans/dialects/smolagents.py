@@ -1,6 +1,7 @@
 """smolagents, under OpenInference."""
 
 from driftline.formats.spans.facts import Facts
+from driftline.formats.spans.history import RawMessage, as_history
 from driftline.formats.spans.span import RawSpan
 from driftline.formats.values import as_object, objects
 
@@ -16,13 +17,16 @@ def read(span: RawSpan, facts: Facts) -> None:
     elif facts.kind == "tool" and (given := as_object(facts.arguments)).keys() >= {"args", "kwargs"}:
         facts.arguments = [given["args"], given["kwargs"]] if given["args"] else given["kwargs"]
     elif facts.kind == "model":
-        messages = [as_object(each.get("message")) for each in objects(facts.prompt)]
-        opening = f"{messages[:1]}{str(span.attributes.get('input.value'))[:300]}"
+        history = as_history(facts.prompt)
+        opening = f"{history[0] if history else ''}{str(span.attributes.get('input.value'))[:300]}"
         facts.at_limit |= _FORCED_ANSWER in opening
-        for message in messages:
-            if message.get("role") == "tool-call":
-                message["role"] = "assistant"
+        facts.prompt = history.amended(_with_usual_role) if history else facts.prompt
         _say_the_final_answer(facts)
+
+
+def _with_usual_role(raw: RawMessage) -> RawMessage:
+    message = as_object(raw.get("message"))
+    return message | {"role": "assistant"} if message.get("role") == "tool-call" else raw
 
 
 def _say_the_final_answer(facts: Facts) -> None:

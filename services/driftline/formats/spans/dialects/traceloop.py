@@ -9,14 +9,15 @@ PROPERTY = "traceloop.association.properties."
 
 _KINDS: dict[str, Kind] = {"tool": "tool", "agent": "agent", "workflow": "workflow"}
 _KINDS |= {"chat": "model", "completion": "model"}
+_CONVERSATION_KEYS = (f"{PROPERTY}session_id", f"{PROPERTY}thread_id")
 _MARKS = ("traceloop.span.kind", "traceloop.workflow.name", "llm.request.type")
 
 
 def read(span: RawSpan, facts: Facts) -> None:
-    if facts.namespaces.isdisjoint(("traceloop", "llm")):
+    if facts.layout.namespaces.isdisjoint(("traceloop", "llm")):
         return
     given = span.attributes
-    facts.fill(conversation=first_label(given, f"{PROPERTY}session_id", f"{PROPERTY}thread_id"))
+    facts.conversation = facts.conversation or first_label(given, *_CONVERSATION_KEYS)
     if given.keys().isdisjoint(_MARKS):
         return
     if facts.kind in (None, "other") and (

@@ -13,7 +13,7 @@ _STOPS = ("CancelledError", "GeneratorExit", "KeyboardInterrupt", "AbortError", 
 
 def read(span: RawSpan, facts: Facts) -> None:
     given = span.attributes
-    facts.fill(model=first_label(given, "gen_ai.request.model"))
+    facts.model = facts.model or first_label(given, "gen_ai.request.model")
     if facts.kind is None:
         # The conventions had no operation name at first, and the attribute limit may take a span's kind.
         wrote = first_count(given, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
@@ -22,11 +22,11 @@ def read(span: RawSpan, facts: Facts) -> None:
         elif "gen_ai.tool.name" in given or (facts.model and wrote):
             facts.kind = "tool" if "gen_ai.tool.name" in given else "model"
     # "invoke_agent NAME" in the GenAI conventions, "NAME.agent" in Traceloop.
-    if facts.kind == "agent" and not span.name.startswith("ai."):
+    if facts.kind == "agent" and facts.agent is None and not span.name.startswith("ai."):
         titled = span.name.removeprefix("invoke_agent").removesuffix(".agent").strip()
-        facts.fill(agent=titled or first_label(given, "gen_ai.agent.id"))
-    elif facts.kind == "tool":
-        facts.fill(tool=span.name.removeprefix("execute_tool").removesuffix(".tool").strip())
+        facts.agent = titled or first_label(given, "gen_ai.agent.id")
+    elif facts.kind == "tool" and facts.tool is None:
+        facts.tool = span.name.removeprefix("execute_tool").removesuffix(".tool").strip()
     facts.at_limit |= facts.error is not None and _LIMIT.search(facts.error) is not None
     if facts.error in _STOPS and facts.kind != "tool":
         facts.excuse()

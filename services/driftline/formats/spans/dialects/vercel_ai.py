@@ -1,21 +1,22 @@
 """The Vercel AI SDK: its `ai.*` spans, and what its GenAI spans leave unsaid."""
 
-from driftline.formats.spans.facts import Facts, usage
+from driftline.formats.spans.facts import Facts
 from driftline.formats.spans.span import RawSpan
+from driftline.formats.spans.usage import UsageKeys
 from driftline.formats.values import first_label, first_value, objects
 
 _CALLS = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject")
-_USAGE = {
-    "input": ("inputTokens", "promptTokens"),
-    "output": ("outputTokens", "completionTokens"),
-    "cache_read": ("inputTokenDetails.cacheReadTokens", "cachedInputTokens"),
-    "cache_write": ("inputTokenDetails.cacheWriteTokens",),
-}
+_USAGE = UsageKeys(
+    input=("inputTokens", "promptTokens"),
+    output=("outputTokens", "completionTokens"),
+    cache_read=("inputTokenDetails.cacheReadTokens", "cachedInputTokens"),
+    cache_write=("inputTokenDetails.cacheWriteTokens",),
+).under("ai.usage.")
 
 
 def read(span: RawSpan, facts: Facts) -> None:
     given = span.attributes
-    if operation := first_label(given, "ai.operationId"):
+    if "ai.operationId" in given and (operation := first_label(given, "ai.operationId")):
         _read_own_keys(span, operation, facts)
     elif span.scope != "gen_ai":
         return
@@ -36,7 +37,7 @@ def _read_own_keys(span: RawSpan, operation: str, facts: Facts) -> None:
         facts.kind = "agent" if operation in _CALLS else "model"
     else:
         facts.kind = "other"
-    facts.tokens = usage(given, "ai.usage.", **_USAGE) or facts.tokens
+    facts.tokens = _USAGE.read(given) or facts.tokens
     text = first_value(given, "ai.response.text", "ai.response.object")
     parts = [] if text is None else [{"type": "text", "content": text}]
     parts += [call | {"type": "tool_call"} for call in objects(given.get("ai.response.toolCalls"))]
