@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 import orjson
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
@@ -128,4 +129,9 @@ def _spans(body: bytes, binary: bool, logs: bool) -> Iterator[RawSpan | BadSpan]
     if binary:
         return spans_from_protobuf(body, logs)
     check_document(body := as_utf8(body))
-    return spans_from_json(load_json(body) if body else {})
+    try:
+        # It keeps a long integer whole, which spares the search for one among all the times.
+        document = msgspec.json.decode(body or b"{}")
+    except (ValueError, RecursionError):
+        document = load_json(body)
+    return spans_from_json(document)

@@ -4,7 +4,7 @@ import itertools
 import json
 from typing import Any
 
-import orjson
+import msgspec
 
 from driftline.events.parsing import InvalidTurnError, load_json
 from driftline.events.policy import Policy
@@ -75,6 +75,6 @@ def as_utf8(body: bytes) -> bytes:
 
 def as_bytes(value: Any) -> bytes:
     try:
-        return orjson.dumps(value)
-    except orjson.JSONEncodeError:
+        return msgspec.json.encode(value)
+    except (ValueError, RecursionError):
         return b""

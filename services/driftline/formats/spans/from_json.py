@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import orjson
+import msgspec
 
 from driftline.formats.spans.memo import Memo
 from driftline.formats.spans.span import (
@@ -68,11 +68,9 @@ def _items(groups: list[Any]) -> Iterator[tuple[Any, Callable[[int, Any], RawSpa
 
 def _resource(pairs: Any) -> Resource:
     try:
-        encoded = orjson.dumps(pairs)
-        return _resources.get(encoded) or _resources.keep(
-            bytes(memoryview(encoded)), Resource(_attributes(pairs)), len(encoded)
-        )
-    except (ValueError, orjson.JSONEncodeError):
+        encoded = msgspec.json.encode(pairs)
+        return _resources.get(encoded) or _resources.keep(encoded, Resource(_attributes(pairs)), len(encoded))
+    except (ValueError, RecursionError):
         return NO_RESOURCE
 
 

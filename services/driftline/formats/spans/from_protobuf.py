@@ -50,7 +50,7 @@ _PARSED_APART = {
 _REQUESTS = (trace_pb2.TracesData, logs_pb2.LogsData)
 _FAILED = trace_pb2.Status.STATUS_CODE_ERROR
 
-_resources = Memo[bytes, Resource]()
+_resources = Memo[bytes, tuple[Resource, int]]()
 _scope_names = Memo[bytes, str]()
 _short_pairs = Memo[bytes, tuple[str, Any]]()
 
@@ -147,9 +147,12 @@ class _Decoder:
 
     def resource(self, encoded: bytes) -> Resource:
         if (known := _resources.get(encoded)) is not None:
-            return known
-        attributes = self.attributes(self.parse(resource_pb2.Resource, encoded).attributes)
-        return _resources.keep(encoded, Resource(attributes), len(encoded))
+            self._spend(known[1])
+            return known[0]
+        free = self._free_entries
+        resource = Resource(self.attributes(self.parse(resource_pb2.Resource, encoded).attributes))
+        _resources.keep(encoded, (resource, free - self._free_entries), len(encoded))
+        return resource
 
     def scope_name(self, encoded: bytes) -> str:
         if (known := _scope_names.get(encoded)) is not None:

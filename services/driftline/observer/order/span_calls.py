@@ -96,15 +96,15 @@ def result_hash(body: bytes, rules: SystemPolicy) -> int | None:
 
 def make_turn(node: Node, body: bytes, evidence: list[int], rules: SystemPolicy) -> Arrival:
     """`evidence` is the results of calls whose own turn has gone already."""
-    arrival = parse_turn(body)
+    arrival = validate_turn(data := orjson.loads(body))
     # Each part is read alone, because either may have lost its text before the log.
     reading = _reading(arrival, rules)
     if node.answer is not None or node.agent != arrival.turn.agent or evidence:
-        data = orjson.loads(body)
         data["agent"], data["span"]["named"] = node.agent, node.named
         if node.answer is not None:
-            _join_fields(data, orjson.loads(node.answer))
-            reading = join_readings(reading, _reading(parse_turn(node.answer), rules))
+            execution = orjson.loads(node.answer)
+            reading = join_readings(reading, _reading(validate_turn(execution), rules))
+            _join_fields(data, execution)
         if evidence:
             reading.evidence = (*reading.evidence, *evidence)[:MAX_EVIDENCE_IDS]
         if "reading" in data:
