@@ -8,9 +8,10 @@ import pytest
 from driftline.errors import DriftlineError
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter
-from driftline.log.base import Record
+from driftline.log.base import Entry, Record
 from driftline.log.sqlite import SqliteLog
 from driftline.observer.state import RunState
+from driftline.processor.embedded import EmbeddedProcessor
 from driftline.processor.owned import OwnedPartition
 from driftline.processor.table import TrackedRun, decode_run, encode_run
 from tests.support import wait_until
@@ -90,3 +91,35 @@ async def test_a_start_with_a_wrong_clock_neither_drops_a_run_nor_keeps_it_for_g
     assert owned.due(behind=False) == []
     now += expires_after_s + 1
     assert [json.loads(entry.value)["control"] for entry in owned.due(behind=False)] == ["expire"]
+
+
+@pytest.mark.parametrize("ending", ["quiet", "stop", "finding"])
+async def test_outputs_wait_for_one_checkpoint_until_there_is_cause(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr("driftline.processor.owned._CHECKPOINT_SHARE", 1e-12)
+    monkeypatch.setattr("driftline.processor.embedded._OUTPUT_WAITS_S", 1e9)
+    monkeypatch.setattr("driftline.processor.embedded._FINDING_WAITS_S", 0)
+    monkeypatch.setattr("driftline.log.store._BATCH_RECORDS", 4)
+    log, stop, saved = SqliteLog(tmp_path), asyncio.Event(), []
+    turns = drifting("r")[: 20 if ending == "finding" else 12]
+    await log.append("turns", [Entry(b"r", json.dumps(turn).encode()) for turn in turns])
+    append, fold = log.append_together, OwnedPartition.fold
+
+    async def note(writes):
+        await append(writes)
+        if writes.get("signals"):
+            saved.append((len(writes["signals"]), json.loads(writes["state"][-1].value)["offset"]))
+            if saved[-1][1] == len(turns):
+                stop.set()
+
+    def fold_then_stop(owned, records):
+        if ending == "stop" and records[0].offset:
+            stop.set()
+        return fold(owned, records)
+
+    monkeypatch.setattr(log, "append_together", note)
+    monkeypatch.setattr(OwnedPartition, "fold", fold_then_stop)
+    await EmbeddedProcessor(log, Policy(), Exporter(Policy())).run(stop)
+    await log.close()
+    # The first is saved at once, since nothing says yet what a checkpoint costs.
+    later = {"quiet": [(8, 12)], "stop": [(4, 8)], "finding": [(12, 16), (4, 20)]}
+    assert saved == [(4, 4), *later[ending]]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from driftline.observer.reading.words import is_user
+from driftline.observer.reading.words import USERS
 from driftline.observer.step import Step
 
 if TYPE_CHECKING:
@@ -14,23 +14,25 @@ CALL = 1 << 1
 OPEN_CALL = 1 << 2
 """An earlier call has not ended, or has failed and was not made good."""
 REQUEST = 1 << 3
-"""It is a user's or brings a task, so an exchange may begin."""
+"""It is a user's or brings a task, so an exchange may begin; or it follows such a turn."""
 SPEECH = 1 << 4
 CONFIDENCE = 1 << 5
 TIME = 1 << 6
 COST = 1 << 7
 INTERACTION = 1 << 8
 OPTED_IN = 1 << 9
-"""Its policy has rules, a risk model or a budget, or derives the anchor's observables."""
+"""Its policy `opts_in` to a detector that is otherwise off."""
+SOURCED = 1 << 10
+"""It is the first, or all that the model was given before it is known."""
 
 
 def concerns_of(step: Step, run: "RunState") -> int:
-    turn, reading, policy, found = step.turn, step.reading, step.policy, ANY
+    turn, reading, found = step.turn, step.reading, ANY
     if turn.tool is not None:
         found |= CALL
     if run.hang.started or run.false_success.setbacks:
         found |= OPEN_CALL
-    if reading.task is not None or is_user(step.signals.agent):
+    if reading.task is not None or turn.agent in USERS or run.exchange.begins or run.exchange.by_user:
         found |= REQUEST
     if reading.speech is not None:
         found |= SPEECH
@@ -42,6 +44,8 @@ def concerns_of(step: Step, run: "RunState") -> int:
         found |= COST
     if turn.interaction is not None:
         found |= INTERACTION
-    if policy.rules or policy.risk is not None or policy.budget.active or policy.anchor.derive:
+    if step.policy.opts_in:
         found |= OPTED_IN
+    if step.number == 1 or run.unsourced.measured:
+        found |= SOURCED
     return found

@@ -70,7 +70,11 @@ class Fold:
         if other_system and turn.reading is None:
             arrival.reading = None  # It was read ahead under another system's policy.
         rules = self._policy.for_system(state.system)
-        self._place(state, ordering.admit(state.order, arrival, rules), rules, source)
+        placed = ordering.admit(state.order, arrival, rules)
+        if len(placed) == 1 and state.order.span_window is None and type(only := placed[0]) is tuple:
+            self._take(state, only[0], only[1], rules, source)
+        else:
+            self._place(state, placed, rules, source)
 
     def control(self, state: RunState, control: Control, source: Any = None) -> bool:
         """Whether the run's state lives on."""
@@ -160,7 +164,7 @@ class Fold:
             if state.run_id in self._placed:
                 self.finish()
             if isinstance(each, tuple):
-                self._take(state, *each, rules, source)
+                self._take(state, each[0], each[1], rules, source)
             elif isinstance(each, Ending):
                 state.ending = (each.how, each.error)
                 self._close(state, "ended")
@@ -256,10 +260,12 @@ def _step(
     agent = turn.agent
     reading = arrival.reading or read_turn(turn, rules)
     body = arrival.body if turn.event_id is None else chained_body(arrival)
-    state.chain = next_link(state.chain, body)
-    signals = Signals(state.run_id, state.system, number, agent, digest, state.chain, reading.readable)
+    state.chain = chain = next_link(state.chain, body)
+    signals = Signals(state.run_id, state.system, number, agent, digest, chain, reading.readable)
     if not late:
         state.latest_turn, state.latest_agent = number, agent
         tally.note_phase(state, turn)
     tally.add_turn(state, turn, reading)
-    return Step(number, tally.seat_of(state, agent), turn, reading, rules, signals, body)
+    if (seat := state.seats.get(agent)) is None:
+        seat = tally.seat_of(state, agent)
+    return Step(number, seat, turn, reading, rules, signals, body)

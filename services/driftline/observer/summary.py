@@ -2,22 +2,31 @@
 
 from driftline.events.outputs import Blind, Status, Summary
 from driftline.events.policy import Policy
+from driftline.observer.detector import Detector
 from driftline.observer.fold import FOLD_VERSION
 from driftline.observer.order.span_window import Counts
-from driftline.observer.state import RunState
+from driftline.observer.state import DETECTORS, RunState
 
 _NONE = Counts()
+_SUMMARIZERS = [
+    (name, each.summarize) for name, each in DETECTORS.items() if each.summarize is not Detector.summarize
+]
 
 
 def run_status(state: RunState) -> Status:
-    if state.findings:
-        return "alerting"
-    return "unmeasured" if blind_spots(state) else "ok"
+    return _status(state, blind_spots(state))
+
+
+def _status(state: RunState, blind: list[Blind]) -> Status:
+    return "alerting" if state.findings else "unmeasured" if blind else "ok"
 
 
 def blind_spots(state: RunState) -> list[Blind]:
-    order, more = state.order, _further_counts(state)
-    further = {**more.hidden, "gap": order.gaps - order.filled}
+    return _blind_spots(state, _further_counts(state))
+
+
+def _blind_spots(state: RunState, more: Counts) -> list[Blind]:
+    further = {**more.hidden, "gap": state.order.gaps - state.order.filled}
     return state.blindness.spots(further, state.turns + more.turns, state.readable_turns + more.readable)
 
 
@@ -29,17 +38,18 @@ def _further_counts(state: RunState) -> Counts:
 def summarize(state: RunState, policy: Policy) -> Summary:
     rules, order = policy.for_system(state.system), state.order
     more, seated = _further_counts(state), list(state.seats)
+    blind = _blind_spots(state, more)
     summary = Summary(
         run_id=state.run_id,
         fold_version=FOLD_VERSION,
         system=state.system,
         turns=state.turns + more.turns,
         agents=order.span_window.agent_names(seated) if order.span_window else seated,
-        status=run_status(state),
+        status=_status(state, blind),
         findings=list(state.findings),
         last_turns=dict(state.last_turns),
         signs=list(state.signs),
-        blind=blind_spots(state),
+        blind=blind,
         tags=dict(state.tags),
         gate=state.gate,
         final=state.phase == "ended",
@@ -56,8 +66,8 @@ def summarize(state: RunState, policy: Policy) -> Summary:
     )
     if summary.turns:
         summary.coverage = (state.readable_turns + more.readable) / summary.turns
-    for detector in state.detectors:
-        detector.summarize(summary, rules, state)
+    for name, add_to in _SUMMARIZERS:
+        add_to(getattr(state, name), summary, rules, state)
     if more.cost_usd:
         summary.cost_usd = round((summary.cost_usd or 0) + more.cost_usd, 9)
     return summary

@@ -39,7 +39,7 @@ def add_turn(state: RunState, turn: Turn, reading: Reading) -> None:
     state.readable_turns += reading.readable
     # A backfilled run that carries on live can page again.
     state.backfill = turn.backfill is True
-    if (cause := why_hidden(turn, reading)) is not None:
+    if (turn.tool is not None or not reading.readable) and (cause := why_hidden(turn, reading)) is not None:
         state.blindness.add(cause, cure=turn.span.cure if turn.span else None)
     if turn.lost_turns:
         state.blindness.add("lost", turn.lost_turns)

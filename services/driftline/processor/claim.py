@@ -17,7 +17,7 @@ from driftline.log.base import LogRefusedError, LogUnavailableError, Record
 from driftline.log.kafka import KafkaLog
 from driftline.log.kafka_client import abandon, reaching, send_in_order, start_producer
 from driftline.processor.faust_app import Fetched, Group
-from driftline.processor.owned import OwnedPartition, Writes
+from driftline.processor.owned import OwnedPartition, Writes, add_writes
 from driftline.processor.table import ShelfError
 
 logger = logging.getLogger(__name__)
@@ -27,8 +27,7 @@ _TICK_S = 0.1
 _YIELD_EVERY = 128
 _RETRY_S = 1.0
 _CHECKPOINT_TIMEOUT_S = 45.0
-# Checkpoints are spaced to take this share of the worker's time, within these bounds.
-_CHECKPOINT_SHARE = 0.04
+# The least and the most time between checkpoints.
 _CHECKPOINT_EVERY_S = (0.5, 5.0)
 # With records waiting and none delivered for this long, the claim reads them itself.
 _STARVED_S = 5.0
@@ -183,8 +182,7 @@ class Claim:
         """The broker confirms one batch's outputs while the next is folded."""
         outputs: Writes = {}
         for start in range(0, len(records), _YIELD_EVERY):
-            for stream, entries in owned.fold(records[start : start + _YIELD_EVERY]).items():
-                outputs.setdefault(stream, []).extend(entries)
+            add_writes(outputs, owned.fold(records[start : start + _YIELD_EVERY]))
             await asyncio.sleep(0)
         await self._outputs_confirmed()
         self._publishing = asyncio.create_task(self._publish(outputs))
@@ -213,15 +211,10 @@ class Claim:
     async def _checkpoint(self, owned: OwnedPartition, changelog: AIOKafkaProducer) -> None:
         """Folding goes on while it is saved."""
         await self._outputs_confirmed()
-        active = owned.partition.table.active
-        started, in_memory = time.monotonic(), len(active)
-        writes = owned.checkpoint()
-        # A finished run is written once however long we wait, and waiting only keeps it in memory.
-        unfinished = 1 - (in_memory - len(active)) / len(writes["state"])
-        cost = (time.monotonic() - started) * unfinished * self._log.partitions
+        started, writes = time.monotonic(), owned.checkpoint()
         self._saving = asyncio.create_task(self._save(changelog, writes, owned.partition.position))
         shortest, longest = _CHECKPOINT_EVERY_S
-        self._next_checkpoint = started + min(longest, max(shortest, cost / _CHECKPOINT_SHARE))
+        self._next_checkpoint = started + min(longest, max(shortest, owned.checkpoint_spacing_s))
 
     async def _save(self, changelog: AIOKafkaProducer, writes: Writes, position: int) -> None:
         await self._write_state(changelog, writes)

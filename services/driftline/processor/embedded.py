@@ -10,7 +10,7 @@ from driftline.exporter.collector import Exporter
 from driftline.log.base import LogUnavailableError
 from driftline.log.sqlite import SqliteLog
 from driftline.processor.enrich import Enrichers, EnrichmentQueue
-from driftline.processor.owned import OwnedPartition, Writes
+from driftline.processor.owned import OwnedPartition, Writes, add_writes
 from driftline.processor.table import ShelfError
 
 logger = logging.getLogger(__name__)
@@ -18,7 +18,8 @@ logger = logging.getLogger(__name__)
 _RETRY_S = 0.5
 _START_AGAIN_S = 2.0
 _IDLE_AFTER_S = 1.0
-_TIDY_EVERY_RECORDS = 10_000
+# The longest that a checkpoint is put off, and the silence after which it no longer is.
+_OUTPUT_WAITS_S, _FINDING_WAITS_S, _QUIET_S = 1.0, 0.1, 0.03
 
 
 class EmbeddedProcessor:
@@ -31,6 +32,7 @@ class EmbeddedProcessor:
         self._exporter = exporter
         self._queues = [EnrichmentQueue(enricher, log, exporter) for enricher in enrichers]
         self._owned = self._new_partition()
+        self._saved_at = 0.0
         self._upkeep_failure: str | None = None
         exporter.watch(lambda: [self._owned.status()], log.partitions)
 
@@ -75,26 +77,46 @@ class EmbeddedProcessor:
         self.ready, busy_at = self.problem is None, time.monotonic()
         while not stop.is_set():
             async with log.then_wait():
-                end = min((await log.bounds("turns", 0))[1], owned.partition.position + _TIDY_EVERY_RECORDS)
-                async for records in log.read("turns", 0, owned.partition.position, end):
-                    writes = owned.fold(records)
-                    for stream, entries in owned.checkpoint().items():
-                        writes.setdefault(stream, []).extend(entries)
-                    await self._write(writes, stop)
-                    if stop.is_set():
-                        return
-                    await self._keep_time(stop)
-                    busy_at = time.monotonic()
-                # The last records may have been deleted before they were read.
-                owned.partition.position = end
+                position = owned.partition.position
+                writes = await self._fold_until_due(stop)
                 if owned.has_unsaved_work:
-                    await self._write(owned.checkpoint(), stop)
+                    await self._write(add_writes(writes, owned.checkpoint()), stop)
+                    self._saved_at = time.monotonic()
+                if stop.is_set():
+                    return
+                if owned.partition.position != position:
+                    busy_at = time.monotonic()
                 await self._keep_time(stop)
                 await self._tidy(idle=time.monotonic() - busy_at > _IDLE_AFTER_S)
                 self.ready, self.problem, log.refusal = True, None, None
 
-    async def _keep_time(self, stop: asyncio.Event) -> None:
+    async def _fold_until_due(self, stop: asyncio.Event) -> Writes:
+        """Outputs wait for their checkpoint. Under load that costs more than the fold, so it is put off."""
+        owned, writes = self._owned, Writes()
+        while (end := await self._hear_end()) > owned.partition.position:
+            reading = self._log.read("turns", 0, owned.partition.position, end)
+            async with contextlib.aclosing(reading) as batches:
+                async for records in batches:
+                    add_writes(writes, owned.fold(records))
+                    if stop.is_set() or self._patience_s(writes) <= 0:
+                        return writes
+            # The last records may have been deleted before they were read.
+            owned.partition.position = end
+            await self._keep_time(stop)
+            if not owned.lag:
+                await asyncio.sleep(min(self._patience_s(writes), _QUIET_S))
+        return writes
+
+    def _patience_s(self, writes: Writes) -> float:
+        longest = _FINDING_WAITS_S if writes.get("findings") else _OUTPUT_WAITS_S
+        return self._saved_at + min(self._owned.checkpoint_spacing_s, longest) - time.monotonic()
+
+    async def _hear_end(self) -> int:
         self._owned.hear_end((await self._log.bounds("turns", 0))[1])
+        return self._owned.end
+
+    async def _keep_time(self, stop: asyncio.Event) -> None:
+        await self._hear_end()
         if controls := self._owned.due(behind=False):
             await self._write({"turns": controls}, stop)
 

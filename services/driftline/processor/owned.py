@@ -36,6 +36,8 @@ Writes = dict[Stream, list[Entry]]
 # Few enough that their objects are still in the CPU's cache when they are counted, encoded and freed.
 _SLICE_RECORDS = 64
 _GRACE_S = 600.0
+# Checkpoints are spaced to take this share of a process's time.
+_CHECKPOINT_SHARE = 0.04
 
 _POSITION_KEY = b"position"
 
@@ -48,6 +50,12 @@ class _Position(msgspec.Struct, kw_only=True):
     partitions: int
     policy: str
     fold_version: int
+
+
+def add_writes(writes: Writes, more: Writes) -> Writes:
+    for stream, entries in more.items():
+        writes.setdefault(stream, []).extend(entries)
+    return writes
 
 
 async def processed_position(log: Log, partition: int) -> int:
@@ -77,6 +85,8 @@ class OwnedPartition:
         self.end = 0
         """The log's end, as last heard."""
         self.progress_at = time.time()
+        self.checkpoint_spacing_s = 0.0
+        """How long the next should wait, by the cost of the last."""
         self._began_at = steady_time()
         self._partition_count = log.partitions
         self._exporter = exporter
@@ -162,13 +172,14 @@ class OwnedPartition:
         for start in range(0, len(records), _SLICE_RECORDS):
             batch = self.partition.apply(records[start : start + _SLICE_RECORDS], now)
             self._timers.start_windows(batch.disordered.values(), now)
-            self._last_words += self._summaries(filter(self._unsaved, batch.expired))
+            for run in filter(self._unsaved, batch.expired):
+                self._last_words += self._summary(run)
             self._last_words += map(self._lasting_summary, batch.expired)
             self._report(batch)
             steps, findings = batch.outputs.steps, batch.outputs.findings
             last = self.partition.position - 1
-            writes["findings"] += self._spoiled.entries(((each.run_id, each) for each in findings), last)
-            writes["signals"] += self._spoiled.entries(((s.signals.run_id, s.signals) for s in steps), last)
+            writes["findings"] += self._spoiled.outputs(findings, last)
+            writes["signals"] += self._spoiled.outputs([step.signals for step in steps], last)
             writes["dead-letters"] += [Entry(each.id.encode(), _to_json(each)) for each in batch.dead_letters]
             writes["turns"] += batch.forwards
         return writes
@@ -185,12 +196,11 @@ class OwnedPartition:
         return self._saved is None or run.last_offset >= self._saved.offset
 
     def _report_endings(self, records: Sequence[Record]) -> None:
-        for record in records:
+        for record in [each for each in records if each.value and each.value.find(b'"ending"') >= 0]:
             # A marked record is a control, or a copy of one that was counted where it arrived.
-            is_new = record.mark is None and record.offset >= self.partition.position
-            if is_new and b'"ending"' in (value := record.value or b""):
+            if record.mark is None and record.offset >= self.partition.position:
                 with contextlib.suppress(InvalidTurnError):
-                    self._exporter.observe_ending(parse_turn(value).turn)
+                    self._exporter.observe_ending(parse_turn(record.value or b"").turn)
 
     def _report(self, batch: FoldResult) -> None:
         exporter = self._exporter
@@ -230,19 +240,23 @@ class OwnedPartition:
 
     def checkpoint(self) -> Writes:
         state, summaries, self._last_words = [], self._last_words, []
+        started, in_memory = time.thread_time(), len(self.partition.table.active)
         for run_id, run in self.partition.changed.items():
             key = RUN_STATE_KEY + run_id.encode()
             encoded = None
             if run is not None:
-                summaries += self._summaries([run])
-                for entry in self._spoiled.entries(
-                    [(run_id, run)], run.last_offset, encode_run, MAX_STATE_BYTES
-                ):
-                    self._shelve_if_resting(run, encoded := entry.value or b"")
+                summaries += self._summary(run)
+                encoded = self._spoiled.encoded(run_id, run, run.last_offset, encode_run, MAX_STATE_BYTES)
                 if encoded is None:
                     self.partition.table.remove(run_id)
+                else:
+                    self._shelve_if_resting(run, encoded)
             state.append(Entry(key, encoded))
         self.partition.changed.clear()
+        # A finished run is written once however long we wait, and waiting only keeps it in memory.
+        unfinished = 1 - (in_memory - len(self.partition.table.active)) / (len(state) + 1)
+        cost = (time.thread_time() - started) * unfinished * self._partition_count
+        self.checkpoint_spacing_s = cost / _CHECKPOINT_SHARE
         writes: Writes = {"runs": summaries, "dead-letters": self._spoiled.take_letters()}
         if prices := self._unrecorded_prices():
             writes["policies"] = [self._policy_entry(self._saved.offset if self._saved else 0, prices)]
@@ -266,14 +280,16 @@ class OwnedPartition:
         )
         return Entry(None, _to_json(change))
 
-    def _summaries(self, runs: Iterable[TrackedRun]) -> list[Entry]:
-        def encode(run: TrackedRun) -> bytes:
-            summary = self.partition.located_summary(run)
-            run.counted = self._exporter.observe_run(summary, run.counted)
-            return _to_json(summary)
+    def _summary(self, run: TrackedRun) -> list[Entry]:
+        """Empty if it cannot be written."""
+        run_id = run.state.run_id
+        encoded = self._spoiled.encoded(run_id, run, self.partition.position - 1, self._counted_summary)
+        return [] if encoded is None else [Entry(run_id.encode(), encoded)]
 
-        named = ((run.state.run_id, run) for run in runs)
-        return self._spoiled.entries(named, self.partition.position - 1, encode)
+    def _counted_summary(self, run: TrackedRun) -> bytes:
+        summary = self.partition.located_summary(run)
+        run.counted = self._exporter.observe_run(summary, run.counted)
+        return _to_json(summary)
 
     def _lasting_summary(self, run: TrackedRun) -> Entry:
         """Under a key of its own, since a later run with this id would replace the one under the id."""

@@ -63,8 +63,14 @@ class Partition:
             try:
                 if record.mark == CONTROL:
                     self._apply_control(record, fold, batch)
-                elif run := self._run_for(record, arrival := arrival or _parse(record), batch):
-                    _fold_into(run, arrival, record, fold, batch)
+                elif arrival is None:
+                    self._forward(record, batch)
+                elif run := self._run_for(record, arrival):
+                    state, order = run.state, run.state.order
+                    turns, position, duplicates = state.turns + 1, order.position + 1, order.duplicates
+                    fold.turn(state, arrival, record)
+                    if state.turns != turns or order.position != position or order.duplicates != duplicates:
+                        batch.disordered[state.run_id] = run
                     run.updated_at, run.touched_at = record.time, now
             except Exception as error:
                 batch.dead_letters.append(letter := _refuse(record, error))
@@ -77,17 +83,18 @@ class Partition:
         return batch
 
     def _prepare(self, records: list[Record]) -> list[Arrival | None]:
-        """Parses them all, then reads those that stay. What fails here fails again in its record's place."""
+        """Parses and reads the turns that are to be folded here. None stands for any other record."""
         arrivals: list[Arrival | None] = []
         for record in records:
             try:
-                arrivals.append(None if record.mark == CONTROL else _parse(record))
+                arrival = None if record.mark == CONTROL else parse_turn(record.value or b"")
+            except MemoryError:
+                raise
             except Exception:
-                arrivals.append(None)
+                arrival = None  # It fails again in its place.
+            arrivals.append(arrival if arrival and self._is_home(record, arrival.turn.run_id) else None)
         with contextlib.suppress(Exception):
-            pairs = zip(records, arrivals, strict=True)
-            staying = [each for record, each in pairs if each and self._is_home(record, each.turn.run_id)]
-            read_ahead(staying, self.policy)
+            read_ahead(filter(None, arrivals), self.policy)
         return arrivals
 
     def _is_home(self, record: Record, run_id: str) -> bool:
@@ -95,15 +102,20 @@ class Partition:
         key = run_id.encode()
         return key == record.key and (run_id in self.table.active or self._partition_for(key) == self.index)
 
-    def _run_for(self, record: Record, arrival: Arrival, batch: FoldResult) -> TrackedRun | None:
-        """None if the turn is not to be folded here."""
+    def _forward(self, record: Record, batch: FoldResult) -> None:
+        """Raises InvalidTurnError if it is no turn."""
+        if not record.value:
+            raise InvalidTurnError("not_json", "the record is empty")
+        arrival = parse_turn(record.value)
+        if len(arrival.body) > MAX_VALUE_BYTES:
+            detail = f"over {MAX_VALUE_BYTES:,} bytes and not keyed to its run's partition"
+            raise InvalidTurnError("too_large", detail)
+        key = arrival.turn.run_id.encode()
+        batch.forwards.append(Entry(key, arrival.body, f"{self.index}:{record.offset}"))
+
+    def _run_for(self, record: Record, arrival: Arrival) -> TrackedRun | None:
+        """None if the turn is not to be folded."""
         run_id = arrival.turn.run_id
-        if not self._is_home(record, run_id):
-            if len(arrival.body) > MAX_VALUE_BYTES:
-                detail = f"over {MAX_VALUE_BYTES:,} bytes and not keyed to its run's partition"
-                raise InvalidTurnError("too_large", detail)
-            batch.forwards.append(Entry(run_id.encode(), arrival.body, f"{self.index}:{record.offset}"))
-            return None
         if (run := self.table.get(run_id)) is None:
             if (state := start_run(arrival.turn)) is None:
                 return None
@@ -156,14 +168,6 @@ class Partition:
         return summary
 
 
-def _fold_into(run: TrackedRun, arrival: Arrival, record: Record, fold: Fold, batch: FoldResult) -> None:
-    state, order = run.state, run.state.order
-    expected = (state.turns + 1, order.position + 1, order.duplicates)
-    fold.turn(state, arrival, record)
-    if (state.turns, order.position, order.duplicates) != expected:
-        batch.disordered[state.run_id] = run
-
-
 def _refuse(record: Record, error: Exception) -> DeadLetter:
     if isinstance(error, InvalidTurnError):
         return dead_letter(record, error.reason, str(error))
@@ -172,12 +176,6 @@ def _refuse(record: Record, error: Exception) -> DeadLetter:
     # A bug that one record triggers would trigger again on every restart and stall the partition.
     logger.error("could not fold offset %d of partition %d", record.offset, record.partition, exc_info=error)
     return dead_letter(record, "internal", type(error).__name__)
-
-
-def _parse(record: Record) -> Arrival:
-    if not record.value:
-        raise InvalidTurnError("not_json", "the record is empty")
-    return parse_turn(record.value)
 
 
 def _is_repeated_forward(run: TrackedRun, mark: str) -> bool:

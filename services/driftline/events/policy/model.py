@@ -101,6 +101,11 @@ class SystemPolicy(Section):
         return schema_validator(self.json_schema or {})
 
     @cached_property
+    def opts_in(self) -> bool:
+        """It has rules, a risk model or a budget, or derives the anchor's observables."""
+        return bool(self.rules or self.risk is not None or self.budget.active or self.anchor.derive)
+
+    @cached_property
     def price_list(self) -> PriceList:
         """A Policy puts its own here, which all its systems share."""
         return PriceList()

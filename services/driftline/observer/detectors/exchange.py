@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from driftline.observer import concerns
 from driftline.observer.detector import Alarms, Detector
-from driftline.observer.reading.words import is_user
+from driftline.observer.reading.words import USERS
 from driftline.observer.step import Step
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 class Exchange(Detector):
     rewinds = True
+    takes = concerns.REQUEST
 
     task: int | None = None
     by_user: bool = False
@@ -22,7 +24,7 @@ class Exchange(Detector):
     """How many of those came after the run's first turn."""
 
     def on_turn(self, step: Step, run: "RunState") -> Alarms:
-        self.by_user = is_user(step.turn.agent)
+        self.by_user = step.turn.agent in USERS
         self.begins = self.by_user and step.turn.tool is None
         if (task := step.reading.task) is not None:
             self.begins = self.begins or self.task not in (None, task)

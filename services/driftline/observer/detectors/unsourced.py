@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from driftline.observer import concerns
 from driftline.observer.detector import Alarm, Alarms, Detector
 from driftline.observer.step import Step
 
@@ -17,6 +18,7 @@ class Unsourced(Detector):
     kind, title = "unsourced", "Unsourced identifier"
     help = "An agent passed a tool an identifier that was in no task, message or result before it."
     apart, rewinds = 5, True
+    takes = concerns.SOURCED
 
     turn: int = 0
     measured: bool = False

@@ -88,7 +88,8 @@ def admit(order: Order, arrival: Arrival, rules: SystemPolicy) -> Placed:
     order.arrivals += 1
     if (item := identity(arrival)) is None:
         return _settle_suspects(order, rules) + _place(order, arrival, rules)
-    recent, blocks = _memory(order)
+    if (recent := order.event_ids) is None or (blocks := order.blocks) is None:
+        recent, blocks = _memory(order)
     if blocks.resent:
         if item not in blocks.digests:
             blocks.hold(item, arrival.body)
@@ -140,7 +141,8 @@ def _is_new(order: Order, turn: Turn, item: int, recent: Recent, blocks: Blocks)
         known = number <= order.unremembered and _gap_of(order, number) is None
     else:
         known = turn.event_id is not None and hash_text(turn.event_id) in recent
-    if known or item in recent:
+    # Not `item in recent`, which costs a call on every turn.
+    if known or item in recent.new or (recent.old and item in recent.old):
         order.duplicates += 1
         return False
     recent.add(item)

@@ -18,6 +18,8 @@ def identity(arrival: Arrival) -> int | None:
     """None if nothing would tell a resend from an agent that did the same again."""
     turn = arrival.turn
     event_id = turn.event_id
+    if event_id is None and turn.turn is not None and not arrival.enveloped:
+        return hash_bytes(arrival.body)
     delivered = event_id is not None and event_id.startswith(DELIVERY_ID)
     if turn.turn is None:
         # A span's record differs with the spans that shared its request.
@@ -25,8 +27,6 @@ def identity(arrival: Arrival) -> int | None:
             return hash_text(event_id)
         if event_id is None and not (turn.timestamp and _FRACTION.search(str(turn.timestamp))):
             return None
-    if event_id is None and not arrival.enveloped:
-        return hash_bytes(arrival.body)
     data = orjson.loads(arrival.body)
     for key in (*ENVELOPE, *(("event_id",) if delivered else _CLOCKS if event_id else ())):
         data.pop(key, None)

@@ -28,7 +28,9 @@ _FREE_NUMBER = re.compile(
 def belief_values(output: dict[str, Any], fields: BeliefFields) -> tuple[Any, ...]:
     """Step, claim, stance, confidence and evidence, each None if absent."""
     if not fields.nested:
-        return tuple(map(output.get, fields.names))
+        step, claim, stance, confidence, evidence = fields.names
+        get = output.get
+        return get(step), get(claim), get(stance), get(confidence), get(evidence)
     values = []
     for name in fields.names:
         value: Any = output
@@ -54,14 +56,11 @@ def read_belief(
     if type(stance) is str:
         reading.stance = (_cached_stance if len(stance) < _CACHED_CHARS else _read_stance)(stance)
     if evidence:
-        items = evidence[:MAX_EVIDENCE_IDS] if type(evidence) is list else [evidence]
-        reading.evidence = tuple(
-            [
-                hash_text(item if type(item) is str else _as_text(item))
-                for item in items
-                if item not in (None, "")
-            ]
-        )
+        hashes = []
+        for item in evidence[:MAX_EVIDENCE_IDS] if type(evidence) is list else [evidence]:
+            if item is not None and item != "":
+                hashes.append(hash_text(item if type(item) is str else _as_text(item)))
+        reading.evidence = tuple(hashes)
     reading.has_belief = reading.confidence is not None or reading.claim is not None
 
 

@@ -58,7 +58,7 @@ def _read_call(tool: ToolCall, turn: Turn, reading: Reading) -> Activity:
         if result != _HIDDEN:
             # What can run a command can work out an identifier by itself.
             marks = None if request.command else read_marks(result)
-            reading.learned, reading.partial = marks or (), marks is None
+            reading.learned, reading.partial = marks or (), reading.partial or marks is None
             read_outcome(activity, result, value, bool(request.search), looks)
             result = steady_reply(result)
             activity.result = hash_bytes(result + _clipped(turn, "tool.result"))

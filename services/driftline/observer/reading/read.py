@@ -20,7 +20,7 @@ from driftline.observer.reading.fingerprint import canonical, read_activity
 from driftline.observer.reading.identifiers import read_marks, read_prompt_marks
 from driftline.observer.reading.prose_confidence import may_state_confidence, read_prose_confidence
 from driftline.observer.reading.speech import read_speech
-from driftline.observer.reading.words import is_user
+from driftline.observer.reading.words import USERS
 
 _CUT = " …"
 _CACHED_BYTES = 65_536
@@ -31,10 +31,14 @@ def read_ahead(arrivals: Iterable[Arrival], policy: Policy) -> None:
     """Changes no result. A stage that runs over many turns at once stays in the CPU's caches."""
     # A span is read under its run's system, which may not be its own.
     unread = [each for each in arrivals if each.reading is None and each.turn.span is None]
-    unread.sort(key=lambda arrival: arrival.turn.tool is None)
     work = [(each.turn, Reading(), policy.for_system(each.turn.system)) for each in unread]
-    for stage in (_read_belief, _read_deeds, _read_prose, _read_context):
-        for turn, reading, rules in work:
+    for turn, reading, rules in work:
+        _read_belief(turn, reading, rules)
+        _read_context(turn, reading)
+    calls = [each for each in work if each[0].tool is not None]
+    messages = [each for each in work if each[0].tool is None and not each[1].has_belief]
+    for stage in (_read_deeds, _read_prose):
+        for turn, reading, rules in calls + messages:
             stage(turn, reading, rules)
     for arrival, (_, reading, _) in zip(unread, work, strict=True):
         arrival.reading = reading
@@ -43,9 +47,9 @@ def read_ahead(arrivals: Iterable[Arrival], policy: Policy) -> None:
 def read_turn(turn: Turn, policy: SystemPolicy) -> Reading:
     reading = Reading()
     _read_belief(turn, reading, policy)
+    _read_context(turn, reading)
     _read_deeds(turn, reading, policy)
     _read_prose(turn, reading, policy)
-    _read_context(turn, reading, policy)
     return reading
 
 
@@ -87,6 +91,7 @@ def _read_belief(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
         evidence = evidence if given.evidence_ids is None else given.evidence_ids
     if given is not None or values is not _NO_BELIEF:
         read_belief(reading, claim, stance, confidence, evidence, policy.confidence_scale)
+        reading.readable = reading.has_belief
 
 
 def _whole_output(turn: Turn) -> str | None:
@@ -95,9 +100,6 @@ def _whole_output(turn: Turn) -> str | None:
 
 
 def _read_deeds(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
-    if reading.has_belief and turn.tool is None:
-        reading.readable = True
-        return
     output = _whole_output(turn)
     reading.activity = activity = read_activity(turn, output, reading, policy)
     reading.readable = (
@@ -114,18 +116,18 @@ def _read_prose(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
         if turn.content == "truncated" and is_degenerate(output):
             reading.speech = Speech(degenerate=True)
         return
-    user, calls, text = is_user(turn.agent), turn.tool is not None, output.encode("utf-8", "replace")
+    user, calls, text = turn.agent in USERS, turn.tool is not None, output.encode("utf-8", "replace")
     reading.speech = speech = read_speech(output, text, calls, user)
     if not calls:
         marks = read_marks(text, typed=user)
-        reading.learned, reading.partial = marks or (), marks is None
+        reading.learned, reading.partial = marks or (), reading.partial or marks is None
     if not user and may_state_confidence(text):
         reading.confidence = read_prose_confidence(output, policy.confidence_scale)
         if reading.confidence is not None:
             reading.in_prose, reading.claim = True, None if speech is None else speech.answer
 
 
-def _read_context(turn: Turn, reading: Reading, policy: SystemPolicy) -> None:
+def _read_context(turn: Turn, reading: Reading) -> None:
     if turn.content is not None or turn.clipped or turn.output == REDACTED:
         reading.partial = True
     if turn.task:
@@ -162,8 +164,8 @@ def _read_output(output: str, reading: Reading, policy: SystemPolicy) -> tuple[A
     if found is not None:
         values = belief_values(found, fields)
         reading.has_all_belief_keys = found.keys() >= fields.top_level.keys()
-        if type(values[0]) is int:
-            reading.step = values[0] if -MAX_STEP <= values[0] <= MAX_STEP else MAX_STEP
+        if type(step := values[0]) is int:
+            reading.step = step if -MAX_STEP <= step <= MAX_STEP else MAX_STEP
 
     if contract == "auto" or contract == "belief":
         if not isinstance(strict, str):

@@ -56,7 +56,6 @@ def sketch(message: str) -> Activity:
     if not words:
         return Activity(words="0", figures=hash_bytes(text.strip() + middle))
     bits = bytearray(_NO_BITS)
-    for word in words:
-        if word not in _FILLER:
-            bits[crc32(word) % SKETCH_BITS] = _SET
+    for code in map(crc32, words - _FILLER):
+        bits[code % SKETCH_BITS] = _SET
     return Activity(words=f"{int(bits, 2):x}", figures=hash_bytes(b" ".join(numbers) + middle))

@@ -12,7 +12,7 @@ _SEPARATORS = (string.punctuation + string.whitespace).encode()
 TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 
 _NAME_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_USERS = frozenset(("user", "human", "customer", "User", "Human", "Customer"))
+USERS = frozenset(("user", "human", "customer", "User", "Human", "Customer"))
 IRREGULAR = {
     b"sent": b"send",
     b"paid": b"pay",
@@ -39,10 +39,6 @@ _SYNONYMS = {
 
 def word_set(words: AnyStr) -> frozenset[AnyStr]:
     return frozenset(words.split())
-
-
-def is_user(agent: str) -> bool:
-    return agent in _USERS
 
 
 @lru_cache(maxsize=4096)
