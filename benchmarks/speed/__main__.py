@@ -12,9 +12,23 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.speed import disk, gateway, growth, latency, logs, phoenix, sdk, spans, throughput, turns
+from benchmarks.speed import (
+    disk,
+    explorer,
+    fleet,
+    gateway,
+    growth,
+    latency,
+    logs,
+    phoenix,
+    sdk,
+    spans,
+    throughput,
+    turns,
+)
 from benchmarks.speed.bench import Bench, print_rows
 from benchmarks.speed.builds import THIS_TREE, BenchError, of_commit
+from deploy.stack import StartError
 
 
 class Part(NamedTuple):
@@ -40,6 +54,8 @@ PARTS = {
     "longer-file": Part("Auditing a file ten times larger", growth.longer_file),
     "logs": Part("Auditing and following coding sessions", logs.sessions),
     "sdk": Part("The SDK's cost to its caller", sdk.cost_to_caller),
+    "explorer": Part("The explorer, in Chromium", explorer.in_browser, "it drives this tree's pages"),
+    "fleet": Part("`driftline fleet`", fleet.many_runs),
 }
 
 
@@ -77,7 +93,7 @@ def _run(bench: Bench, name: str) -> None:
     with bench.table(part.title):
         try:
             part.run(bench)
-        except BenchError as error:
+        except (BenchError, StartError) as error:
             bench.miss(f"`{name}` failed: {error}")
     bench.builds = builds
     print(f"\n`{name}` took {time.monotonic() - began:.0f} s.", flush=True)

@@ -1,36 +1,36 @@
-"""How quickly the explorer lists and compares many runs, and opens and reads a long one, in Chromium.
+"""How quickly the explorer lists and compares many runs, and opens and reads a long one, in Chromium."""
 
-python -m benchmarks.explorer [--runs 100000] [--turns 10000]
-"""
-
-import argparse
+import asyncio
 import itertools
 import json
 import statistics
-import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import httpx
-import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.folding import replay_histories
-from deploy.stack import Service, tool
+from benchmarks.speed.bench import Bench, Figures
+from benchmarks.speed.builds import Build
+from benchmarks.speed.server import post, turn_requests
+from benchmarks.speed.topics import until_checkpointed
+from benchmarks.speed.usage import resident_mb
+from benchmarks.workloads import Event
+from deploy.stack import tool
 from driftline.events.parsing import validate_turn
 from driftline.events.policy import Policy
 from driftline.explorer.report import render_report
+from driftline.log.connect import open_log
 
 LONG_RUN = "marathon"
-REPEATS = 20
+SAMPLES = 20
 RELEASES = 5
 DAYS = 30
 BATCH_TURNS = 5000
 PATIENCE_MS = 600_000
-
-Event = dict[str, Any]
 
 
 def belief_turn(run_id: str, system: str, turn: int, confidence: float) -> Event:
@@ -39,7 +39,7 @@ def belief_turn(run_id: str, system: str, turn: int, confidence: float) -> Event
     return {"run_id": run_id, "system": system, "turn": turn, "agent": f"agent-{turn % 3}", "output": output}
 
 
-def short_runs(count: int) -> Iterator[Event]:
+def month_of_runs(count: int) -> Iterator[Event]:
     """One in a hundred drifts. The rest have one turn: the list costs the same however long runs are."""
     began = time.time() - DAYS * 86_400
     for number in range(count):
@@ -62,15 +62,9 @@ def long_run(turns: int) -> Iterator[Event]:
         }
 
 
-def load(server: Service, client: httpx.Client, events: Iterable[Event], turns: int) -> None:
-    remaining = iter(events)
-    while batch := list(itertools.islice(remaining, BATCH_TURNS)):
-        client.post("/v1/turns", json=batch).raise_for_status()
-    deadline = time.monotonic() + PATIENCE_MS / 1000
-    while client.get(f"/v1/runs/{LONG_RUN}").json().get("turns") != turns:
-        if time.monotonic() > deadline:
-            raise SystemExit(f"the server did not catch up:\n{server.log[-2000:]}")
-        time.sleep(0.2)
+async def until_folded(data: Path) -> None:
+    async with open_log(data, read_only=True) as log:
+        await until_checkpointed(log)
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -79,16 +73,16 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
-def show(name: str, value: str) -> None:
-    print(f"{name:<46}{value}", flush=True)
+def quantiles(name: str, samples_s: list[float]) -> Figures:
+    p95 = statistics.quantiles(samples_s, n=20, method="inclusive")[-1]
+    return {
+        f"{name}, median, ms": 1000 * statistics.median(samples_s),
+        f"{name}, 95th percentile, ms": 1000 * p95,
+    }
 
 
-def spread(milliseconds: list[float]) -> str:
-    median, p95 = statistics.median(milliseconds), statistics.quantiles(milliseconds, n=20)[-1]
-    return f"median {median:.1f} ms, p95 {p95:.1f} ms"
-
-
-def measure_list(client: httpx.Client, runs: int) -> None:
+def measure_list(client: httpx.Client, runs: int) -> Figures:
+    figures = Figures()
     queries = {
         "first page": "",
         "last page": f"offset={max(0, runs - 50)}",
@@ -102,7 +96,8 @@ def measure_list(client: httpx.Client, runs: int) -> None:
         def ask(query: str = query) -> None:
             client.get(f"/v1/runs?limit=50&{query}").raise_for_status()
 
-        show(f"GET /v1/runs, {name}", spread([seconds(ask) * 1000 for _ in range(REPEATS)]))
+        figures |= quantiles(f"GET /v1/runs, {name}", [seconds(ask) for _ in range(SAMPLES)])
+    return figures
 
 
 def open_last_turn(page: Page, base: str, turns: int) -> float:
@@ -125,7 +120,8 @@ def step_back(page: Page, turn: int) -> float:
     return time.perf_counter() - began
 
 
-def measure_browser(page: Page, url: str, turns: int, directory: Path) -> None:
+def measure_browser(page: Page, url: str, turns: int, directory: Path) -> Figures:
+    figures = Figures()
     page.set_default_timeout(PATIENCE_MS)
     for name, address, sign in (
         ("the list", "", ".run-link"),
@@ -134,54 +130,47 @@ def measure_browser(page: Page, url: str, turns: int, directory: Path) -> None:
         ("the fleet by release, again", "fleet", ".trend"),
         ("the fleet by day, first time", "fleet?by=day", ".trend"),
     ):
-        show(f"page: {name}", f"{open_page(page, f'{url}/#/{address}', sign):.2f} s")
-    show(f"page: {turns:,} turns, first time", f"{open_last_turn(page, f'{url}/', turns):.2f} s")
-    show(f"page: {turns:,} turns, again", f"{open_last_turn(page, f'{url}/', turns):.2f} s")
-    show(
-        "page: a step to the previous turn",
-        spread([step_back(page, turns - n) * 1000 for n in range(1, REPEATS)]),
-    )
+        figures[f"Open {name}, s"] = open_page(page, f"{url}/#/{address}", sign)
+    for when in ("first time", "again"):
+        figures[f"Open the long run, {when}, s"] = open_last_turn(page, f"{url}/", turns)
+    figures |= quantiles("Step to the previous turn", [step_back(page, turns - n) for n in range(1, SAMPLES)])
 
     histories, report = (
         replay_histories(map(validate_turn, long_run(turns)), Policy()),
         directory / "report.html",
     )
-    written = seconds(lambda: report.write_text(render_report(histories), "utf-8"))
-    show(f"report: {turns:,} turns, written", f"{written:.2f} s, {report.stat().st_size / 1e6:.1f} MB")
-    show(f"report: {turns:,} turns, opened", f"{open_last_turn(page, report.as_uri(), turns):.2f} s")
+    return figures | {
+        "Write the long run's report, s": seconds(
+            lambda: report.write_text(render_report(histories), "utf-8")
+        ),
+        "The report, MB": report.stat().st_size / 1e6,
+        "Open the report, s": open_last_turn(page, report.as_uri(), turns),
+    }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--runs", type=int, default=100_000)
-    parser.add_argument("--turns", type=int, default=10_000)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        directory = Path(scratch)
+def in_browser(bench: Bench) -> None:
+    runs, turns = max(100, bench.sized(100_000)), max(SAMPLES, bench.sized(10_000))
+    bench.measure(f"{runs:,} runs, one of {turns:,} turns", partial(_trial, bench, runs, turns))
+
+
+def _trial(bench: Bench, runs: int, turns: int, build: Build) -> Figures:
+    with bench.scratch() as directory:
         # Findings resolve at once, so that the processor is at rest while the explorer is timed.
-        policy = directory / "policy.yaml"
-        policy.write_text("lifecycle: {hold_findings_s: 0}\n")
-        arguments = ("serve", "--data", directory / "data", "--policy", policy)
+        (policy := directory / "policy.yaml").write_text("lifecycle: {hold_findings_s: 0}\n")
         with (
-            Service(*arguments, env={"DRIFTLINE_EMBEDDINGS": "off"}) as server,
+            build.service(
+                "serve", "--data", directory / "data", "--policy", policy, directory=directory
+            ) as server,
             httpx.Client(base_url=server.url, timeout=120, trust_env=False) as client,
         ):
-            load(
-                server,
-                client,
-                itertools.chain(short_runs(options.runs), long_run(options.turns)),
-                options.turns,
+            post(
+                server.url, turn_requests(itertools.chain(month_of_runs(runs), long_run(turns)), BATCH_TURNS)
             )
-            restart = seconds(server.restart)
-            show("runs", f"{client.get('/v1/runs?limit=0').json()['total']:,}")
-            show("restart of the whole server, until ready", f"{restart:.1f} s")
-            measure_list(client, options.runs)
+            asyncio.run(until_folded(directory / "data"))
+            figures = {"Restart the server, until ready, s": seconds(server.restart)}
+            figures |= measure_list(client, runs)
             with sync_playwright() as playwright:
                 browser = playwright.chromium.launch(executable_path=tool("chromium"))
                 page = browser.new_page(viewport={"width": 1440, "height": 900})
-                measure_browser(page, server.url, options.turns, directory)
-            show("memory of the whole server", f"{psutil.Process(server.pid).memory_info().rss / 1e6:.0f} MB")
-
-
-if __name__ == "__main__":
-    main()
+                figures |= measure_browser(page, server.url, turns, directory)
+            return figures | {"Resident memory of the server, MB": resident_mb(server.pid)}

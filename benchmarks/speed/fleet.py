@@ -1,16 +1,14 @@
-"""`python -m benchmarks.fleet`: the time and memory that `driftline fleet` takes on a log of many runs."""
+"""The time and memory that `driftline fleet` takes on a log of many runs."""
 
 import asyncio
-import resource
-import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
 import msgspec
-import typer
 
+from benchmarks.speed.bench import Bench, Figures
+from benchmarks.speed.builds import Build
+from benchmarks.speed.usage import run_command
 from driftline.audit.offline import audit_turns
 from driftline.events.outputs import Location
 from driftline.events.parsing import validate_turn
@@ -22,16 +20,16 @@ from driftline.log.connect import open_log
 _AT_ONCE = 5000
 
 
-def main(runs: int = 100_000) -> None:
+def many_runs(bench: Bench) -> None:
     """The log holds the demo's summaries again and again, under new ids. `fleet` reads nothing else."""
-    with tempfile.TemporaryDirectory(prefix="driftline-") as folder:
-        asyncio.run(_fill(Path(folder), runs))
-        began = time.perf_counter()
-        command = [sys.executable, "-m", "driftline", "fleet", "--data", folder, "--format", "json"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        seconds, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = used.ru_utime + used.ru_stime
-    print(f"{runs:,} runs: {seconds:.1f} s, {cpu:.1f} s of CPU, {used.ru_maxrss / 1024:.0f} MB at the peak")
+    with bench.scratch() as folder:
+        asyncio.run(_fill(folder, runs := bench.sized(100_000)))
+
+        def trial(build: Build) -> Figures:
+            usage = run_command(build, "fleet", "--data", folder, "--format", "json")
+            return {"Seconds": usage.seconds, "CPU, s": usage.cpu_s, "Peak memory, MB": usage.peak_mb}
+
+        bench.measure(f"{runs:,} runs", trial, needs="fleet")
 
 
 async def _fill(folder: Path, runs: int) -> None:
@@ -45,7 +43,3 @@ async def _fill(folder: Path, runs: int) -> None:
                 for index in range(start, min(runs, start + _AT_ONCE))
             )
             await log.append("runs", [Entry(run.run_id.encode(), msgspec.json.encode(run)) for run in copies])
-
-
-if __name__ == "__main__":
-    typer.run(main)
