@@ -71,8 +71,10 @@ def _loads(bench: Bench) -> Iterator[Load]:
             yield Load(
                 f"{name} at the gateway, {how}", requests, headline=system == "redacted", uneven=name in turns
             )
-    yield Load("Turns of 1 kB, one a request", turn_requests(generated, 1), senders=64)
-    yield Load(f"Turns of 1 kB, {len(generated):,} a request", turn_requests(generated, len(generated)), 1)
+    plain = [{**event, "system": "plain"} for event in generated]
+    yield Load("Turns of 1 kB, one a request", turn_requests(plain, 1), senders=64)
+    yield Load("The same, naming no system", turn_requests(generated, 1), senders=64)
+    yield Load(f"Turns of 1 kB, {len(generated):,} a request", turn_requests(plain, len(plain)), 1)
     if bench.has_corpus("cases/spans"):
         spans = (request for request in real_requests(bench.sized(20), "protobuf") if request.spans)
         yield Load("Real spans in protobuf", list(batched(spans, _BATCH)))

@@ -89,7 +89,10 @@ def _following_trial(bench: Bench, files: int, build: Build) -> Figures:
             (project := folder / "logs" / f"project-{number % _PROJECTS}").mkdir(parents=True, exist_ok=True)
             (project / f"{number}.jsonl").write_text("".join(session(number, 1)))
         command = build.command("send", "--follow", folder / "logs", "--to", server.url, "--state", folder)
-        with subprocess.Popen(command, env=os.environ | build.env, stderr=subprocess.PIPE) as follower:
+        env = os.environ | build.env
+        with subprocess.Popen(
+            command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        ) as follower:
             try:
                 assert follower.stderr is not None
                 follower.stderr.readline()

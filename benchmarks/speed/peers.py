@@ -109,6 +109,7 @@ def bare_loop(address: str, prefix: str, partitions: int) -> None:
             bootstrap_servers=address,
             group_id=f"{prefix}-bare",
             auto_offset_reset="earliest",
+            session_timeout_ms=120_000,
         )
         producer = AIOKafkaProducer(
             bootstrap_servers=address,

@@ -2,6 +2,8 @@
 
 import os
 import sys
+import time
+from collections.abc import Sequence
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,18 +15,15 @@ from benchmarks.speed.bench import Bench, Figures
 from benchmarks.speed.builds import THIS_TREE, BenchError, Build
 from benchmarks.speed.topics import PARTITIONS, Topics, fresh_topics, running
 from benchmarks.speed.turns import PATIENT, audit, belief_turns, workloads, write_turns
-from benchmarks.speed.usage import cpu_seconds
+from benchmarks.speed.usage import TICK_S, cpu_seconds
 from benchmarks.workloads import ROOT, Event
 from deploy.stack import Process
 
 _PEERS = {"quix": "Quix Streams", "faust": "plain Faust", "bare": "a bare loop"}
 _HEADLINES = [f"The worker over {_PEERS[peer]}{how}" for peer in ("quix", "bare") for how in ("", ", by CPU")]
 
-# The clock starts after this share of the outputs, so that start-up counts against nobody.
-_WARM_UP = 0.1
-# A worker that would need longer than this is measured for a sample of the time instead.
-_LONGEST_S = 20
-_SAMPLE_S = 6
+# A slower worker is measured on what it has done by then.
+_LONGEST_S = 15
 
 
 class Rate(NamedTuple):
@@ -33,25 +32,24 @@ class Rate(NamedTuple):
     finished: bool
 
 
-async def rate_of(topics: Topics, *workers: Process) -> Rate:
-    await topics.until_outputs(1)
-    began, first = await topics.until_outputs(topics.sent * _WARM_UP, _SAMPLE_S / 2)
-    cpu_s = sum(cpu_seconds(worker.pid) for worker in workers)
-    if first >= topics.sent:
-        raise BenchError(f"{topics.sent:,} turns were done before the clock started: raise --scale")
-    ended, last = await topics.until_outputs(topics.sent, _SAMPLE_S)
-    if last < topics.sent and (last - first) / _SAMPLE_S * _LONGEST_S >= topics.sent - first:
-        ended, last = await topics.until_outputs(topics.sent)
-    cpu_s = max(sum(cpu_seconds(worker.pid) for worker in workers) - cpu_s, 0.01)
+async def rate_of(topics: Topics, workers: Sequence[Process], events: list[Event]) -> Rate:
+    """From a full topic to the last output, with start-up left out."""
+    await topics.warm_up(workers)
+    first, cpu_s = topics.sent, sum(cpu_seconds(worker.pid) for worker in workers)
+    await topics.load_behind(workers, events)
+    began = time.perf_counter()
+    ended, last = await topics.until_outputs(topics.sent, _LONGEST_S)
+    cpu_s = max(sum(cpu_seconds(worker.pid) for worker in workers) - cpu_s, TICK_S)
+    if last == first:
+        raise BenchError(f"{workers[0].log_path.stem} published nothing in {_LONGEST_S} s")
     return Rate((last - first) / (ended - began), (last - first) / cpu_s, last >= topics.sent)
 
 
 async def drain(bench: Bench, events: list[Event], peer: str | None = None) -> tuple[Rate, int | None]:
     """The rate of this tree's worker or a peer, and a digest of the signals if they are all there."""
     async with fresh_topics(bench) as topics:
-        await topics.load(events)
-        async with running(worker := _peer(topics, peer) if peer else topics.worker(THIS_TREE)):
-            rate = await rate_of(topics, worker)
+        async with running(worker := _peer(topics, peer) if peer else topics.worker(THIS_TREE, *PATIENT)):
+            rate = await rate_of(topics, [worker], events)
         return rate, await _signals_digest(topics) if rate.finished and peer != "bare" else None
 
 
@@ -109,8 +107,7 @@ async def _workers_trial(bench: Bench, events: list[Event], build: Build) -> Fig
         async with fresh_topics(bench) as topics:
             workers = [topics.worker(build, *PATIENT) for _ in range(count)]
             async with running(*workers):
-                await topics.load_behind(workers, events)
-                rates.append((await rate_of(topics, *workers)).a_second)
+                rates.append((await rate_of(topics, workers, events)).a_second)
     return _gain(*rates)
 
 

@@ -7,12 +7,12 @@ import signal
 import sys
 import time
 import uuid
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.builds import BenchError, Build
 from benchmarks.speed.usage import folder_bytes
-from benchmarks.workloads import Event, entries
+from benchmarks.workloads import Event, entries, interleaved_beliefs
 from deploy.stack import Process, Service
 from driftline.log.admin import admin_client, find_topics
 from driftline.log.base import Log
@@ -39,11 +39,16 @@ class Topics:
             await self.log.append("turns", chunk)
             self.sent += len(chunk)
 
-    async def load_behind(self, workers: list[Service], events: Iterable[Event]) -> None:
-        """The workers share out the partitions first, and then sleep while the topic is filled."""
-        for worker in workers:
+    async def warm_up(self, workers: Sequence[Process]) -> None:
+        """Until they have shared out the partitions, and answered a few turns on each."""
+        for worker in (each for each in workers if isinstance(each, Service)):
             while await asyncio.to_thread(_partitions_held, worker) != PARTITIONS // len(workers):  # noqa: ASYNC110
                 await asyncio.sleep(0.2)
+        await self.load(interleaved_beliefs(10 * PARTITIONS, 1, "warm-up"))
+        await self.until_outputs(self.sent)
+
+    async def load_behind(self, workers: Sequence[Process], events: Iterable[Event]) -> None:
+        """The workers sleep while the topic is filled, so that none has begun when the clock starts."""
         for worker in workers:
             worker.signal(signal.SIGSTOP)
         await self.load(events)
@@ -62,7 +67,7 @@ class Topics:
                 before, moved_at = found, now
             elif now - moved_at > _STALLED_S:
                 raise BenchError(f"the worker stopped at {found} of {count:.0f} outputs")
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.02)
         return time.perf_counter(), found
 
     def worker(self, build: Build, *options: object) -> Service:

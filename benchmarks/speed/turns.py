@@ -52,8 +52,7 @@ def every_runtime(bench: Bench) -> None:
 
 async def _worker(bench: Bench, events: list[Event], build: Build) -> Figures:
     async with fresh_topics(bench) as topics, running(worker := topics.worker(build, *PATIENT)):
-        await topics.load_behind([worker], [{**events[0], "run_id": "warm-up"}])
-        await topics.until_outputs(1)
+        await topics.warm_up([worker])
         with metered(worker.pid) as usage:
             await topics.load_behind([worker], events)
             await topics.until_outputs(topics.sent)

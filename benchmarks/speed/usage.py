@@ -14,6 +14,9 @@ import psutil
 
 from benchmarks.speed.builds import BenchError, Build
 
+TICK_S = 0.01
+"""The system counts CPU time in these, and a trial at a tiny scale may take less than one."""
+
 _SAMPLE_S = 0.02
 
 
@@ -44,8 +47,7 @@ def metered(pid: int) -> Iterator[Usage]:
     before = cpu_seconds(pid)
     with _watched(pid) as usage:
         yield usage
-    # The system counts in ticks of 10 ms, and a trial at a tiny scale may take less.
-    usage.cpu_s = max(cpu_seconds(pid) - before, 0.01)
+    usage.cpu_s = max(cpu_seconds(pid) - before, TICK_S)
 
 
 def run_command(build: Build, *args: object) -> Usage:
