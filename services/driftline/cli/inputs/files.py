@@ -19,6 +19,8 @@ from driftline.formats.options import ReadOptions
 from driftline.formats.reader import SPANS, FileReader
 from driftline.formats.source import STDIN, Source, display_name
 
+_DESCRIPTORS = ("/dev/stdin", "/dev/fd/")
+
 
 @dataclass(frozen=True)
 class _File:
@@ -64,7 +66,9 @@ class InputFiles:
     @property
     def has_pipe(self) -> bool:
         """A pipe can be read only once."""
-        return any(path == STDIN or path.startswith("/dev/") or Path(path).is_fifo() for path in self.paths)
+        return any(
+            path == STDIN or path.startswith(_DESCRIPTORS) or Path(path).is_fifo() for path in self.paths
+        )
 
     @property
     def size(self) -> int:
