@@ -1,7 +1,7 @@
 """A reading as `keep_text: false` logs it: it compares as before within its run, and confirms no guess."""
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import blake2b, shake_256
 from itertools import compress
 from typing import Any, cast
@@ -31,12 +31,15 @@ class _RunKey:
 
     def __init__(self, key: bytes, run_id: str) -> None:
         self._key = blake2b(run_id.encode(), key=key, digest_size=32).digest()
+        self._hasher = blake2b(key=self._key, digest_size=8)
         self._places: list[int] | None = None
 
     def hash(self, value: int) -> int:
-        return (
-            value and int.from_bytes(blake2b(value.to_bytes(8), key=self._key, digest_size=8).digest()) >> 11
-        )
+        if not value:
+            return value
+        hasher = self._hasher.copy()
+        hasher.update(value.to_bytes(8))
+        return int.from_bytes(hasher.digest()) >> 11
 
     def sketch(self, sketch: str) -> str:
         """Its bits in a secret order, which keeps every count of shared and new words."""
@@ -90,9 +93,7 @@ def _treatment(kind: inspect.Type, path: str, missing: list[str]) -> _Treatment 
             return each and (lambda key, values: [value and each(key, value) for value in values])
         case inspect.StructType(array_like=False):
             fields = dict(_field_treatments(kind, path, missing))
-            return lambda key, values: {
-                name: value and fields[name](key, value) for name, value in values.items() if name in fields
-            }
+            return partial(_treat_fields, fields)
     missing.append(path)
     return None
 
@@ -103,6 +104,16 @@ def _field_treatments(
     for field in kind.fields:
         if treatment := _treatment(field.type, f"{path}.{field.name}".lstrip("."), missing):
             yield field.encode_name, treatment
+
+
+def _treat_fields(fields: dict[str, _Treatment], key: _RunKey, values: dict[str, Any]) -> dict[str, Any]:
+    treated = {}
+    for name, value in values.items():
+        if (treatment := fields.get(name)) is _keep:
+            treated[name] = value
+        elif treatment is not None:
+            treated[name] = value and treatment(key, value)
+    return treated
 
 
 def _keep(_: _RunKey, value: Any) -> Any:

@@ -6,7 +6,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from importlib.util import find_spec
 from typing import Literal, get_args
 
@@ -20,6 +20,7 @@ from driftline.formats.spans.span import RunFrom
 from driftline.gateway.batch import BatchWriter
 from driftline.gateway.body import Capacity
 from driftline.gateway.refusal import PROTOBUF, PROTOBUF_TYPES, RefusedError
+from driftline.gateway.side_thread import SideThread
 from driftline.gateway.span_batch import SpanBatch
 from driftline.log.base import Record, Stream
 from driftline.log.settings import KafkaSettings
@@ -38,10 +39,9 @@ class OtlpIntake:
         policy: Callable[[], Policy],
         run_from: RunFrom,
         writer: BatchWriter,
-        compute: Callable[[int, Callable[[], None]], Awaitable[None]],
+        thread: SideThread,
     ) -> None:
-        """`compute` does the work for a body of that many bytes."""
-        self._policy, self._writer, self._compute = policy, writer, compute
+        self._policy, self._writer, self._thread = policy, writer, thread
         self._mapper = Mapper(run_from)
         self._warned_at: dict[str, float] = {}
 
@@ -55,7 +55,7 @@ class OtlpIntake:
     async def export(self, signal: Signal, body: bytes, binary: bool = True) -> bytes:
         """Returns the reply once all is durable. Raises RefusedError or LogUnavailableError."""
         spans = SpanBatch(self._policy(), self._mapper, logs=signal == "logs")
-        await self._compute(len(body), lambda: spans.take_request(body, binary))
+        await self._thread.compute(len(body), lambda: spans.take_request(body, binary))
         await self._write(spans, signal)
         return spans.reply(binary)
 
@@ -84,7 +84,7 @@ class OtlpIntake:
         async def take(records: list[Record]) -> None:
             spans = SpanBatch(self._policy(), self._mapper)
             size = sum(len(record.value or b"") for record in records)
-            await self._compute(size, lambda: spans.take_records(topic, records))
+            await self._thread.compute(size, lambda: spans.take_records(topic, records))
             await self._write(spans, "collector")
 
         async def running(_: web.Application) -> AsyncIterator[None]:

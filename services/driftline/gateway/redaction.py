@@ -103,6 +103,7 @@ class Redactor:
                 parsed = load_json(raw) if has_long_integer(raw) else orjson.loads(raw)
                 if (redacted := self.value(parsed)) is not parsed:
                     raw = changed = orjson.dumps(redacted)
+                    present = self._present.Match(raw) or ()
             except (orjson.JSONDecodeError, InvalidTurnError):
                 pass
             except (RecursionError, orjson.JSONEncodeError):

@@ -1,12 +1,9 @@
 """POST /v1/turns, /v1/traces and /v1/logs."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import orjson
 from aiohttp import web
@@ -19,17 +16,14 @@ from driftline.gateway.batch import BatchWriter
 from driftline.gateway.body import Capacity, read_body
 from driftline.gateway.otlp import SIGNALS, OtlpIntake
 from driftline.gateway.refusal import RefusedError, refuse
+from driftline.gateway.side_thread import SideThread
 from driftline.gateway.turns import take_turns
 from driftline.log.base import Log, LogUnavailableError
 from driftline.log.settings import KafkaSettings
 
 DEFAULT_MAX_REQUEST_MB = 32
 
-# Up to this size a body takes a few milliseconds, less than handing it to a thread would.
-_INLINE_BYTES = 128 * 1024
 _FULL_REQUESTS_AT_ONCE = 4
-
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -72,14 +66,13 @@ class _Gateway:
         self._exporter = exporter
         self._settings = settings
         self.capacity = Capacity(_FULL_REQUESTS_AT_ONCE * settings.max_request_bytes)
-        self.otlp = OtlpIntake(policy, settings.run_from, self._writer, self._compute)
-        # One thread, so that only one large body at a time exists in its parsed form.
-        self._thread = ThreadPoolExecutor(1, "gateway")
+        self._thread = SideThread()
+        self.otlp = OtlpIntake(policy, settings.run_from, self._writer, self._thread)
 
     async def running(self, _: web.Application) -> AsyncIterator[None]:
         yield
         await self._writer.close()
-        self._thread.shutdown(wait=False, cancel_futures=True)
+        self._thread.close()
 
     def route(self, name: str, post: Callable[[web.Request, bytes], Awaitable[web.Response]]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
@@ -98,7 +91,7 @@ class _Gateway:
         return handle
 
     async def post_turns(self, _: web.Request, body: bytes) -> web.Response:
-        batch, reply = await self._compute(len(body), lambda: take_turns(body, self._policy()))
+        batch, reply = await self._thread.compute(len(body), lambda: take_turns(body, self._policy()))
         await self._writer.write(batch, "turns")
         unreadable = not batch.entries and batch.refusals.keys() == {"not_json"}
         return web.Response(
@@ -106,9 +99,3 @@ class _Gateway:
             status=400 if unreadable else 200,
             content_type="application/json",
         )
-
-    async def _compute(self, size: int, work: Callable[[], _Result]) -> _Result:
-        """Keeps large bodies off the event loop, which the processor and the probes share."""
-        if size <= _INLINE_BYTES:
-            return work()
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work)

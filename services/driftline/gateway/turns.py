@@ -32,17 +32,23 @@ def take_turns(body: bytes, policy: Policy) -> tuple[PendingWrites, dict[str, An
     ignored: dict[str, list[str]] = {}
     several_lines = b"\n" in body.strip()
 
-    def take(value: Any, line: int, raw: bytes | None = None) -> None:
+    def place_of(index: int, line: int | None) -> tuple[dict[str, int], str]:
+        """Of the scanner's latest record: for the reply, and in words."""
+        if several_lines and not scanner.item:
+            line = line or scanner.line
+            return {"index": index, "line": line}, f"line {line}"
+        return {"index": index}, f"index {index}"
+
+    def take(value: Any, line: int | None = None, raw: bytes | None = None) -> None:
         if (index := next(places)) >= MAX_ITEMS:
             raise RefusedError(413, f"the body has over {MAX_ITEMS:,} turns: send smaller batches")
-        place = {"index": index} | ({"line": line} if several_lines and not scanner.item else {})
-        where = f"line {line}" if "line" in place else f"index {index}"
         try:
             for warning in batch.add(value := value if raw is None else load_json(raw)):
-                ignored.setdefault(warning, []).append(where)
+                ignored.setdefault(warning, []).append(place_of(index, line)[1])
             reply["accepted"] += 1
         except InvalidTurnError as error:
             batch.add_loss(value)
+            place, where = place_of(index, line)
             reply["rejected"].append({**place, "reason": batch.reject(raw or as_bytes(value), error, where)})
 
     def on_problem(problem: Problem) -> None:
@@ -54,7 +60,7 @@ def take_turns(body: bytes, policy: Policy) -> tuple[PendingWrites, dict[str, An
     scanner = Scanner([body], "", on_problem, split=False)
     for record in scanner if lone is None else [lone]:
         for value in record if isinstance(record, list) and not scanner.item else [record]:
-            take(value, scanner.line)
+            take(value)
     for warning, (first, *others) in ignored.items():
         more = f" and {len(others):,} more" if others else ""
         reply.setdefault("warnings", []).append(f"{first}{more}: {warning}")

@@ -34,7 +34,7 @@ def lone_large_turn(body: bytes) -> Any:
 
     That needs none of the scanner's copies, and each text can be weighed as it is, so it may be larger.
     """
-    if not (body.startswith(b"{") and is_heavy(body)) or b"\n" in body.rstrip() or has_long_integer(body):
+    if not body.startswith(b"{") or b"\n" in body.rstrip() or not is_heavy(body) or has_long_integer(body):
         return None
     if (weight := _values(body) * _BYTES_PER_VALUE) <= MAX_TURN_WEIGHT:
         try:
@@ -48,10 +48,12 @@ def lone_large_turn(body: bytes) -> Any:
 
 def check_turns(body: bytes) -> None:
     """Raises RefusedError."""
-    if not is_heavy(body):
+    if len(body) <= LIGHT_BYTES:
         return
     if body.lstrip()[:1] == b"[":
         check_document(body)
+    elif _has_only_short_lines(body):
+        return
     if any(map(is_heavy, _records(body))):
         raise RefusedError(413, too_heavy("turn"))
 
@@ -89,6 +91,14 @@ def _text_bytes(value: Any) -> int:
         elif isinstance(item, dict | list):
             pending += [*item, *item.values()] if isinstance(item, dict) else item
     return size
+
+
+def _has_only_short_lines(body: bytes) -> bool:
+    """A record that could be heavy would cover one of these stretches whole."""
+    stretch = LIGHT_BYTES // 2
+    return all(
+        _BETWEEN_RECORDS.search(body, at, at + stretch) for at in range(0, len(body) - stretch, stretch)
+    )
 
 
 def _records(body: bytes) -> Iterator[bytes]:
