@@ -14,8 +14,8 @@ from driftline.errors import DriftlineError
 from driftline.events.controls import Expire
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter
-from driftline.log import batches
 from driftline.log.base import Entry
+from driftline.log.embedded import batches
 from driftline.log.sqlite import SqliteLog
 from driftline.processor.enrich import control_entries
 from driftline.processor.owned import OwnedPartition

@@ -13,10 +13,10 @@ from aiokafka.admin import RecordsToDelete
 
 from driftline.audit.logs import Caveats, audit_log
 from driftline.audit.selection import Selection
-from driftline.log import batches
 from driftline.log.admin import admin_client
 from driftline.log.base import Entry
 from driftline.log.connect import open_log
+from driftline.log.embedded import batches
 from tests.support.command import json_lines
 from tests.support.harness import Where, post, summary_when
 from tests.support.runs import belief_run, drifting, steady

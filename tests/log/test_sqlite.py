@@ -16,8 +16,8 @@ from types import SimpleNamespace
 import pytest
 
 from driftline.errors import DriftlineError
-from driftline.log import compression, deletion, retention, store, upkeep
 from driftline.log.base import Entry, LogUnavailableError
+from driftline.log.embedded import ages, compression, deletion, store, upkeep
 from driftline.log.retention import Retention
 from driftline.log.sqlite import SqliteLog
 from tests.support import invoke
@@ -31,7 +31,7 @@ def clock(monkeypatch):
     """`passes` moves both clocks, and `wall` can be set apart."""
     clock = SimpleNamespace(wall=time.time(), running=1.0)
     clock.passes = lambda s: vars(clock).update(wall=clock.wall + s, running=clock.running + s)
-    for module in (retention, store, upkeep):
+    for module in (ages, store, upkeep):
         monkeypatch.setattr(
             module, "time", SimpleNamespace(time=lambda: clock.wall, monotonic=lambda: clock.running)
         )

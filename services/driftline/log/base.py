@@ -14,6 +14,9 @@ Stream = Literal[
 # Kafka's default limit is a little over 1 MiB, and a record needs room for its key and headers.
 MAX_VALUE_BYTES = 1_000_000
 
+NO_END = 2**62
+"""An offset that no stream reaches."""
+
 CONTROL = "control"
 """The mark of a control among the turns."""
 

@@ -1,13 +1,11 @@
-"""How much of the log is kept, and how the embedded log tells a record's age without trusting the clock."""
+"""How much of the log is kept."""
 
 import math
 import re
-import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from driftline.errors import DriftlineError
 from driftline.log.base import Stream
-from driftline.log.store import Store
 from driftline.log.topics import declared_topics
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
@@ -19,8 +17,6 @@ _BYTES = {
 }
 _SMALLEST_CAP = 1_000_000
 _LONGEST_S = 10**10
-# A stop looks just like a clock that has jumped, so either counts for at most this share of a retention.
-_UNSEEN_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -69,55 +65,6 @@ def _amount(text: str, units: dict[str, int]) -> float:
     return float(found[1]) * units.get(unit or "", 0) if found else 0
 
 
-def remembered(store: Store, given: Retention) -> Retention:
-    """A time stays in force until another is given, so a start that forgets the option deletes no more."""
-    if given.seconds is None:
-        return replace(given, seconds=store.db.execute("SELECT retention_s FROM clock").fetchone()[0])
-    if given != FOREVER:
-        store.db.execute("UPDATE clock SET retention_s = ?1 WHERE retention_s IS NOT ?1", (given.seconds,))
-    return given
-
-
 def spell(seconds: float) -> str:
     unit = next((unit for unit in "dhm" if seconds >= _SECONDS[unit]), "s")
     return f"{seconds / _SECONDS[unit]:.4g}{unit}"
-
-
-class Ages:
-    """The log has an age of its own, which grows by the time that a writer has seen pass.
-
-    Each mark says that a stream had reached some offset at some age. A record expires once its mark is old
-    enough both by that age and by the wall clock.
-    """
-
-    def __init__(self, store: Store, retention: Retention) -> None:
-        self._store = store
-        self._retention = retention
-        self._marked_at = time.monotonic()
-
-    def mark(self) -> float:
-        """Returns how much time the wall clock claims that is not believed."""
-        now, running = time.time(), time.monotonic()
-        with self._store.transaction() as db:
-            age, latest = db.execute("SELECT age, coalesce(latest, ?) FROM clock", (now,)).fetchone()
-            seen = running - self._marked_at
-            unseen = max(0.0, now - latest - seen)
-            believed = min(unseen, _UNSEEN_SHARE * self._retention.shortest)
-            age += seen + believed
-            # `latest` never goes back, so a clock that keeps jumping is believed only once.
-            db.execute("UPDATE clock SET age = ?, latest = ?", (age, max(now, latest)))
-            db.executemany(
-                "INSERT OR IGNORE INTO ages SELECT name, next_offset, ?, ? FROM streams WHERE name = ?",
-                [(age, now, stream) for stream in self._retention.expiring],
-            )
-        self._marked_at = running
-        return float(unseen - believed)
-
-    def expired_before(self, stream: Stream) -> int:
-        if (keep_s := self._retention.of(stream)) is None:
-            return 0
-        query = (
-            "SELECT coalesce(max(position), 0) FROM ages WHERE stream = ?1"
-            " AND age <= (SELECT age FROM clock) - ?2 AND time NOT BETWEEN ?3 - ?2 AND ?3"
-        )
-        return int(self._store.db.execute(query, (stream, keep_s, time.time())).fetchone()[0])

@@ -10,12 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from driftline.log.base import Batches, Entry, LogUnavailableError, Stream
-from driftline.log.folder import LOG_FILE, claim_folder, connect_existing
+from driftline.log.base import NO_END, Batches, Entry, LogUnavailableError, Stream
+from driftline.log.embedded.folder import LOG_FILE, claim_folder, connect_existing
+from driftline.log.embedded.store import FORMAT_VERSION, PACKED, Store
+from driftline.log.embedded.upkeep import Steps, Upkeep
 from driftline.log.retention import Retention
-from driftline.log.store import FORMAT_VERSION, PACKED, Store
 from driftline.log.topics import declared_topics
-from driftline.log.upkeep import Steps, Upkeep
 
 # How often a reader looks for records that another process wrote.
 _POLL_S = 0.5
@@ -123,7 +123,7 @@ class SqliteLog:
         if end is None:
             # Compaction moves a record past the end while it is being read, so the read must follow it there.
             compacted = declared_topics().topics[stream].compacted
-            end = 2**62 if compacted else (await self.bounds(stream, 0))[1]
+            end = NO_END if compacted else (await self.bounds(stream, 0))[1]
         more = True
         while more and start < end:
             batches, more = await self._call(self._store.select, stream, start, end, key)

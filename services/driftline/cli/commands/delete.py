@@ -11,11 +11,11 @@ import typer
 from driftline.cli.options.shared import DEFAULT_DATA, DataDirectory
 from driftline.cli.output.terminal import printable, warn
 from driftline.errors import DriftlineError
-from driftline.log import deletion
-from driftline.log.folder import FolderInUseError, connect_existing
+from driftline.log.embedded import deletion
+from driftline.log.embedded.folder import FolderInUseError, connect_existing
+from driftline.log.embedded.store import FORMAT_VERSION, Store
 from driftline.log.retention import FOREVER
 from driftline.log.sqlite import SqliteLog
-from driftline.log.store import FORMAT_VERSION, Store
 
 _PATIENCE_S = 120
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 import msgspec
 
 from driftline.log.base import Record, Stream
-from driftline.log.compression import chunks, compress, decompress
+from driftline.log.embedded.compression import chunks, compress, decompress
 from driftline.log.statements import execute_in, replace_rows
 
 BUNDLED: tuple[Stream, ...] = ("runs", "state")

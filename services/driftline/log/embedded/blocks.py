@@ -12,7 +12,7 @@ import msgspec
 from xxhash import xxh3_64_intdigest
 
 from driftline.log.base import Record, Stream
-from driftline.log.compression import chunks, compress, decompress
+from driftline.log.embedded.compression import chunks, compress, decompress
 from driftline.log.statements import replace_rows
 
 SCHEMA = """

@@ -1,6 +1,6 @@
 """The embedded log's tables. Each method blocks, and is one transaction.
 
-Format 1 has a row for each record, as a small write still does. Format 2 added the tables of `retention` and
+Format 1 has a row for each record, as a small write still does. Format 2 added the tables of `ages` and
 `deletion`, and compression. Of a stream that only grows, a large write takes a few rows (`batches`) and
 older rows move into `blocks`. Summaries and states keep their rows, with their values in `bundles`.
 """
@@ -12,11 +12,11 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from itertools import starmap
 
-from driftline.log import batches, blocks, bundles
-from driftline.log.base import RUN_STATE_KEY, Entry, Record, Stream
-from driftline.log.blocks import Blocks
-from driftline.log.bundles import BUNDLED, Bundles
-from driftline.log.compression import size_of
+from driftline.log.base import NO_END, RUN_STATE_KEY, Entry, Record, Stream
+from driftline.log.embedded import batches, blocks, bundles
+from driftline.log.embedded.blocks import Blocks
+from driftline.log.embedded.bundles import BUNDLED, Bundles
+from driftline.log.embedded.compression import size_of
 from driftline.log.statements import execute_in, replace_rows
 from driftline.log.topics import declared_topics
 
@@ -28,7 +28,6 @@ _BATCH_RECORDS = 2000
 _BATCH_BYTES = 8_000_000
 _STEP_ROWS = 250
 _STEP_BUNDLES = 8
-_NO_END = 2**62
 # A smaller write gains nothing by being compressed.
 _FEWEST_TOGETHER = 16
 
@@ -80,7 +79,7 @@ class Store:
         if steps := "".join([_FORMAT_1, _FORMAT_2][self.version :]):
             self.db.executescript(f"BEGIN; {steps} COMMIT;")
         for stream in PACKED:
-            self.unpacked[stream] = sum(map(size_of, self._rows(stream, 0, _NO_END)))
+            self.unpacked[stream] = sum(map(size_of, self._rows(stream, 0, NO_END)))
 
     @contextlib.contextmanager
     def transaction(self, kind: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
@@ -200,7 +199,7 @@ class Store:
     def pack(self, stream: Stream) -> None:
         """Moves the oldest rows into a segment."""
         with self.transaction() as db:
-            records, more = _some(self._rows(stream, 0, _NO_END), _NO_END, SEGMENT_BYTES)
+            records, more = _some(self._rows(stream, 0, NO_END), NO_END, SEGMENT_BYTES)
             if records:
                 self.blocks.add_segment(stream, records)
                 db.execute(
@@ -232,7 +231,7 @@ class Store:
 
     def remove_key(self, stream: Stream, key: bytes) -> int:
         """Within the caller's transaction, as is `forget`. Returns how many records went."""
-        batches.split(self.db, stream, _NO_END)
+        batches.split(self.db, stream, NO_END)
         rows = self.db.execute("DELETE FROM records WHERE stream = ? AND key = ?", (stream, key)).rowcount
         return rows + self.blocks.remove(stream, self.blocks.of_key(stream, key), lambda r: r.key == key)
 

@@ -10,8 +10,8 @@ from itertools import starmap
 
 import msgspec
 
-from driftline.log.base import Entry, Record, Stream
-from driftline.log.compression import QUICK, chunks, compress, decompress
+from driftline.log.base import NO_END, Entry, Record, Stream
+from driftline.log.embedded.compression import QUICK, chunks, compress, decompress
 from driftline.log.statements import replace_rows
 
 MARK = "batch"
@@ -32,7 +32,7 @@ def as_rows(
         yield stream, first - 1, time, None, compress([(e.key, e.value, e.mark) for e in chunk], QUICK), MARK
 
 
-def records_of(row: Record, start: int = 0, end: int = 2**62, key: bytes | None = None) -> list[Record]:
+def records_of(row: Record, start: int = 0, end: int = NO_END, key: bytes | None = None) -> list[Record]:
     """With a key, only its records."""
     entries, time = decompress(row.value or b"", _entries, f"the batch up to record {row.offset}"), row.time
     return [

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from driftline.log.base import Stream
+from driftline.log.embedded.store import Store
 from driftline.log.retention import Retention
-from driftline.log.store import Store
 
 logger = logging.getLogger(__name__)
 

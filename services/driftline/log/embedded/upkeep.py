@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from driftline.log import deletion
 from driftline.log.base import Record, Stream
-from driftline.log.bundles import BUNDLED
-from driftline.log.folder import LOG_FILE
-from driftline.log.retention import Ages, Retention, remembered, spell
-from driftline.log.store import PACKED, SEGMENT_BYTES, Store
+from driftline.log.embedded import deletion
+from driftline.log.embedded.ages import Ages, remembered
+from driftline.log.embedded.bundles import BUNDLED
+from driftline.log.embedded.folder import LOG_FILE
+from driftline.log.embedded.store import PACKED, SEGMENT_BYTES, Store
+from driftline.log.retention import Retention, spell
 
 logger = logging.getLogger(__name__)
 
