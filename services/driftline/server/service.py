@@ -11,17 +11,15 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from aiohttp import web
-from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from driftline.events.policy import Policy
 from driftline.events.policy.risk_file import RiskFile
 from driftline.explorer.routes import mount_explorer
 from driftline.exporter.collector import MAX_NAMED_FINDINGS, MAX_SYSTEMS, Exporter
-from driftline.exporter.runbook import runbook_html
 from driftline.gateway.access import Access, protect
 from driftline.gateway.privacy_key import use_write_token
 from driftline.gateway.routes import GatewaySettings, mount_gateway
-from driftline.log.base import Log, LogUnavailableError
+from driftline.log.base import Log
 from driftline.log.connect import open_log
 from driftline.log.retention import Retention
 from driftline.log.settings import KafkaSettings
@@ -36,6 +34,7 @@ from driftline.server.act_routes import mount_acts
 from driftline.server.connections import Connections
 from driftline.server.kept_privacy import KeptPrivacy
 from driftline.server.live_policy import LivePolicy
+from driftline.server.probes import mount_probes
 from driftline.server.standing import StandingActs
 
 Role = Literal["gateway", "processor", "explorer"]
@@ -133,7 +132,7 @@ async def run_service(settings: ServiceSettings) -> AsyncIterator[Service]:
         if processor is not None:
             checks["the processor is joining or restoring state"] = lambda: processor.ready
         policy.listeners.append(exporter.adopt)
-        _mount_probes(app, log, exporter, checks, processor)
+        mount_probes(app, log, exporter, checks, lambda: None if processor is None else processor.problem)
         connections = Connections(app)
 
         runner = web.AppRunner(
@@ -216,36 +215,3 @@ def _processor(settings: ServiceSettings, log: Log, exporter: Exporter, policy: 
         processor = KafkaProcessor(log, policy(), exporter, enrichers, settings.session_timeout_s)
     policy.listeners += [judges.adopt, processor.adopt]
     return processor
-
-
-def _mount_probes(
-    app: web.Application,
-    log: Log,
-    exporter: Exporter,
-    checks: dict[str, Callable[[], bool]],
-    processor: Processor | None,
-) -> None:
-    async def metrics(_: web.Request) -> web.Response:
-        return web.Response(body=exporter.render(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
-
-    async def healthy(_: web.Request) -> web.Response:
-        problem = processor.problem if processor is not None else None
-        return web.Response(status=503 if problem else 200, text=f"{problem or 'ok'}\n")
-
-    async def ready(_: web.Request) -> web.Response:
-        waiting = [reason for reason, check in checks.items() if not check()]
-        if processor is not None and (problem := processor.problem):
-            waiting.append(problem)
-        try:
-            await log.ping()
-        except LogUnavailableError:
-            waiting.append("the log is unavailable")
-        return web.Response(status=503 if waiting else 200, text="\n".join(waiting or ["ok"]) + "\n")
-
-    async def runbook(_: web.Request) -> web.Response:
-        return web.Response(text=runbook_html(), content_type="text/html")
-
-    app.router.add_get("/runbook", runbook)
-    app.router.add_get("/metrics", metrics)
-    app.router.add_get("/healthz", healthy)
-    app.router.add_get("/readyz", ready)
