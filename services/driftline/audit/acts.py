@@ -1,17 +1,26 @@
-"""Reads the acts of a log, and lays them over the summaries that the fold gave."""
+"""Writes and reads the acts of a log, and lays them over the summaries that the fold gave."""
 
 import logging
+import time
 from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from driftline.events.acts import Act, Feedback, FindingState, Halt
 from driftline.events.outputs import Summary
-from driftline.log.base import Log, Record
+from driftline.log.base import Entry, Log, Record
 
 logger = logging.getLogger(__name__)
 
 _decode = msgspec.json.Decoder[Act](Act).decode
+
+
+async def append_acts(log: Log, acts: Sequence[Act]) -> None:
+    """Stamps each with the time."""
+    now = time.time()
+    for act in acts:
+        act.at = now
+    await log.append("acts", [Entry(act.run_id.encode(), msgspec.json.encode(act)) for act in acts])
 
 
 def decode_acts(records: Iterable[Record]) -> list[Act]:

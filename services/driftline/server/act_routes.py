@@ -2,26 +2,25 @@
 
 import asyncio
 import json
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote
 
-import msgspec
 import orjson
 from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
+from driftline.audit.acts import append_acts
 from driftline.events.acts import Act, Feedback, FindingState, Halt, Outcome
 from driftline.events.policy import Policy
 from driftline.events.turn import MAX_ID_CHARS
 from driftline.explorer.responses import json_route
 from driftline.gateway.body import Capacity, Grow, read_body
-from driftline.gateway.privacy import active_privacy, redact_note
-from driftline.gateway.redaction import Redactor, redactor_for
+from driftline.gateway.privacy import redact_note
 from driftline.gateway.refusal import RefusedError
-from driftline.log.base import Entry, Log
+from driftline.log.base import Log
 from driftline.server.known_runs import KnownRuns
+from driftline.server.run_names import logged_names, possible_names
 from driftline.server.standing import StandingActs
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
@@ -71,7 +70,7 @@ class _Routes:
 
     async def feedback(self, request: web.Request) -> Feedback:
         form = await self._one(request, _FeedbackForm)
-        for run_id in _names(form.run_id, _redactors(self._policy())):
+        for run_id in possible_names(form.run_id, self._policy()):
             if await self._has_finding(run_id, form.finding):
                 act = Feedback(form.finding, form.state, self._redacted(form.note), run_id=run_id)
                 await self._enact(act)
@@ -95,7 +94,7 @@ class _Routes:
             forms, rejected = await asyncio.to_thread(_outcomes, await _body(request, grow))
             names = await logged_names([form.run_id for form in forms], self._policy(), self._known)
             pairs = list(zip(forms, names, strict=True))
-            await self._write([Outcome(form.success, run_id=name) for form, (name, _) in pairs])
+            await append_acts(self._log, [Outcome(form.success, run_id=name) for form, (name, _) in pairs])
         unknown = list(dict.fromkeys(form.run_id for form, (_, known) in pairs if not known))
         return {
             "accepted": len(forms),
@@ -105,7 +104,7 @@ class _Routes:
         }
 
     def _gate_of(self, run_id: str) -> dict[str, Any]:
-        for name in _names(run_id, _redactors(self._policy())):
+        for name in possible_names(run_id, self._policy()):
             if (halt := self._standing.halts.get(name)) is not None:
                 return {"gate": "YIELD", "reason": halt.reason or "An operator stopped this run."}
         return {"gate": "CONTINUE", "reason": None}
@@ -124,37 +123,11 @@ class _Routes:
         return finding in [orjson.loads(each.value or b"")["id"] async for batch in batches for each in batch]
 
     async def _enact(self, act: Act) -> None:
-        await self._write([act])
+        await append_acts(self._log, [act])
         await self._standing.catch_up(self._log.partition_for(act.run_id.encode()))
-
-    async def _write(self, acts: Sequence[Act]) -> None:
-        now = time.time()
-        for act in acts:
-            act.at = now
-        await self._log.append("acts", [Entry(act.run_id.encode(), msgspec.json.encode(act)) for act in acts])
 
     def _redacted(self, text: str | None) -> str:
         return redact_note(text or "", self._policy())
-
-
-def _redactors(policy: Policy) -> list[Redactor]:
-    """An act names no system, so every system's privacy applies."""
-    return [redactor_for(settings) for settings in active_privacy(policy)]
-
-
-def _names(run_id: str, redactors: list[Redactor]) -> list[str]:
-    """What the log may call a run whose id the gateway redacts. Redacted names come first."""
-    names = (each.name(run_id, MAX_ID_CHARS) for each in redactors)
-    return [*dict.fromkeys(name for name in names if name != run_id), run_id]
-
-
-async def logged_names(run_ids: list[str], policy: Policy, runs: KnownRuns) -> list[tuple[str, bool]]:
-    """For each, its name in the log, and whether the log knows it."""
-    redactors = _redactors(policy)
-    choices = await asyncio.to_thread(lambda: [_names(each, redactors) for each in run_ids])
-    known = await runs.among(name for names in choices for name in names)
-    chosen = (next((name for name in names if name in known), names[0]) for names in choices)
-    return [(name, name in known) for name in chosen]
 
 
 async def _body(request: web.Request, grow: Grow) -> str:

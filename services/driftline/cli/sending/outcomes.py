@@ -1,22 +1,20 @@
 """`send --outcomes`: to a gateway, or straight to the topic of acts."""
 
 import asyncio
-import time
 
 import httpx
-import msgspec
 
+from driftline.audit.acts import append_acts
 from driftline.audit.in_force import policy_in_force
 from driftline.cli.sending.destinations import endpoint_of
 from driftline.errors import DriftlineError
 from driftline.events.acts import Outcome
 from driftline.events.policy import Policy
-from driftline.log.base import Entry
 from driftline.log.connect import open_log
 from driftline.log.settings import KafkaSettings
 from driftline.sdk.http import open_http
-from driftline.server.act_routes import logged_names
 from driftline.server.known_runs import KnownRuns
+from driftline.server.run_names import logged_names
 
 _BATCH = 2000
 _TIMEOUT = httpx.Timeout(60, connect=5)
@@ -53,8 +51,7 @@ def append_outcomes(outcomes: dict[str, bool], kafka: KafkaSettings, policy: Pol
             rules = policy or await policy_in_force(log) or Policy()
             names = await logged_names(list(outcomes), rules, KnownRuns(log))
             pairs = zip(names, outcomes.values(), strict=True)
-            acts = [Outcome(success, run_id=name, at=time.time()) for (name, _), success in pairs]
-            await log.append("acts", [Entry(act.run_id.encode(), msgspec.json.encode(act)) for act in acts])
+            await append_acts(log, [Outcome(success, run_id=name) for (name, _), success in pairs])
         return sum(not known for _, known in names)
 
     return asyncio.run(append())
