@@ -23,7 +23,7 @@ from benchmarks.chaos.receiver import Receiver
 from deploy.stack import tool
 from deploy.stack.monitoring import Alertmanager, Prometheus
 from deploy.stack.webhook import Webhook
-from driftline.exporter.links import run_key
+from driftline.exporter.links import dashboard_key
 from tests.deploy.runs import belief_run, blind_run, interactions, loop_run
 from tests.deploy.shipped import DASHBOARDS, expressions, interpolate
 from tests.explorer.looking import act
@@ -304,7 +304,7 @@ def test_healthy_and_backfilled_runs_page_nobody(stack):
 @pytest.mark.parametrize("name", DASHBOARDS)
 def test_every_panel_has_data(stack, name):
     for expression in expressions(DASHBOARDS[name]):
-        query = interpolate(expression, run_key(HOSTILE + "charted"))
+        query = interpolate(expression, dashboard_key(HOSTILE + "charted"))
         series = wait_until(lambda query=query: stack.prometheus.query(query), what=query, interval=0.5)
         assert all(abs(value) < float("inf") for _, value in series), query
     rules = [rule for group in stack.prometheus.api("rules")["groups"] for rule in group["rules"]]

@@ -14,7 +14,7 @@ from driftline.events.parsing import parse_turn
 from driftline.events.policy import Policy
 from driftline.exporter.catalog import METRICS, OVERFLOW
 from driftline.exporter.collector import Exporter, PartitionStatus
-from driftline.exporter.links import audit_command, run_key
+from driftline.exporter.links import audit_command, dashboard_key
 from driftline.observer.summary import summarize
 from tests.deploy.runs import belief_run, blind_run, interactions, loop_run
 from tests.support.runs import fold
@@ -269,8 +269,8 @@ def test_the_names_of_model_judges_are_capped():
 
 
 def test_a_runs_key_is_its_id_unless_that_would_break_a_query():
-    assert run_key("support:3/é 7") == "support:3/é 7"
-    assert run_key("a\"b'\\$x%22\n") == "a%22b%27%5C%24x%2522%0A"
+    assert dashboard_key("support:3/é 7") == "support:3/é 7"
+    assert dashboard_key("a\"b'\\$x%22\n") == "a%22b%27%5C%24x%2522%0A"
 
 
 def test_corridor_signals_include_a_models_later_measurement():

@@ -7,7 +7,7 @@ from typing import get_args
 from driftline.events.outputs import BasinState, Finding, Status
 from driftline.events.policy import Policy
 from driftline.exporter import catalog
-from driftline.exporter.links import audit_command, run_key, turn_path
+from driftline.exporter.links import audit_command, dashboard_key, turn_path
 from driftline.exporter.samples import Samples
 from driftline.exporter.tally import FINDING_TYPES
 from driftline.observer.state import RunState
@@ -102,7 +102,7 @@ class Census:
                 self._report_unnamed(samples, count - named[group], *group)
         for run in runs.values():
             summary = summarize(run, self.policy)
-            labels = (run.system, run.run_id, run_key(run.run_id))
+            labels = (run.system, run.run_id, dashboard_key(run.run_id))
             for signal in RUN_SIGNALS:
                 samples.add(catalog.RUN_SIGNAL, getattr(summary, signal), *labels, signal)
 
@@ -112,7 +112,7 @@ class Census:
             1,
             finding.system,
             finding.run_id,
-            run_key(finding.run_id),
+            dashboard_key(finding.run_id),
             finding.kind,
             finding.name or "",
             finding.severity,

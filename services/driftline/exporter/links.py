@@ -43,7 +43,7 @@ def turn_path(run_id: str, turn: int) -> str:
     return f"{run_path(run_id)}/turns/{turn}"
 
 
-def run_key(run_id: str) -> str:
+def dashboard_key(run_id: str) -> str:
     """The id as a dashboard's variable, which Grafana pastes into a query without escaping its quotes."""
     return "".join(
         c if c.isprintable() and c not in "%\"'\\$" else quote(c, safe="", errors="replace") for c in run_id

@@ -15,7 +15,7 @@ from driftline.exporter.links import turn_path
 MAX_LISTED = 50
 MAX_RUN_IDS = 1000
 
-_MAX_CAUSES = 5
+_MAX_GROUPS = 5
 _MAX_NAME_CHARS = 100
 # All that a chat or a mail client may take for a mention, a link, a command, an emoji or markup.
 _ACTIVE = re.compile(
@@ -48,7 +48,8 @@ class Message(msgspec.Struct, kw_only=True):
     """The first MAX_RUN_IDS."""
 
 
-def cause_of(finding: Finding) -> tuple[str, str, str]:
+def group_of(finding: Finding) -> tuple[str, str, str]:
+    """A message of many findings tells one of each group, and counts the rest."""
     return finding.system, finding.kind, finding.severity
 
 
@@ -60,7 +61,7 @@ def compose(findings: Sequence[Finding], explorer: str) -> Message:
         title, text, identity = _headline(first), _tell(first, explorer), first.id
     else:
         title = f"{len(findings):,} findings in {len(run_ids):,} run{'s' * (len(run_ids) > 1)}"
-        text = _tell_by_cause(findings, explorer)
+        text = _tell_by_group(findings, explorer)
         identity = sha256("".join(each.id for each in findings).encode()).hexdigest()[: len(first.id)]
     return Message(
         id=identity,
@@ -112,17 +113,17 @@ def _tell(finding: Finding, explorer: str) -> str:
     return f"{place}: {inert(finding.message)}\n{explorer}{turn_path(finding.run_id, finding.turn)}"
 
 
-def _tell_by_cause(findings: Sequence[Finding], explorer: str) -> str:
-    causes = defaultdict[tuple[str, str, str], list[Finding]](list)
+def _tell_by_group(findings: Sequence[Finding], explorer: str) -> str:
+    groups = defaultdict[tuple[str, str, str], list[Finding]](list)
     for finding in findings:
-        causes[cause_of(finding)].append(finding)
+        groups[group_of(finding)].append(finding)
     parts = []
-    for first, *others in list(causes.values())[:_MAX_CAUSES]:
+    for first, *others in list(groups.values())[:_MAX_GROUPS]:
         part = f"{_headline(first)}\n{_tell(first, explorer)}"
         if others:
             query = urlencode({"system": first.system, "kind": first.kind})
             part += f"\nAnd {len(others):,} more: {explorer}/#/?{query}"
         parts.append(part)
-    if rest := sum(map(len, list(causes.values())[_MAX_CAUSES:])):
+    if rest := sum(map(len, list(groups.values())[_MAX_GROUPS:])):
         parts.append(f"And {rest:,} of other systems or kinds: {explorer}/")
     return "\n\n".join(parts)
