@@ -99,6 +99,8 @@ async def test_outputs_wait_for_one_checkpoint_until_there_is_cause(tmp_path, mo
     monkeypatch.setattr("driftline.processor.embedded._OUTPUT_WAITS_S", 1e9)
     monkeypatch.setattr("driftline.processor.embedded._FINDING_WAITS_S", 0)
     monkeypatch.setattr("driftline.log.embedded.store._BATCH_RECORDS", 4)
+    # Turns that are compressed together are read together, whatever the size of a batch.
+    monkeypatch.setattr("driftline.log.embedded.store._FEWEST_TOGETHER", 100)
     log, stop, saved = SqliteLog(tmp_path), asyncio.Event(), []
     turns = drifting("r")[: 20 if ending == "finding" else 12]
     await log.append("turns", [Entry(b"r", json.dumps(turn).encode()) for turn in turns])
