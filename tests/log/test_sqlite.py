@@ -296,6 +296,16 @@ async def test_nothing_of_a_removed_run_stays_beside_the_others(tmp_path, clock,
             assert [record.key for record in await log.all(stream)] == others
 
 
+@pytest.mark.parametrize("others", [1, 40])
+async def test_deleting_a_run_takes_the_summaries_of_its_expired_lives(tmp_path, others):
+    kept = [b"r1%d\x000" % each for each in range(others)]
+    async with opened(tmp_path) as log:
+        await log.append("runs", [Entry(key, b"x") for key in (b"r1", b"r1\x000", b"r1\x0017", *kept)])
+        deletion.ask(log._store, [b"r1"])
+        await log.tidied()
+        assert [record.key for record in await log.all("runs")] == kept
+
+
 async def test_retention_stops_within_a_batch_at_the_first_unread_turn(tmp_path, clock):
     async with opened(tmp_path, "1d") as log:
         await log.append("turns", [Entry(b"r", b"%d" % each) for each in range(40)])

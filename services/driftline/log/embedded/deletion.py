@@ -45,12 +45,26 @@ def carry_out(store: Store) -> Iterator[bytes]:
             for stream in Retention().expiring:
                 for key in letters if stream == "dead-letters" else [run]:
                     removed[stream] += store.remove_key(stream, key)
+            expired = _keys_of_expired_lives(store, run)
+            removed["runs"] += sum(store.remove_key("runs", key) for key in expired)
+            store.announce_gone("runs", expired)
             store.forget([run])
             store.announce_gone("acts", [run] if removed["acts"] else [])
             db.execute("UPDATE deletions SET records = ? WHERE rowid = ?", (removed.total(), ticket))
         if removed.total():
             logger.info("deleted run %r on request: %s", run.decode(), describe(removed))
         yield run
+
+
+def _keys_of_expired_lives(store: Store, run: bytes) -> list[bytes]:
+    """An expired run's summary is also kept under its id, a NUL and its first offset."""
+    # A bundled summary has a mark in place of its value.
+    query = (
+        "SELECT key FROM records WHERE stream = 'runs' AND key > ? AND key < ?"
+        " AND coalesce(value, mark) IS NOT NULL"
+    )
+    found = store.db.execute(query, (run + b"\0", run + b"\1"))
+    return [key for (key,) in found if key[len(run) + 1 :].isdigit()]
 
 
 def _dead_letters_of(store: Store, run: bytes) -> Iterator[bytes]:
