@@ -96,7 +96,7 @@ async def test_a_start_with_a_wrong_clock_neither_drops_a_run_nor_keeps_it_for_g
 @pytest.mark.parametrize("ending", ["quiet", "stop", "finding"])
 async def test_outputs_wait_for_one_checkpoint_until_there_is_cause(tmp_path, monkeypatch, ending):
     monkeypatch.setattr("driftline.processor.owned._CHECKPOINT_SHARE", 1e-12)
-    monkeypatch.setattr("driftline.processor.embedded._OUTPUT_WAITS_S", 1e9)
+    monkeypatch.setattr("driftline.processor.embedded._CHECKPOINT_EVERY_S", (0, 1e9))
     monkeypatch.setattr("driftline.processor.embedded._FINDING_WAITS_S", 0)
     monkeypatch.setattr("driftline.log.embedded.store._BATCH_RECORDS", 4)
     # Turns that are compressed together are read together, whatever the size of a batch.

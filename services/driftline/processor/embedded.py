@@ -18,8 +18,10 @@ logger = logging.getLogger(__name__)
 _RETRY_S = 0.5
 _START_AGAIN_S = 2.0
 _IDLE_AFTER_S = 1.0
-# The longest that a checkpoint is put off, and the silence after which it no longer is.
-_OUTPUT_WAITS_S, _FINDING_WAITS_S, _QUIET_S = 1.0, 0.1, 0.03
+# While turns keep coming: the least and the most time between checkpoints, and the most if a finding waits.
+_CHECKPOINT_EVERY_S, _FINDING_WAITS_S = (0.25, 1.0), 0.1
+# After this much silence a checkpoint is no longer put off.
+_QUIET_S = 0.03
 
 
 class EmbeddedProcessor:
@@ -108,8 +110,9 @@ class EmbeddedProcessor:
         return writes
 
     def _patience_s(self, writes: Writes) -> float:
-        longest = _FINDING_WAITS_S if writes.get("findings") else _OUTPUT_WAITS_S
-        return self._saved_at + min(self._owned.checkpoint_spacing_s, longest) - time.monotonic()
+        shortest, longest = _CHECKPOINT_EVERY_S
+        spacing = min(longest, max(shortest, self._owned.checkpoint_spacing_s))
+        return self._saved_at + (_FINDING_WAITS_S if writes.get("findings") else spacing) - time.monotonic()
 
     async def _hear_end(self) -> int:
         self._owned.hear_end((await self._log.bounds("turns", 0))[1])
