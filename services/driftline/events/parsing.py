@@ -79,6 +79,11 @@ def validate_turn(data: Any) -> Arrival:
             body = orjson.dumps(data, option=orjson.OPT_SORT_KEYS)
         except orjson.JSONEncodeError as error:
             raise InvalidTurnError("invalid_turn", f"not JSON data: {error}") from None
+    return arrival_of(data, body)
+
+
+def arrival_of(data: dict[str, Any], body: bytes) -> Arrival:
+    """`body` is `data` as compact JSON with sorted keys."""
     warnings: tuple[str, ...] = ()
     try:
         turn = msgspec.convert(data, Turn)

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import orjson
 
-from driftline.events.parsing import Arrival, parse_turn, validate_turn
+from driftline.events.parsing import Arrival, arrival_of, parse_turn, validate_turn
 from driftline.events.policy import SystemPolicy
 from driftline.events.reading import MAX_EVIDENCE_IDS, Reading
 from driftline.observer.order.span_tree import Node
@@ -96,14 +96,14 @@ def result_hash(body: bytes, rules: SystemPolicy) -> int | None:
 
 def make_turn(node: Node, body: bytes, evidence: list[int], rules: SystemPolicy) -> Arrival:
     """`evidence` is the results of calls whose own turn has gone already."""
-    arrival = validate_turn(data := orjson.loads(body))
+    arrival = arrival_of(data := orjson.loads(body), body)
     # Each part is read alone, because either may have lost its text before the log.
     reading = _reading(arrival, rules)
     if node.answer is not None or node.agent != arrival.turn.agent or evidence:
         data["agent"], data["span"]["named"] = node.agent, node.named
         if node.answer is not None:
             execution = orjson.loads(node.answer)
-            reading = join_readings(reading, _reading(validate_turn(execution), rules))
+            reading = join_readings(reading, _reading(arrival_of(execution, node.answer), rules))
             _join_fields(data, execution)
         if evidence:
             reading.evidence = (*reading.evidence, *evidence)[:MAX_EVIDENCE_IDS]

@@ -1,6 +1,7 @@
 """Reads any provider's usage object into one set of counts."""
 
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from driftline.events.policy import SystemPolicy
@@ -66,13 +67,12 @@ def turn_cost(turn: Turn, model: str | None, policy: SystemPolicy) -> float | No
 
 
 def _gather(usage: dict[str, Any], counts: dict[str, int], depth: int) -> None:
-    for key, value in list(usage.items())[:_MAX_KEYS]:
-        name = _plain(key[:_MAX_KEYS])
-        if type(value) is dict:
-            if depth and name in _NESTED:
-                _gather(value, counts, depth - 1)
-        elif type(value) in (int, float) and 0 <= value <= _MAX_COUNT and name in _MEANINGS:
-            counts.setdefault(_MEANINGS[name], int(value))
+    for key, value in islice(usage.items(), _MAX_KEYS):
+        if (kind := type(value)) is int or kind is float:
+            if 0 <= value <= _MAX_COUNT and (meaning := _MEANINGS.get(_plain(key[:_MAX_KEYS]))):
+                counts.setdefault(meaning, int(value))
+        elif kind is dict and depth and _plain(key[:_MAX_KEYS]) in _NESTED:
+            _gather(value, counts, depth - 1)
 
 
 @lru_cache(maxsize=512)
