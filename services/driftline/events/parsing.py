@@ -152,9 +152,10 @@ def _without_odd_fields(data: dict[str, Any], error: ValidationError) -> tuple[T
 def has_long_integer(raw: bytes | str) -> bool:
     """Whether JSON may hold an integer beyond 64 bits, which orjson would round."""
     data = raw.encode("utf-8", "replace") if isinstance(raw, str) else raw
-    zeros = data.translate(_DIGITS)
-    if zeros.find(b"0" * 19) < 0:
+    # Of 19 digits in a row, at least 4 are among every fourth byte.
+    if data[::4].translate(_DIGITS).find(b"0000") < 0:
         return False
+    zeros = data.translate(_DIGITS)
     return (b"0" * 20 in zeros or b"-" + b"0" * 19 in zeros) and _LONG_INTEGER.search(data) is not None
 
 

@@ -47,8 +47,6 @@ class Cursor:
         self._buffer = b"\n"
         self._at = 0
         self._dropped = -1
-        self._has_long_integer: bool | None = None
-        """Of the buffer, once it has been searched."""
 
     @property
     def offset(self) -> int:
@@ -84,13 +82,10 @@ class Cursor:
 
     def whole_lines(self) -> Iterator[dict[str, Any]]:
         """The hot path: the buffered lines, for as long as each is one strict JSON object."""
-        buffer, start, loads = self._buffer, self._at, orjson.loads
-        if self._has_long_integer is None:
-            self._has_long_integer = has_long_integer(buffer)
-        careful, step = self._has_long_integer, 0
+        buffer, start, loads, step = self._buffer, self._at, orjson.loads, 0
         while (end := buffer.find(b"\n", start)) >= 0:
             line = buffer[start:end]
-            if careful and has_long_integer(line):
+            if has_long_integer(line):
                 return
             try:
                 value = loads(line)
@@ -171,7 +166,7 @@ class Cursor:
         except DamageError as error:
             self.damage = str(error)
         self._dropped += self._at
-        self._buffer, self._at, self._has_long_integer = b"".join(parts), 0, None
+        self._buffer, self._at = b"".join(parts), 0
         return have >= size
 
 

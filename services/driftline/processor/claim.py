@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 _TICK_S = 0.1
 # Records folded before the event loop gets a turn, to move the sends along and answer probes.
-_YIELD_EVERY = 128
+_YIELD_EVERY = 256
 _RETRY_S = 1.0
 _CHECKPOINT_TIMEOUT_S = 45.0
 # The least and the most time between checkpoints.

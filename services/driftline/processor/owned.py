@@ -7,7 +7,6 @@ The runtimes differ only in how they read and write. The order of their writes i
 3. On Kafka the group's offset is committed last. It only says where to start looking.
 """
 
-import contextlib
 import logging
 import time
 from collections.abc import Iterable, Sequence
@@ -17,7 +16,6 @@ import msgspec
 
 from driftline.errors import DriftlineError
 from driftline.events.controls import Embedding, Judgement, PolicyChange
-from driftline.events.parsing import InvalidTurnError, parse_turn
 from driftline.events.policy import Policy
 from driftline.events.prices import Rates
 from driftline.exporter.collector import Exporter, PartitionStatus
@@ -33,8 +31,8 @@ logger = logging.getLogger(__name__)
 
 Writes = dict[Stream, list[Entry]]
 
-# Few enough that their objects are still in the CPU's cache when they are counted, encoded and freed.
-_SLICE_RECORDS = 64
+# Enough for each stage's code to stay in the CPU's cache, and few enough for their objects to.
+_SLICE_RECORDS = 256
 _GRACE_S = 600.0
 # Checkpoints are spaced to take this share of a process's time.
 _CHECKPOINT_SHARE = 0.04
@@ -168,7 +166,6 @@ class OwnedPartition:
         """Entries for `turns` go where their keys say. The others stay on this partition's number."""
         self.progress_at, now = time.time(), steady_time()
         writes: Writes = {"findings": [], "signals": [], "dead-letters": [], "turns": []}
-        self._report_endings(records)
         for start in range(0, len(records), _SLICE_RECORDS):
             batch = self.partition.apply(records[start : start + _SLICE_RECORDS], now)
             self._timers.start_windows(batch.disordered.values(), now)
@@ -195,15 +192,10 @@ class OwnedPartition:
     def _unsaved(self, run: TrackedRun) -> bool:
         return self._saved is None or run.last_offset >= self._saved.offset
 
-    def _report_endings(self, records: Sequence[Record]) -> None:
-        for record in [each for each in records if each.value and each.value.find(b'"ending"') >= 0]:
-            # A marked record is a control, or a copy of one that was counted where it arrived.
-            if record.mark is None and record.offset >= self.partition.position:
-                with contextlib.suppress(InvalidTurnError):
-                    self._exporter.observe_ending(parse_turn(record.value or b"").turn)
-
     def _report(self, batch: FoldResult) -> None:
         exporter = self._exporter
+        for turn in batch.endings:
+            exporter.observe_ending(turn)
         exporter.observe(batch.outputs)
         for control in batch.controls:
             if (run := self.partition.table.active.get(control.run_id)) is None:

@@ -12,6 +12,7 @@ from driftline.events.controls import Control
 from driftline.events.outputs import DeadLetter, Location, Summary
 from driftline.events.parsing import Arrival, InvalidTurnError, parse_turn
 from driftline.events.policy import Policy
+from driftline.events.turn import Turn
 from driftline.log.base import CONTROL, MAX_VALUE_BYTES, Entry, Record
 from driftline.observer.findings import Outputs
 from driftline.observer.fold import Fold, start_run
@@ -36,6 +37,8 @@ class FoldResult(msgspec.Struct):
     expired: list[TrackedRun] = msgspec.field(default_factory=list)
     disordered: dict[str, TrackedRun] = msgspec.field(default_factory=dict)
     """Runs in which a record did not simply become the next turn."""
+    endings: list[Turn] = msgspec.field(default_factory=list)
+    """Records that tell of a bad ending, whether or not they make a turn."""
 
 
 class Partition:
@@ -59,7 +62,7 @@ class Partition:
 
         fold = Fold(self.policy, batch.outputs, on_bug)
         unfolded = [record for record in records if record.offset >= self.position]
-        for record, arrival in zip(unfolded, self._prepare(unfolded), strict=True):
+        for record, arrival in zip(unfolded, self._prepare(unfolded, batch), strict=True):
             try:
                 if record.mark == CONTROL:
                     self._apply_control(record, fold, batch)
@@ -82,7 +85,7 @@ class Partition:
             run.raised_at = now
         return batch
 
-    def _prepare(self, records: list[Record]) -> list[Arrival | None]:
+    def _prepare(self, records: list[Record], batch: FoldResult) -> list[Arrival | None]:
         """Parses and reads the turns that are to be folded here. None stands for any other record."""
         arrivals: list[Arrival | None] = []
         for record in records:
@@ -92,6 +95,9 @@ class Partition:
                 raise
             except Exception:
                 arrival = None  # It fails again in its place.
+            # A marked record is a copy of one that was counted where it arrived.
+            if arrival is not None and arrival.turn.ending is not None and record.mark is None:
+                batch.endings.append(arrival.turn)
             arrivals.append(arrival if arrival and self._is_home(record, arrival.turn.run_id) else None)
         with contextlib.suppress(Exception):
             read_ahead(filter(None, arrivals), self.policy)

@@ -3,14 +3,13 @@
 import re
 from functools import lru_cache
 
+from driftline.events.hashing import hash_each
 from driftline.events.reading import MAX_MARKS
 from driftline.observer.reading.phrases import Phrases
-from driftline.observer.reading.words import hash_each
 
 _MAX_SEARCHED_BYTES = 262_144
-# From a word's first digit to its end. Each digit is first made a 0, since a literal is found far faster.
-_MARK = re.compile(rb"0[0a-z]{2,}")
-_TO_ZEROS = bytes.maketrans(b"123456789", b"000000000")
+# From a word's first digit to its end.
+_MARK = re.compile(rb"[0-9][0-9a-z]{2,}")
 _GROUPING = re.compile(rb"[ ,.()-]{1,2}(?=[0-9])(?:(?<=[0-9].)|(?<=[0-9]..))")
 _CUES = Phrases(
     (
@@ -23,8 +22,7 @@ _ANY, _GROUPED, _UNREADABLE = range(3)
 
 
 def marks_of(text: bytes) -> list[bytes]:
-    lowered = text.lower()
-    return [lowered[found.start() : found.end()] for found in _MARK.finditer(lowered.translate(_TO_ZEROS))]
+    return _MARK.findall(text.lower())
 
 
 def read_marks(text: bytes, typed: bool = False) -> tuple[int, ...] | None:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
+from driftline.events.hashing import hash_each
 from driftline.events.request import MAX_FEW, Request
 from driftline.observer.reading.identifiers import marks_of
-from driftline.observer.reading.words import TO_SPACES, hash_each, name_words, stem, word_set
+from driftline.observer.reading.words import TO_SPACES, name_words, stem, word_set
 
 _MAX_VALUES = 64
 _MAX_SEARCH_CHARS = 400

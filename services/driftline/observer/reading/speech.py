@@ -2,13 +2,13 @@
 
 import re
 
-from driftline.events.hashing import hash_bytes
+from driftline.events.hashing import hash_bytes, hash_each
 from driftline.events.request import MAX_FEW
 from driftline.events.speech import Speech
 from driftline.observer.reading.degenerate import is_degenerate
 from driftline.observer.reading.find_json import without_reasoning
 from driftline.observer.reading.phrases import Phrases
-from driftline.observer.reading.words import IRREGULAR, hash_each, stem
+from driftline.observer.reading.words import IRREGULAR, stem
 
 # What matters here is said at the start or the end of an output.
 _EDGE = 400

@@ -2,11 +2,8 @@
 
 import re
 import string
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import AnyStr
-
-from driftline.events.hashing import hash_bytes
 
 _SEPARATORS = (string.punctuation + string.whitespace).encode()
 TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
@@ -51,7 +48,3 @@ def stem(word: bytes) -> bytes:
     """The same for `upload` and `uploaded`, `send` and `sent`, `write` and `saved`."""
     short = IRREGULAR.get(word, word).removesuffix(b"ed").removesuffix(b"e")[:4]
     return _SYNONYMS.get(short, short)
-
-
-def hash_each(words: Iterable[bytes]) -> tuple[int, ...]:
-    return tuple(map(hash_bytes, words))
