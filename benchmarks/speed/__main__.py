@@ -36,12 +36,14 @@ class Part(NamedTuple):
     run: Callable[[Bench], None]
     alone_because: str = ""
     """Why it cannot be compared with another commit, if it cannot."""
+    by_cpu: bool = False
+    """It measures no time by the clock, so two builds may share a core."""
 
 
 PARTS = {
-    "spans": Part("Real frameworks' spans, from end to end", spans.real_spans),
-    "conversations": Part("Spans that each repeat a long conversation", spans.conversations),
-    "turns": Part("Real turns and belief turns", turns.every_runtime),
+    "spans": Part("Real frameworks' spans, from end to end", spans.real_spans, by_cpu=True),
+    "conversations": Part("Spans that each repeat a long conversation", spans.conversations, by_cpu=True),
+    "turns": Part("Real turns and belief turns", turns.every_runtime, by_cpu=True),
     "gateway": Part("The gateway alone", gateway.alone),
     "peers": Part("The worker against its peers", throughput.against_peers, "the peers run this tree's fold"),
     "disk": Part("The embedded log's size", disk.embedded_log),
@@ -77,16 +79,26 @@ def _options() -> argparse.Namespace:
     )
     parser.add_argument("parts", nargs="*", help="all by default")
     parser.add_argument("--against", metavar="COMMIT", help="also run that commit, in turn with this tree")
+    parser.add_argument(
+        "--together",
+        action="store_true",
+        help="on Linux, run the two at once on one core where CPU is measured",
+    )
     parser.add_argument("--repeats", type=_positive(int), default=3)
     parser.add_argument("--scale", type=_positive(float), default=1.0, help="multiplies every size")
     options = parser.parse_intermixed_args()
     if unknown := set(options.parts) - PARTS.keys():
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(PARTS)}")
+    if options.together and not (options.against and sys.platform == "linux"):
+        parser.error("--together needs --against, and Linux")
     return options
 
 
-def _run(bench: Bench, name: str) -> None:
+def _run(bench: Bench, name: str, together: bool) -> None:
     part, builds, began = PARTS[name], bench.builds, time.monotonic()
+    bench.together = together and part.by_cpu
+    if bench.together:
+        _ = bench.kafka  # Started here, so that no trial's thread owns it.
     if part.alone_because and len(builds) > 1:
         bench.note(f"Not compared with {builds[1].name}: {part.alone_because}.")
         bench.builds = builds[:1]
@@ -115,7 +127,7 @@ def main() -> None:
         bench = Bench(Path(scratch), builds, options.repeats, options.scale)
         with bench.cleanup:
             for name in options.parts or PARTS:
-                _run(bench, name)
+                _run(bench, name, options.together)
     if len(options.parts) != 1 and bench.headlines:
         with bench.table("Headlines"):
             print_rows([row + [""] * (1 + 2 * len(builds) - len(row)) for row in bench.headlines])

@@ -5,11 +5,14 @@ import contextlib
 import functools
 import statistics
 import tempfile
+import threading
 from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.speed.builds import Build
+from benchmarks.speed.usage import START_LINE
 from benchmarks.workloads import CORPUS
 from deploy.stack import KafkaCluster
 
@@ -25,6 +28,8 @@ class Bench:
     """This tree, and then the commit to compare it with, if there is one."""
     repeats: int = 1
     scale: float = 1.0
+    together: bool = False
+    """The builds share one core, so that they alternate every few milliseconds and meet the same noise."""
     cleanup: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     headlines: list[list[str]] = field(default_factory=list)
     misses: list[str] = field(default_factory=list)
@@ -76,9 +81,10 @@ class Bench:
         for build in found.keys() - able:
             self.note(f"{build.name} has no `driftline {needs}`, so there is nothing to compare.")
         for repeat in range(self.repeats):
-            for build in reversed(able) if repeat % 2 else able:
-                figures = trial(build)
-                found[build].append(figures if isinstance(figures, dict) else asyncio.run(figures))
+            order = able[::-1] if repeat % 2 else able
+            trials = _at_once(trial, order) if self.together else [_run(trial, build) for build in order]
+            for build, figures in zip(order, trials, strict=True):
+                found[build].append(figures)
         for name in dict.fromkeys(name for figures in found[self.builds[0]] for name in figures):
             ours, *others = ([each[name] for each in trials if name in each] for trials in found.values())
             ratios = ([a / b for a, b in zip(ours, theirs, strict=False) if b] for theirs in others)
@@ -86,6 +92,25 @@ class Bench:
             print_rows([row])
             if name in headlines:
                 self.headlines.append(row)
+
+
+def _run(trial: Trial, build: Build) -> Figures:
+    figures = trial(build)
+    return figures if isinstance(figures, dict) else asyncio.run(figures)
+
+
+def _at_once(trial: Trial, builds: Sequence[Build]) -> list[Figures]:
+    start_line = threading.Barrier(len(builds))
+
+    def run(build: Build) -> Figures:
+        START_LINE.set(start_line)
+        try:
+            return _run(trial, build)
+        finally:
+            start_line.abort()
+
+    with ThreadPoolExecutor(len(builds)) as threads:
+        return list(threads.map(run, builds))
 
 
 def spread(values: Sequence[float]) -> str:

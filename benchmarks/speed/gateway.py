@@ -64,6 +64,8 @@ def _generated(count: int) -> list[Event]:
 
 def _loads(bench: Bench) -> Iterator[Load]:
     generated = _generated(bench.sized(25_000))
+    # First, since the gateway reads the topic's latest turns to learn these runs' systems.
+    yield Load("Turns of 1 kB, one a request, naming no system", turn_requests(generated, 1), senders=64)
     turns = {"Real turns": list(real_traces(1))} if bench.has_corpus("traces") else {}
     for name, events in (turns | {"Turns of 1 kB": generated}).items():
         for system, how in _SYSTEMS.items():
@@ -73,7 +75,6 @@ def _loads(bench: Bench) -> Iterator[Load]:
             )
     plain = [{**event, "system": "plain"} for event in generated]
     yield Load("Turns of 1 kB, one a request", turn_requests(plain, 1), senders=64)
-    yield Load("The same, naming no system", turn_requests(generated, 1), senders=64)
     yield Load(f"Turns of 1 kB, {len(generated):,} a request", turn_requests(plain, len(plain)), 1)
     if bench.has_corpus("cases/spans"):
         spans = (request for request in real_requests(bench.sized(20), "protobuf") if request.spans)

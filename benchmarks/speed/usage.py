@@ -2,11 +2,11 @@
 
 import contextlib
 import os
-import resource
 import subprocess
 import threading
 import time
 from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +16,9 @@ from benchmarks.speed.builds import BenchError, Build
 
 TICK_S = 0.01
 """The system counts CPU time in these, and a trial at a tiny scale may take less than one."""
+
+START_LINE = ContextVar[threading.Barrier | None]("start_line", default=None)
+"""Trials that share one are metered at the same time, on one core."""
 
 _SAMPLE_S = 0.02
 
@@ -44,6 +47,7 @@ def folder_bytes(directory: Path, pattern: str = "**/*") -> int:
 @contextlib.contextmanager
 def metered(pid: int) -> Iterator[Usage]:
     """What a running process uses during the block."""
+    _line_up(pid)
     before = cpu_seconds(pid)
     with _watched(pid) as usage:
         yield usage
@@ -52,17 +56,30 @@ def metered(pid: int) -> Iterator[Usage]:
 
 def run_command(build: Build, *args: object) -> Usage:
     """Of one whole driftline command, start-up included."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     command, env = build.command(*args), os.environ | build.env
     with (
         subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child,
         _watched(child.pid) as usage,
     ):
-        _, errors = child.communicate()
+        _line_up(child.pid)
+        errors = child.stderr.read() if child.stderr else b""
+        _, status, used = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:
         raise BenchError(f"`{' '.join(command)}` exited with {child.returncode}:\n{errors.decode()[-3000:]}")
-    usage.cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    usage.cpu_s = used.ru_utime + used.ru_stime
     return usage
+
+
+def _line_up(pid: int) -> None:
+    if (start_line := START_LINE.get()) is None:
+        return
+    for thread in psutil.Process(pid).threads():
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(thread.id, {max(os.sched_getaffinity(0))})
+    # It is broken when the other trial has failed, which that one reports.
+    with contextlib.suppress(threading.BrokenBarrierError):
+        start_line.wait()
 
 
 @contextlib.contextmanager

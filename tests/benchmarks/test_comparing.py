@@ -1,3 +1,5 @@
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -5,6 +7,7 @@ import pytest
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.builds import THIS_TREE, BenchError, Build, of_commit
+from benchmarks.speed.usage import metered
 
 EARLIER = Build("earlier", Path(sys.executable))
 
@@ -19,6 +22,28 @@ def test_builds_take_turns_to_go_first_and_each_ratio_is_of_neighbours(tmp_path,
     Bench(tmp_path, [THIS_TREE, EARLIER], repeats=3).measure("Load", trial)
     assert order == [THIS_TREE, EARLIER, EARLIER, THIS_TREE, THIS_TREE, EARLIER]
     assert capsys.readouterr().out == "| Load | Rate | 40 (20 to 90) | 30 (10 to 40) | 2 (1 to 3) |\n"
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_builds_that_run_together_share_a_core_and_neither_waits_for_one_that_failed(tmp_path, fails):
+    arrived, seen = [], []
+
+    def trial(build):
+        if fails and build == EARLIER:
+            raise BenchError("it did not start")
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+            arrived.append(build)
+            with metered(child.pid):
+                seen.append((len(arrived), os.sched_getaffinity(child.pid)))
+        return {"Rate": 1}
+
+    bench, core = Bench(tmp_path, [THIS_TREE, EARLIER], together=True), {max(os.sched_getaffinity(0))}
+    if fails:
+        with pytest.raises(BenchError, match="did not start"):
+            bench.measure("Load", trial)
+    else:
+        bench.measure("Load", trial)
+    assert seen == ([(1, core)] if fails else [(2, core)] * 2)
 
 
 def test_an_inherited_path_does_not_reach_another_build(tmp_path, monkeypatch):
