@@ -27,6 +27,8 @@ from driftline.log.settings import KafkaSettings
 _BATCH_RECORDS = 2000
 _COMMIT_TIMEOUT_S = 5.0
 _REJOIN_S = 1.0
+# A fetch and its outputs cost as much as folding this many records, so after a smaller one more may gather.
+_FEW_RECORDS, _GATHER_S = 32, 0.03
 
 
 class Fetched(msgspec.Struct):
@@ -116,6 +118,7 @@ class _BatchConsumer(driver.Consumer):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._delivered: dict[int, int] = {}
+        self._last_count = 0
 
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
@@ -126,6 +129,8 @@ class _BatchConsumer(driver.Consumer):
             await super().perform_seek()
 
     async def _getmany(self, active_partitions: Any, timeout: float) -> Any:
+        if 0 < self._last_count < _FEW_RECORDS:
+            await asyncio.sleep(_GATHER_S)
         await self.app.until_agent_is_free()
         try:
             fetches = await super()._getmany(active_partitions, timeout)
@@ -133,7 +138,7 @@ class _BatchConsumer(driver.Consumer):
             self.app.note_refusal(error)
             await asyncio.sleep(_REJOIN_S)
             return {}
-        batches = {}
+        self._last_count, batches = sum(map(len, fetches.values())), {}
         for place, fetched in fetches.items():
             if fetched:
                 last = fetched[-1]
