@@ -86,7 +86,7 @@ async def _consume_until_failure(
             async with reaching(kafka, timeout=None):
                 fetched = await consumer.getmany(timeout_ms=1000, max_records=_FETCH_RECORDS)
             if fetched:
-                await take([record for records in fetched.values() for record in as_records(records)])
+                await take([r for where, each in fetched.items() for r in as_records(where.partition, each)])
                 async with reaching(kafka):
                     await consumer.commit(
                         {where: records[-1].offset + 1 for where, records in fetched.items()}

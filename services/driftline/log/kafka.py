@@ -207,7 +207,7 @@ class KafkaLog:
                         batches = await consumer.getmany(timeout_ms=20, max_records=_READ_RECORDS)
                         fetched, position = batches.get(place, []), await consumer.position(place)
                 if wanted := [each for each in fetched if each.offset < end and key in (None, each.key)]:
-                    yield as_records(wanted)
+                    yield as_records(partition, wanted)
 
     async def follow(self, stream: Stream) -> Batches:
         while not await self._exists(stream):
@@ -225,8 +225,8 @@ class KafkaLog:
                     for index, end in list(backlog.items()):
                         if await consumer.position(places[index]) >= end:
                             del backlog[index]
-                for records in fetched.values():
-                    yield as_records(records)
+                for place, records in fetched.items():
+                    yield as_records(place.partition, records)
                 if not backlog and (not fetched or time.monotonic() - announced_at > 0.5):
                     announced_at = time.monotonic()
                     yield []

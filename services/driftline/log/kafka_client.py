@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.errors import (
     ClusterAuthorizationFailedError,
     GroupAuthorizationFailedError,
@@ -139,10 +140,15 @@ async def send_in_order(
         await (await producer.send_batch(batch, topic, partition=partition))
 
 
-def as_records(fetched: Sequence[Any]) -> list[Record]:
+def fetch_bare_records() -> None:
+    """Spares every consumer in the process a copy of each record, so it is not for an agent's own process."""
+    PartitionRecords._consumer_record = lambda _self, _place, record: record
+
+
+def as_records(partition: int, fetched: Sequence[Any]) -> list[Record]:
     return [
         Record(
-            r.partition, r.offset, r.timestamp / 1000, r.key, r.value, _mark(r.headers) if r.headers else None
+            partition, r.offset, r.timestamp / 1000, r.key, r.value, _mark(r.headers) if r.headers else None
         )
         for r in fetched
     ]

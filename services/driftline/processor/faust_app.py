@@ -141,12 +141,10 @@ class _BatchConsumer(driver.Consumer):
         self._last_count, batches = sum(map(len, fetches.values())), {}
         for place, fetched in fetches.items():
             if fetched:
-                last = fetched[-1]
-                batch = Fetched(place.partition, as_records(fetched), self._delivered.get(place.partition))
-                self._delivered[place.partition] = last.offset
-                batches[place] = [
-                    ConsumerRecord(last.topic, last.partition, last.offset, 0, 0, None, batch, None, 0, 0, ())
-                ]
+                index, last = place.partition, fetched[-1].offset
+                batch = Fetched(index, as_records(index, fetched), self._delivered.get(index))
+                self._delivered[index] = last
+                batches[place] = [ConsumerRecord(place.topic, index, last, 0, 0, None, batch, None, 0, 0, ())]
         return batches
 
     async def commit_offset(self, place: TopicPartition, offset: int) -> None:

@@ -140,6 +140,11 @@ def _run(settings: ServiceSettings, policy: Path | None) -> None:
 
     async def serve_until_stopped() -> None:
         async with run_service(settings) as service:
+            if isinstance(settings.log, KafkaSettings):
+                # Imported here because the base install has no Kafka client.
+                from driftline.log.kafka_client import fetch_bare_records
+
+                fetch_bare_records()
             gc.freeze()
             roles = ", ".join(sorted(settings.roles))
             warn(f"driftline ({roles}) is at {service.url}, with its log at {service.log.name}")
