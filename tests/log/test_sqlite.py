@@ -306,6 +306,20 @@ async def test_deleting_a_run_takes_the_summaries_of_its_expired_lives(tmp_path,
         assert [record.key for record in await log.all("runs")] == kept
 
 
+@pytest.mark.parametrize("others", [1, 40])
+async def test_a_deletion_that_is_done_has_counted_the_summary_and_left_none_of_it(tmp_path, others):
+    kept = [Entry(b"other-%d" % each, b"x") for each in range(others)]
+    async with opened(tmp_path) as log:
+        for version in (b"secret 1", b"secret 2"):
+            await log.append("runs", [Entry(b"r1", version), *kept])
+        (ticket,) = deletion.ask(log._store, [b"r1"])
+        assert next(deletion.carry_out(log._store)) == b"r1"
+        assert deletion.outcome(log._store, ticket) == 1
+        bundles = log._store.db.execute("SELECT data FROM bundles").fetchall()
+        assert not any(b"secret" in compression.zstd.decompress(data) for (data,) in bundles)
+        assert len(await log.all("runs")) == others
+
+
 async def test_retention_stops_within_a_batch_at_the_first_unread_turn(tmp_path, clock):
     async with opened(tmp_path, "1d") as log:
         await log.append("turns", [Entry(b"r", b"%d" % each) for each in range(40)])

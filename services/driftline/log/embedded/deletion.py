@@ -9,10 +9,14 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from driftline.log.base import Stream
+from driftline.log.embedded.bundles import BUNDLED
 from driftline.log.embedded.store import Store
 from driftline.log.retention import Retention
 
 logger = logging.getLogger(__name__)
+
+# A bundled record has a mark in place of its value.
+_HAS_VALUE = "(coalesce(value, mark) IS NOT NULL)"
 
 
 class _Letter(msgspec.Struct):
@@ -39,7 +43,7 @@ def carry_out(store: Store) -> Iterator[bytes]:
         letters, removed = list(_dead_letters_of(store, run)), Counter[Stream]()
         with store.transaction() as db:
             # An earlier note that it has gone does not count as a record of it.
-            notes = "DELETE FROM records WHERE stream IN ('runs', 'acts') AND key = ? AND value IS NULL"
+            notes = f"DELETE FROM records WHERE stream IN ('runs', 'acts') AND key = ? AND NOT {_HAS_VALUE}"
             db.execute(notes, (run,))
             # The streams that are kept for ever are not keyed by run.
             for stream in Retention().expiring:
@@ -50,6 +54,10 @@ def carry_out(store: Store) -> Iterator[bytes]:
             store.announce_gone("runs", expired)
             store.forget([run])
             store.announce_gone("acts", [run] if removed["acts"] else [])
+            # Any stale bundle may hold an earlier state or summary of the run.
+            for stream in BUNDLED:
+                for bundle in store.bundles.stale(stream, 1.0):
+                    store.bundles.renew(stream, [bundle])
             db.execute("UPDATE deletions SET records = ? WHERE rowid = ?", (removed.total(), ticket))
         if removed.total():
             logger.info("deleted run %r on request: %s", run.decode(), describe(removed))
@@ -58,11 +66,7 @@ def carry_out(store: Store) -> Iterator[bytes]:
 
 def _keys_of_expired_lives(store: Store, run: bytes) -> list[bytes]:
     """An expired run's summary is also kept under its id, a NUL and its first offset."""
-    # A bundled summary has a mark in place of its value.
-    query = (
-        "SELECT key FROM records WHERE stream = 'runs' AND key > ? AND key < ?"
-        " AND coalesce(value, mark) IS NOT NULL"
-    )
+    query = f"SELECT key FROM records WHERE stream = 'runs' AND key > ? AND key < ? AND {_HAS_VALUE}"
     found = store.db.execute(query, (run + b"\0", run + b"\1"))
     return [key for (key,) in found if key[len(run) + 1 :].isdigit()]
 
