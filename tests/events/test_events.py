@@ -5,7 +5,7 @@ import msgspec
 import orjson
 import pytest
 
-from driftline.events.parsing import InvalidTurnError, loss_notice, parse_turn, validate_turn
+from driftline.events.parsing import InvalidTurnError, load_json, loss_notice, parse_turn, validate_turn
 from driftline.events.policy import Policy, PolicyError
 from driftline.events.schemas import schema_files
 from driftline.events.turn import MAX_TAGS
@@ -147,6 +147,11 @@ def test_integers_beyond_64_bits_stay_apart():
     ids = [10**22 + 1, 10**22 + 2, -(2**63) - 1, 2**64 - 1]
     turns = [parse_turn(b'{"run_id": %d, "agent": "A"}' % each).turn for each in ids]
     assert [turn.run_id for turn in turns] == list(map(str, ids))
+
+
+@pytest.mark.parametrize("indent", range(4))
+def test_the_shortest_integer_beyond_64_bits_is_kept_wherever_it_starts(indent):
+    assert load_json(" " * indent + f"[{-(2**63) - 1}]") == [str(-(2**63) - 1)]
 
 
 def test_a_refused_turn_leaves_a_notice_for_its_run():
