@@ -7,7 +7,7 @@ import itertools
 import json
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -62,7 +62,13 @@ def _generated(count: int) -> list[Event]:
     ]
 
 
-def _loads(bench: Bench) -> Iterator[Load]:
+def _span_loads(bench: Bench) -> Iterator[Load]:
+    if bench.has_corpus("cases/spans"):
+        spans = (request for request in real_requests(bench.sized(20), "protobuf") if request.spans)
+        yield Load("Real spans in protobuf", list(batched(spans, _BATCH)))
+
+
+def _turn_loads(bench: Bench) -> Iterator[Load]:
     generated = _generated(bench.sized(25_000))
     # First, since the gateway reads the topic's latest turns to learn these runs' systems.
     yield Load("Turns of 1 kB, one a request, naming no system", turn_requests(generated, 1), senders=64)
@@ -76,21 +82,23 @@ def _loads(bench: Bench) -> Iterator[Load]:
     plain = [{**event, "system": "plain"} for event in generated]
     yield Load("Turns of 1 kB, one a request", turn_requests(plain, 1), senders=64)
     yield Load(f"Turns of 1 kB, {len(generated):,} a request", turn_requests(plain, len(plain)), 1)
-    if bench.has_corpus("cases/spans"):
-        spans = (request for request in real_requests(bench.sized(20), "protobuf") if request.spans)
-        yield Load("Real spans in protobuf", list(batched(spans, _BATCH)))
 
 
 def alone(bench: Bench) -> None:
     bench.note(f"A request has {_BATCH} turns or spans, unless the row says otherwise.")
+    _measure(bench, _span_loads(bench))
     (policy := bench.directory / "gateway-policy.yaml").write_text(_POLICY)
+    _measure(bench, _turn_loads(bench), "--policy", str(policy))
+
+
+def _measure(bench: Bench, loads: Iterable[Load], *flags: str) -> None:
     with contextlib.ExitStack() as stack:
         gateways = {}
         for build in bench.builds:
             kafka = ["--kafka", bench.kafka.address, "--topic-prefix", f"bench-{uuid.uuid4().hex[:8]}"]
-            service = build.service("gateway", *kafka, "--policy", policy, directory=bench.directory)
+            service = build.service("gateway", *kafka, *flags, directory=bench.directory)
             gateways[build] = stack.enter_context(service)
-        for load in _loads(bench):
+        for load in loads:
             trial = partial(_trial, gateways, load, _SECONDS * bench.scale)
             bench.measure(load.name, trial, [_RATE] if load.headline else [])
 
