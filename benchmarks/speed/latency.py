@@ -1,4 +1,4 @@
-"""From when a turn is due to be sent to when its finding is read from Kafka, at half of full load."""
+"""From when a turn is due to be sent to when its finding is read from Kafka, at shares of full load."""
 
 import asyncio
 import contextlib
@@ -17,6 +17,7 @@ from benchmarks.speed.turns import belief_turns
 from benchmarks.workloads import belief_run, entries, interleaved_beliefs
 from driftline.log.base import Entry
 
+_SHARES_OF_FULL_LOAD = (0.25, 0.5)
 _SECONDS = 15
 _TICK_S = 0.02
 _CLOSURE_TURN = 13
@@ -25,10 +26,10 @@ _P99 = "To a finding, 99th percentile, ms"
 
 def turn_to_finding(bench: Bench) -> None:
     full, _ = asyncio.run(drain(bench, belief_turns(bench)))
-    ticks = _ticks(bench, rate := full.a_second / 2)
-    bench.measure(
-        f"{rate:,.0f} turns a second, {len(ticks):,} findings", partial(_trial, bench, ticks), [_P99]
-    )
+    for share in _SHARES_OF_FULL_LOAD:
+        ticks = _ticks(bench, rate := full.a_second * share)
+        load = f"{share:.0%} load: {rate:,.0f} turns a second, {len(ticks):,} findings"
+        bench.measure(load, partial(_trial, bench, ticks), [_P99])
 
 
 def _ticks(bench: Bench, rate: float) -> list[list[Entry]]:
