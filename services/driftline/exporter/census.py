@@ -11,7 +11,7 @@ from driftline.exporter.links import audit_command, dashboard_key, turn_path
 from driftline.exporter.samples import Samples
 from driftline.exporter.tally import FINDING_TYPES
 from driftline.observer.state import RunState
-from driftline.observer.summary import run_status, summarize
+from driftline.observer.summary import Standing, standing, summarize
 
 RUN_SIGNALS = (
     "turns",
@@ -47,8 +47,14 @@ class Census:
         self._silenced = silenced
         self._named: set[str] = set()
 
-    def report(self, samples: Samples, runs: Iterable[RunState], starts: Mapping[str, float]) -> None:
-        counts: Counter[tuple[str, str, str | None]] = Counter()
+    def report(
+        self,
+        samples: Samples,
+        runs: Iterable[RunState],
+        packed: Iterable[Standing | None],
+        starts: Mapping[str, float],
+    ) -> None:
+        counts = Counter(filter(None, packed))
         paging: list[tuple[Finding, RunState]] = []
         for run in runs:
             if run.open_findings:
@@ -59,8 +65,8 @@ class Census:
                     for finding in run.open_findings
                     if not finding.backfill and self._silenced.get(finding.id, -1.0) < started_at
                 ]
-            if (run.phase == "live" or run.open_findings) and not run.backfill:
-                counts[run.system, run_status(run), run.basin.state if run.trajectory.turns else None] += 1
+            if (counted_as := standing(run)) is not None:
+                counts[counted_as] += 1
         for (system, status, basin), count in counts.items():
             label = self._label_of(system)
             samples.add(catalog.RUNS, count, label, status)

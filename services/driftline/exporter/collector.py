@@ -25,6 +25,7 @@ from driftline.exporter.tally import Tally
 from driftline.observer.findings import Outputs
 from driftline.observer.fold import FOLD_VERSION
 from driftline.observer.state import RunState
+from driftline.observer.summary import Standing
 
 MAX_SYSTEMS = 50
 MAX_NAMED_FINDINGS = 50
@@ -52,6 +53,8 @@ class PartitionStatus:
     """When it last folded a batch or heard from the log that there was nothing to fold, in epoch seconds."""
     starts: Mapping[str, float] = field(default_factory=dict)
     """When each run with an open finding began."""
+    packed: Iterable[Standing | None] = ()
+    """How the live runs stand that are not among `runs`. None of them has an open finding."""
 
 
 class Exporter:
@@ -217,7 +220,8 @@ class Exporter:
         for each in owned:
             samples.add(catalog.LAG, each.lag, str(each.partition))
         starts = {run_id: at for each in owned for run_id, at in each.starts.items()}
-        self._census.report(samples, chain.from_iterable(each.runs for each in owned), starts)
+        runs = chain.from_iterable(each.runs for each in owned)
+        self._census.report(samples, runs, chain.from_iterable(each.packed for each in owned), starts)
 
     def _tally(self, system: str) -> Tally:
         if system not in self._tallies and len(self._tallies) >= self._max_systems:

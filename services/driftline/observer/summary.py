@@ -1,6 +1,6 @@
 """A run's summary, from its state."""
 
-from driftline.events.outputs import Blind, Status, Summary
+from driftline.events.outputs import BasinState, Blind, Status, Summary
 from driftline.events.policy import Policy
 from driftline.observer.detector import Detector
 from driftline.observer.fold import FOLD_VERSION
@@ -12,9 +12,16 @@ _SUMMARIZERS = [
     (name, each.summarize) for name, each in DETECTORS.items() if each.summarize is not Detector.summarize
 ]
 
+Standing = tuple[str, Status, BasinState | None]
+"""A run's system, status and, if it has beliefs, basin."""
 
-def run_status(state: RunState) -> Status:
-    return _status(state, blind_spots(state))
+
+def standing(state: RunState) -> Standing | None:
+    """None unless the run is among those being watched now."""
+    if state.backfill or not (state.phase == "live" or state.open_findings):
+        return None
+    basin = state.basin.state if state.trajectory.turns else None
+    return state.system, _status(state, blind_spots(state)), basin
 
 
 def _status(state: RunState, blind: list[Blind]) -> Status:

@@ -203,9 +203,11 @@ class Claim:
     async def _checkpoint_if_due(
         self, owned: OwnedPartition, changelog: AIOKafkaProducer, early: bool = False
     ) -> None:
-        if not self._is_saving():
+        # A crowded partition waits for its last checkpoint, or the fold would outrun it and fill the memory.
+        if owned.is_crowded or not self._is_saving():
             await self._checkpoint_saved()
-            if owned.has_unsaved_work and (early or time.monotonic() >= self._next_checkpoint):
+            due = early or owned.is_crowded or time.monotonic() >= self._next_checkpoint
+            if due and owned.has_unsaved_work:
                 await self._checkpoint(owned, changelog)
 
     async def _checkpoint(self, owned: OwnedPartition, changelog: AIOKafkaProducer) -> None:

@@ -9,7 +9,7 @@ The runtimes differ only in how they read and write. The order of their writes i
 
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -36,6 +36,8 @@ _SLICE_RECORDS = 256
 _GRACE_S = 600.0
 # Checkpoints are spaced to take this share of a process's time.
 _CHECKPOINT_SHARE = 0.04
+# A process with more live runs than this packs them, at the cost of unpacking each for its next turn.
+UNPACKED_RUNS = 20_000
 
 _POSITION_KEY = b"position"
 
@@ -75,7 +77,13 @@ async def processed_position(log: Log, partition: int) -> int:
 
 class OwnedPartition:
     def __init__(
-        self, index: int, log: Log, policy: Policy, exporter: Exporter, queues: Sequence[EnrichmentQueue[Any]]
+        self,
+        index: int,
+        log: Log,
+        policy: Policy,
+        exporter: Exporter,
+        queues: Sequence[EnrichmentQueue[Any]],
+        partitions_held: Callable[[], int] = lambda: 1,
     ) -> None:
         self.partition = Partition(index, policy, log.partition_for)
         self.next_policy = policy
@@ -87,6 +95,7 @@ class OwnedPartition:
         """How long the next should wait, by the cost of the last."""
         self._began_at = steady_time()
         self._partition_count = log.partitions
+        self._partitions_held = partitions_held
         self._exporter = exporter
         self._queues = queues
         self._timers = Timers(self.partition)
@@ -103,7 +112,17 @@ class OwnedPartition:
         active = self.partition.table.active
         runs = [run.state for run in active.values()]
         starts = {name: run.started_at for name, run in active.items() if run.state.open_findings}
-        return PartitionStatus(self.partition.index, runs, self.lag, self.progress_at, starts)
+        packed = [run.standing for run in self.partition.table.packed.values()]
+        return PartitionStatus(self.partition.index, runs, self.lag, self.progress_at, starts, packed)
+
+    @property
+    def _room(self) -> int:
+        return UNPACKED_RUNS // max(1, self._partitions_held())
+
+    @property
+    def is_crowded(self) -> bool:
+        """Only a checkpoint packs or shelves the runs that have changed, so it should not wait."""
+        return len(self.partition.changed) > self._room
 
     def hear_end(self, end: int) -> None:
         self.end = end
@@ -126,7 +145,7 @@ class OwnedPartition:
                     except (msgspec.DecodeError, UnicodeError, RecursionError):
                         self._spoiled.note(run_id, self.partition.position, "could not be read back")
                         continue
-                    self._shelve_if_resting(run, value)
+                    self._put_away(run, value)
         self.progress_at = time.time()
 
     def take_over(self) -> Writes:
@@ -232,7 +251,7 @@ class OwnedPartition:
 
     def checkpoint(self) -> Writes:
         state, summaries, self._last_words = [], self._last_words, []
-        started, in_memory = time.thread_time(), len(self.partition.table.active)
+        started, in_memory = time.thread_time(), self.partition.table.in_memory
         for run_id, run in self.partition.changed.items():
             key = RUN_STATE_KEY + run_id.encode()
             encoded = None
@@ -242,11 +261,11 @@ class OwnedPartition:
                 if encoded is None:
                     self.partition.table.remove(run_id)
                 else:
-                    self._shelve_if_resting(run, encoded)
+                    self._put_away(run, encoded)
             state.append(Entry(key, encoded))
         self.partition.changed.clear()
         # A finished run is written once however long we wait, and waiting only keeps it in memory.
-        unfinished = 1 - (in_memory - len(self.partition.table.active)) / (len(state) + 1)
+        unfinished = 1 - (in_memory - self.partition.table.in_memory) / (len(state) + 1)
         cost = (time.thread_time() - started) * unfinished * self._partition_count
         self.checkpoint_spacing_s = cost / _CHECKPOINT_SHARE
         writes: Writes = {"runs": summaries, "dead-letters": self._spoiled.take_letters()}
@@ -297,10 +316,13 @@ class OwnedPartition:
         )
         return Entry(_POSITION_KEY, _to_json(self._saved))
 
-    def _shelve_if_resting(self, run: TrackedRun, encoded: bytes) -> None:
+    def _put_away(self, run: TrackedRun, encoded: bytes) -> None:
+        table = self.partition.table
         if run.resting:
             lifetime = self.partition.policy.for_system(run.state.system).lifecycle.expire_after_s
             # The clock may have been wrong at this start or the last, which must not drop runs in progress.
             earliest = self._began_at + min(lifetime / 10, _GRACE_S)
             expires_at = min(run.touched_at, steady_time()) + lifetime
-            self.partition.table.shelve(run, encoded, max(earliest, expires_at))
+            table.shelve(run, encoded, max(earliest, expires_at))
+        elif table.in_memory > self._room and run.can_be_packed:
+            table.pack(run, encoded)

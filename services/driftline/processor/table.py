@@ -1,7 +1,8 @@
 """The run table: each run's state, backed by a changelog.
 
 Runs that are live or have open findings stay in memory. The rest wait in a scratch file until they resume
-or expire, so memory follows the open runs and not a day's worth of finished ones.
+or expire, so memory follows the open runs and not a day's worth of finished ones. A live run that waits only
+for its next turn may be packed, as the bytes of its checkpoint, which take a fifth of the room or less.
 """
 
 import heapq
@@ -14,6 +15,7 @@ import msgspec
 
 from driftline.errors import DriftlineError
 from driftline.observer.state import RunState
+from driftline.observer.summary import Standing, standing
 
 STATE_VERSION = 1
 # What topics/topics.yaml lets the changelog take, less room for the key.
@@ -50,6 +52,23 @@ class TrackedRun(msgspec.Struct, omit_defaults=True, gc=False):
         state = self.state
         return state.phase != "live" and not state.open_findings and not state.order.waiting
 
+    @property
+    def can_be_packed(self) -> bool:
+        """No page names it, and its only timer is the one for silence."""
+        state = self.state
+        waits = state.order.waiting or state.order.longest_wait or state.hang.unreported(state)
+        return state.phase == "live" and not state.open_findings and not waits
+
+
+class PackedRun(msgspec.Struct, gc=False):
+    """A run's bytes, and what the timers and the gauges need to know without opening them."""
+
+    encoded: bytes
+    system: str
+    arrivals: int
+    touched_at: float
+    standing: Standing | None
+
 
 _encoder = msgspec.msgpack.Encoder()
 _decoder = msgspec.msgpack.Decoder(TrackedRun)
@@ -70,16 +89,31 @@ def decode_run(value: bytes) -> TrackedRun:
 class RunTable:
     def __init__(self) -> None:
         self.active: dict[str, TrackedRun] = {}
+        self.packed: dict[str, PackedRun] = {}
         self._shelf: sqlite3.Connection | None = None
 
+    @property
+    def in_memory(self) -> int:
+        return len(self.active) + len(self.packed)
+
     def get(self, run_id: str) -> TrackedRun | None:
-        """A resting run becomes active again."""
-        run = self.active.get(run_id)
-        if run is None and self._shelf is not None:
+        """A packed or resting run becomes active again."""
+        if (run := self.active.get(run_id)) is not None:
+            return run
+        if (packed := self.packed.pop(run_id, None)) is not None:
+            run = self.active[run_id] = decode_run(packed.encoded)
+            run.touched_at = packed.touched_at
+        elif self._shelf is not None:
             for (value,) in self._do("SELECT value FROM runs WHERE id = ?", run_id):
                 self.remove(run_id)
                 run = self.active[run_id] = decode_run(value)
         return run
+
+    def pack(self, run: TrackedRun, encoded: bytes) -> None:
+        state = self.active.pop(run.state.run_id).state
+        self.packed[state.run_id] = PackedRun(
+            encoded, state.system, state.order.arrivals, run.touched_at, standing(state)
+        )
 
     def shelve(self, run: TrackedRun, encoded: bytes, expires_at: float = 0.0) -> None:
         if self._shelf is None:
@@ -94,6 +128,7 @@ class RunTable:
 
     def remove(self, run_id: str) -> None:
         self.active.pop(run_id, None)
+        self.packed.pop(run_id, None)
         self._do("DELETE FROM runs WHERE id = ?", run_id)
 
     def take_expired(self, now: float, ask_again_at: float, limit: int) -> list[tuple[str, int]]:
@@ -104,15 +139,17 @@ class RunTable:
         return expired
 
     def in_order(self) -> Iterator[TrackedRun]:
-        """Every run, active or resting, by its first offset."""
+        """Every run, by its first offset."""
         began = attrgetter("first_offset")
         resting = (
             decode_run(value) for (value,) in self._rows("SELECT value FROM runs ORDER BY first_offset")
         )
-        return heapq.merge(sorted(self.active.values(), key=began), resting, key=began)
+        held = [*self.active.values(), *(decode_run(run.encoded) for run in self.packed.values())]
+        return heapq.merge(sorted(held, key=began), resting, key=began)
 
     def close(self) -> None:
         self.active.clear()
+        self.packed.clear()
         if self._shelf is not None:
             self._shelf.close()
             self._shelf = None

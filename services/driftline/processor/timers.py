@@ -109,6 +109,14 @@ class Timers:
                     yield Rest(run_id=run_id, arrivals=arrivals)
             elif state.phase == "live":
                 yield Rest(run_id=run_id, arrivals=arrivals)
+        yield from self._sweep_packed(now)
+
+    def _sweep_packed(self, now: float) -> Iterator[Rest]:
+        policy = self._partition.policy
+        for run_id, run in self._partition.table.packed.items():
+            run.touched_at = min(run.touched_at, now)
+            if now - run.touched_at >= policy.for_system(run.system).lifecycle.idle_after_s:
+                yield Rest(run_id=run_id, arrivals=run.arrivals)
 
     def _is_unasked(self, control: Overdue | Release | Rest, now: float) -> bool:
         what = (control.run_id, control.arrivals, type(control))

@@ -133,7 +133,9 @@ class KafkaProcessor:
         await asyncio.gather(*(self._claims.pop(index).close(patience_s) for index in indexes))
 
     def _new_partition(self, index: int) -> OwnedPartition:
-        return OwnedPartition(index, self._log, self._policy, self._exporter, self._queues)
+        return OwnedPartition(
+            index, self._log, self._policy, self._exporter, self._queues, lambda: len(self._claims)
+        )
 
     def _owned(self) -> dict[int, OwnedPartition]:
         return {index: claim.owned for index, claim in self._claims.items() if claim.owned is not None}
