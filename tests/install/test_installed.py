@@ -166,3 +166,11 @@ def test_an_install_with_kafka_runs_the_demo_the_explorer_and_a_worker(
         summary_when(server, "installed", closure_turn=13)
         assert "<title>" in server.get("/").text
         assert server.stop() == 0
+
+
+def test_the_pip_that_comes_with_python_takes_the_readme_s_git_url(clone, tmp_path):
+    (requirement,) = re.findall(r'pip install "(.*git\+.*)"', (ROOT / "README.md").read_text())
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    own = requirement.replace("/path/to/driftline", str(clone))
+    run(tmp_path / "env/bin/pip", "install", "--no-deps", own, cwd=tmp_path)
+    assert (tmp_path / "env/bin/driftline").exists()
