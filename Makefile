@@ -11,7 +11,8 @@ PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope
 FLOORS := .cache/floors
 FLOOR_EXTRAS := kafka grpc embeddings fleet learn plots
 # These build environments of their own, or compare generated files with what the pinned versions write.
-NOT_AT_FLOORS := --ignore tests/frameworks --ignore tests/install --ignore tests/manual
+NOT_AT_FLOORS := --ignore tests/frameworks --ignore tests/install --ignore tests/manual \
+	--deselect tests/events/test_events.py::test_the_committed_schemas_are_current
 # The tests start hundreds of processes, and without a cache each would compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -62,7 +63,10 @@ floors: $(VENV)/.dev ## Test with the lowest version that pyproject.toml allows 
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
 	$(BIN)/uv pip compile pyproject.toml $(addprefix --extra ,$(FLOOR_EXTRAS)) --resolution lowest-direct \
 		--python $(FLOORS) --quiet --no-header --no-annotate > $(FLOORS)/lowest.txt
-	$(BIN)/uv pip install --quiet --python $(FLOORS) --constraint $(FLOORS)/lowest.txt --editable '.[dev]'
+	@# No test needs the import linter, which refuses the lowest rich.
+	echo import-linter > $(FLOORS)/excluded.txt
+	$(BIN)/uv pip install --quiet --python $(FLOORS) --constraint $(FLOORS)/lowest.txt \
+		--excludes $(FLOORS)/excluded.txt --editable '.[dev]'
 	$(FLOORS)/bin/pytest $(or $(ARGS),--numprocesses $(WORKERS) --dist loadfile $(NOT_AT_FLOORS))
 
 recipes: $(VENV)/.dev ## Run each framework, connected as the manual says, with a scripted model
