@@ -1,16 +1,16 @@
 """A process with many live runs keeps them as bytes, and nobody can tell."""
 
 import itertools
-import json
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.workloads import entries
 from driftline.events.policy import Policy
 from driftline.exporter.collector import Exporter
 from driftline.log.base import Record
 from driftline.log.sqlite import SqliteLog
-from driftline.processor.owned import OwnedPartition
+from driftline.processor.owned import OwnedPartition, add_writes
 from tests.support.runs import call, drifting, steady
 
 
@@ -30,27 +30,24 @@ QUIET = {"steady", "working", "backfilled"}
 
 
 class Process:
-    def __init__(self, log, clock, partitions_held=1):
+    def __init__(self, log, clock, partitions_held):
         self.clock, self.written = clock, {}
         self.exporter = Exporter(policy := Policy(), clock=lambda: 0.0)
         self.owned = OwnedPartition(0, log, policy, self.exporter, [], lambda: partitions_held)
         self.table = self.owned.partition.table
         self.exporter.watch(lambda: [self.owned.status()], 1)
 
-    def fold(self, entries):
-        position = self.owned.partition.position
-        records = [Record(0, at, 0.0, *entry) for at, entry in enumerate(entries, position)]
-        for writes in (self.owned.fold(records), self.owned.checkpoint()):
-            for stream, more in writes.items():
-                self.written.setdefault(stream, []).extend(more)
+    def fold(self, appended):
+        add_writes(self.written, self.owned.fold(records(appended, self.owned.partition.position)))
+        add_writes(self.written, self.owned.checkpoint())
 
     def take_turns(self):
         for turns in itertools.zip_longest(*RUNS.values()):
-            self.fold(map(keyed, filter(None, turns)))
+            self.fold(entries(filter(None, turns)))
         return self
 
     def keep_time(self):
-        controls = sorted((entry.key, entry.value, entry.mark) for entry in self.owned.due(behind=False))
+        controls = sorted(self.owned.due(behind=False), key=repr)
         self.fold(controls)
         return controls
 
@@ -62,8 +59,8 @@ class Process:
         return sorted(samples, key=repr)
 
 
-def keyed(turn):
-    return turn["run_id"].encode(), json.dumps(turn).encode(), None
+def records(appended, first=0):
+    return [Record(0, at, 0.0, each.key, each.value, each.mark) for at, each in enumerate(appended, first)]
 
 
 @pytest.fixture
@@ -85,7 +82,7 @@ async def test_packed_runs_give_the_same_outputs_gauges_and_timers(start):
         assert crowded.gauges() == roomy.gauges()
         controls = crowded.keep_time()
         assert controls == roomy.keep_time()
-        rested |= {key.decode(): minute for key, value, _ in controls if b'"rest"' in value}
+        rested |= {each.key.decode(): minute for each in controls if b'"rest"' in each.value}
         roomy.clock[0] += 60
     assert [rested[run_id] for run_id in QUIET] == [15, 15, 15]
     assert not crowded.table.packed
@@ -95,7 +92,7 @@ async def test_packed_runs_give_the_same_outputs_gauges_and_timers(start):
 
 async def test_a_restore_packs_as_it_reads_and_a_packed_run_can_be_removed(start):
     first, second = start(1).take_turns(), start(100)
-    second.owned.restore(Record(0, 0, 0.0, entry.key, entry.value) for entry in first.written["state"])
+    second.owned.restore(records(first.written["state"]))
     assert set(second.table.packed) == QUIET
     assert [run.state for run in second.table.in_order()] == [run.state for run in first.table.in_order()]
     second.table.remove("steady")
@@ -105,7 +102,7 @@ async def test_a_restore_packs_as_it_reads_and_a_packed_run_can_be_removed(start
 async def test_a_partition_asks_for_a_checkpoint_once_its_share_of_runs_has_changed(start):
     owned, crowded = start(4).owned, []
     for offset, turns in enumerate(RUNS.values()):
-        owned.fold([Record(0, offset, 0.0, *keyed(turns[0]))])
+        owned.fold(records(entries(turns[:1]), offset))
         crowded.append(owned.is_crowded)
     assert crowded == [False] * 3 + [True] * 3
     owned.checkpoint()

@@ -203,11 +203,11 @@ class Claim:
     async def _checkpoint_if_due(
         self, owned: OwnedPartition, changelog: AIOKafkaProducer, early: bool = False
     ) -> None:
+        crowded = owned.is_crowded
         # A crowded partition waits for its last checkpoint, or the fold would outrun it and fill the memory.
-        if owned.is_crowded or not self._is_saving():
+        if crowded or not self._is_saving():
             await self._checkpoint_saved()
-            due = early or owned.is_crowded or time.monotonic() >= self._next_checkpoint
-            if due and owned.has_unsaved_work:
+            if owned.has_unsaved_work and (early or crowded or time.monotonic() >= self._next_checkpoint):
                 await self._checkpoint(owned, changelog)
 
     async def _checkpoint(self, owned: OwnedPartition, changelog: AIOKafkaProducer) -> None:
